@@ -1,0 +1,1 @@
+"""A real-mode PC and its tools. It knows nothing of mazes."""

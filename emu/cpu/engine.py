@@ -1,0 +1,372 @@
+"""Unicorn, tuned and made exact: shared memory, cheap host calls, and two gears.
+
+The counted gear knows `ticks`, the instructions run so far (each pass of a `rep` is one), and stops
+exactly. The free gear is several times faster, but cannot be resumed once stopped.
+"""
+
+import ctypes
+from collections.abc import Callable, Collection
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol
+
+from unicorn import unicorn_const as uc
+from unicorn import x86_const
+from unicorn.unicorn_py3.arch.intel import UcIntel
+from unicorn.unicorn_py3.unicorn import UcError
+
+from emu.cpu import internals, opcodes
+from emu.cpu.registers import Flag, Registers
+from emu.faults import Fault, Kind
+
+MEMORY_SIZE = 0x110000  # up to FFFF:FFFF
+PAGE_SIZE = 0x1000
+NEVER = 1 << 62
+
+_TRANSLATION_BUFFER = 16 << 20
+_CHUNK = 0x4000  # snapshots share unchanged chunks of this size
+_FPU_REGISTERS = [getattr(x86_const, f"UC_X86_REG_FP{name}") for name in ("SW", "CW", "TAG", *map(str, range(8)))]
+
+
+class CountNeeded(Exception):
+    """The guest did something in the free gear that depends on the instruction count."""
+
+
+class Board(Protocol):
+    """What the CPU is plugged into. Any method may raise; `Cpu.run` then stops and raises that."""
+
+    def interrupt(self, number: int) -> None:
+        """An `int` or an exception. `regs` is current, and changes to it take effect."""
+
+    def read_port(self, port: int, size: int) -> int: ...
+
+    def write_port(self, port: int, size: int, value: int) -> None: ...
+
+    def first_use(self, page: int, writing: bool) -> bool:
+        """A page is about to be read or written. Return whether writes to it may go unreported from now on."""
+
+    def new_code(self, address: int) -> None:
+        """Code at `address` is about to run for the first time."""
+
+
+@dataclass(frozen=True)
+class CpuState:
+    ticks: int
+    regs: Registers
+    context: Any
+    chunks: tuple[bytes, ...]
+
+
+class Cpu:
+    def __init__(self, board: Board) -> None:
+        self.memory = bytearray(MEMORY_SIZE)
+        self.regs = Registers()  # current between runs and during `Board.interrupt`; otherwise see `fetch_regs`
+        self.counting = True
+        self._board = board
+        self._ticks_before = 0
+        self._error: BaseException | None = None
+        self._translated: dict[int, tuple[int, int]] = {}  # page -> the span of it that holds translated code
+        self._tripwires: dict[int, Callable[[], None]] = {}
+        self._last_chunks = (bytes(_CHUNK),) * (MEMORY_SIZE // _CHUNK)
+
+        engine = self._engine = UcIntel(uc.UC_ARCH_X86, uc.UC_MODE_16)
+        engine.ctl_set_tcg_buffer_size(_TRANSLATION_BUFFER)
+        shared = ctypes.addressof(ctypes.c_char.from_buffer(self.memory))
+        engine.mem_map_ptr(0, MEMORY_SIZE, uc.UC_PROT_ALL, shared)
+        engine.ctl_exits_enabled(True)
+        self._counter = internals.find_counter(engine, self._warm_up)
+        self._counter.done = 0
+        self._hidden = internals.HiddenState(engine)
+        self._pristine = engine.context_save()
+        self.fetch_regs, self._store_regs = internals.register_transfers(engine, self.regs)
+
+        engine.ctl_set_tlb_mode(uc.UC_TLB_VIRTUAL)
+        engine.hook_add(uc.UC_HOOK_TLB_FILL, self._fill_tlb)
+        engine.hook_add(uc.UC_HOOK_EDGE_GENERATED, self._on_translated)
+        engine.hook_add(uc.UC_HOOK_INSN, self._on_in, aux1=x86_const.UC_X86_INS_IN)
+        engine.hook_add(uc.UC_HOOK_INSN, self._on_out, aux1=x86_const.UC_X86_INS_OUT)
+        self._interrupt_hook = internals.add_interrupt_hook(engine, uc.UC_HOOK_INTR, self._on_interrupt)
+        self.forget_code()
+
+    def _warm_up(self, count: int) -> None:
+        # Unicorn reports new blocks only once some block has run to its end.
+        self.memory[:3] = b"\xeb\x00\xf4"  # jmp $+2; hlt
+        self._engine.emu_start(0, 0, count=count)
+        self.memory[:3] = bytes(3)
+
+    # Running
+
+    @property
+    def ticks(self) -> int:
+        """Instructions run so far. In a hook that interrupts an instruction, that one is included."""
+        return self._ticks_before + self._counter.done
+
+    def run(self, count: int) -> bool:
+        """Run up to `count` instructions. Return whether it stopped at a `hlt`."""
+        counter, regs = self._counter, self.regs
+        self._store_regs()
+        try:
+            self._engine.emu_start(regs.pc, 0, count=count if self.counting else 0)
+        except UcError as error:
+            self.fetch_regs()
+            self._error = self._error or self._engine_fault(error)
+        self.fetch_regs()
+        stopped = counter.done >= counter.limit
+        halted = counter.done <= counter.limit and self.memory[regs.pc - 1] == opcodes.HLT
+        self._ticks_before += min(counter.done, counter.limit)
+        counter.done = 0
+        if self._error:
+            failure, self._error = self._error, None
+            raise failure
+        if regs.pc in self._tripwires and not stopped:
+            self._tripwires[regs.pc]()
+        return halted
+
+    def stop_within(self, count: int) -> None:
+        """From a hook: let this instruction finish, and at most `count` more."""
+        counter = self._counter
+        if not self.counting:
+            self.abort()
+        elif counter.done + count < counter.limit:
+            counter.limit = counter.done + count
+
+    def stop_before(self) -> None:
+        """From a hook on an instruction or an interrupt: stop, and do not count this instruction."""
+        self.require_count()
+        self._counter.limit = self._counter.done - 1
+        self._engine.emu_stop()
+
+    def abort(self) -> None:
+        """Stop for good. Another thread may call this, but must repeat it until the run has ended."""
+        self._engine.emu_stop()
+
+    def count_tick(self) -> None:
+        """Between runs: count something that the host did to the CPU as one instruction."""
+        self._ticks_before += 1
+
+    def require_count(self) -> None:
+        if not self.counting:
+            raise CountNeeded
+
+    def set_counting(self, counting: bool) -> None:
+        self.counting = counting
+        if not counting:
+            # Unicorn drops its counting hook at the next start, and in doing so fetches from every page
+            # that has ever held code. An empty run gets that over with.
+            self._store_regs()
+            self._engine.ctl_set_exits([self.regs.pc])
+            self._engine.emu_start(self.regs.pc, 0)
+            self._engine.ctl_set_exits([])
+        self.forget_code()
+
+    @property
+    def interruptible(self) -> bool:
+        return bool(self.regs.flags & Flag.IF) and not self._hidden.interrupts_inhibited()
+
+    def forget_exception(self) -> None:
+        """Without this, Unicorn turns the next divide error into a double fault (its issue 1883)."""
+        fpu = [(register, self._engine.reg_read(register)) for register in _FPU_REGISTERS]
+        self._engine.context_restore(self._pristine)
+        for register, value in fpu:
+            self._engine.reg_write(register, value)
+
+    # Memory
+
+    def word(self, address: int) -> int:
+        return self.memory[address] | self.memory[address + 1] << 8
+
+    def set_word(self, address: int, value: int) -> None:
+        self.memory[address] = value & 0xFF
+        self.memory[address + 1] = value >> 8 & 0xFF
+
+    def write(self, address: int, data: bytes | bytearray) -> None:
+        """Write bytes that may be code: Unicorn would go on running the old translation (issue 1148)."""
+        end = address + len(data)
+        self.memory[address:end] = data
+        for page in range(address & -PAGE_SIZE, end, PAGE_SIZE):
+            low, high = self._translated.get(page, (0, 0))
+            if address < high and low < end:
+                self._engine.ctl_remove_cache(max(low, address), min(high, end))
+
+    def forget_code(self) -> None:
+        """Drop every translation. Pages count as data again until they are next run from."""
+        self._translated.clear()
+        self._engine.ctl_flush_tb()
+        self._engine.ctl(uc.UC_CTL_TLB_FLUSH, uc.UC_CTL_IO_WRITE)
+
+    def save(self) -> CpuState:
+        memory = self.memory
+        self._last_chunks = tuple(
+            chunk if memory.startswith(chunk, start) else bytes(memory[start : start + _CHUNK])
+            for start, chunk in zip(range(0, MEMORY_SIZE, _CHUNK), self._last_chunks, strict=True)
+        )
+        return CpuState(self.ticks, self.regs.copy(), self._engine.context_save(), self._last_chunks)
+
+    def restore(self, state: CpuState) -> None:
+        memory = self.memory
+        code = [(low, memory[low:high]) for low, high in self._translated.values()]
+        for start, chunk in zip(range(0, MEMORY_SIZE, _CHUNK), state.chunks, strict=True):
+            if not memory.startswith(chunk, start):
+                memory[start : start + _CHUNK] = chunk
+        for low, old in code:
+            if not memory.startswith(old, low):
+                self._engine.ctl_remove_cache(low, low + len(old))
+        self._last_chunks = state.chunks
+        self._engine.context_restore(state.context)
+        self.regs.load(state.regs)
+        self._ticks_before = state.ticks
+
+    # Hooks for clients, added and removed between runs. Each lasts until its result is closed.
+
+    def _hook(self, kind: int, callback: Callable[..., None], first: int, last: int) -> ExitStack:
+        engine, removal = self._engine, ExitStack()
+        handle = engine.hook_add(kind, callback, begin=first, end=last)
+        self.forget_code()  # hooks miss code that is already translated (issue 2200)
+        removal.callback(self.forget_code)
+        removal.callback(engine.hook_del, handle)
+        return removal
+
+    def on_instructions(self, callback: Callable[[int], None], span: range = range(MEMORY_SIZE)) -> ExitStack:
+        """Call back before each instruction in `span`. `ticks` already includes the instruction."""
+        return self._hook(uc.UC_HOOK_CODE, lambda _, address, *__: callback(address), span[0], span[-1])
+
+    def on_reaching(self, addresses: Collection[int], callback: Callable[[int], None]) -> ExitStack:
+        """As `on_instructions`, but free until one of the addresses is reached. Only one may be active.
+
+        A second code hook slows every instruction, so each address starts as one of Unicorn's exits.
+        """
+        removal = ExitStack()
+
+        def hook(address: int) -> None:
+            self._set_tripwires({other: spring for other, spring in self._tripwires.items() if other != address})
+            removal.enter_context(self.on_instructions(callback, range(address, address + 1)))
+
+        removal.callback(self._set_tripwires, {})
+        self._set_tripwires({address: partial(hook, address) for address in addresses})
+        for address in addresses:
+            if self.memory[address - 1] == opcodes.HLT:  # an exit there would look like the `hlt`
+                hook(address)
+        return removal
+
+    def _set_tripwires(self, tripwires: dict[int, Callable[[], None]]) -> None:
+        self._tripwires = tripwires
+        self._engine.ctl_set_exits(list(tripwires))
+        self._engine.ctl_flush_tb()
+
+    def on_arrival(self, address: int, callback: Callable[[], None]) -> ExitStack:
+        """Call back, with `regs` current, when a call, jump or return lands on `address`.
+
+        It costs nothing elsewhere. It also fires when a run resumes there, so to count, compare `ticks`.
+        """
+        counter = self._counter
+
+        def arrive(*_: object) -> None:
+            if counter.done < counter.limit or not self.counting:
+                self.fetch_regs()
+                callback()
+
+        return self._hook(uc.UC_HOOK_BLOCK, arrive, address, address)
+
+    def on_write(self, span: range, callback: Callable[[int, int, int], None]) -> ExitStack:
+        """Call back with (address, size, value) just before the guest writes any byte of `span`.
+
+        While there is such a hook, every load and store takes Unicorn's slow path.
+        """
+
+        def write(_: object, __: int, address: int, size: int, value: int, ___: object) -> None:
+            self._mend_flags()
+            if address + size > span.start:
+                callback(address, size, value)
+
+        return self._hook(uc.UC_HOOK_MEM_WRITE, write, max(span.start - 3, 0), span[-1])
+
+    # Unicorn's callbacks
+
+    def _fail(self, error: BaseException, address: int, tick: int) -> None:
+        if isinstance(error, Fault):
+            error.address, error.tick = error.address or address, tick
+        self._error = self._error or error
+        self._engine.emu_stop()
+
+    def _mend_flags(self) -> None:
+        if self.counting:
+            self._hidden.mend_flags()
+
+    def _on_interrupt(self, _: int, number: int, __: int) -> None:
+        self.fetch_regs()
+        try:
+            self._board.interrupt(number)
+        except BaseException as error:
+            self._fail(error, self.regs.pc, self.ticks - 1)
+        self._store_regs()
+
+    def _on_in(self, _: object, port: int, size: int, __: object) -> int:
+        return self._port_access(self._board.read_port, port, size) or 0
+
+    def _on_out(self, _: object, port: int, size: int, value: int, __: object) -> None:
+        self._port_access(self._board.write_port, port, size, value)
+
+    def _port_access(self, access: Callable[..., int | None], *arguments: int) -> int | None:
+        try:
+            return access(*arguments)
+        except (Fault, CountNeeded) as error:
+            self.fetch_regs()
+            self._fail(error, self.regs.pc, self.ticks - 1)
+            return None
+
+    def _fill_tlb(self, _: object, page: int, access: int, entry: Any, __: object) -> bool:
+        # Stores to an executable page are many times slower, so a page is one only once it is run from.
+        entry.paddr = page
+        entry.perms = uc.UC_PROT_READ | uc.UC_PROT_EXEC * (access == uc.UC_MEM_FETCH or page in self._translated)
+        if access == uc.UC_MEM_FETCH:
+            return True
+        self._mend_flags()
+        try:
+            if self._board.first_use(page, access == uc.UC_MEM_WRITE):
+                entry.perms |= uc.UC_PROT_WRITE
+        except (Fault, CountNeeded) as error:
+            self.fetch_regs()
+            self._fail(error, self.regs.pc, self.ticks - 1)
+            return False
+        return True
+
+    def _on_translated(self, _: object, block: Any, *__: object) -> None:
+        start, end = block.pc, block.pc + max(block.size, 1)
+        for page in range(start & -PAGE_SIZE, end, PAGE_SIZE):
+            low, high = self._translated.get(page, (end, start))
+            self._translated[page] = max(min(low, start), page), min(max(high, end), page + PAGE_SIZE)
+        self.fetch_regs()
+        if self.counting and block.icount == 1 and self._is_restart(start):
+            self._counter.done -= 1
+            self._mend_flags()
+            self._engine.ctl_remove_cache(start, start + 1)  # so that the next restart is reported too
+            return
+        try:
+            self._board.new_code(start)
+        except Fault as fault:
+            self._engine.ctl_remove_cache(start, start + 1)  # so that a replay meets the fault again
+            if self._counter.done < self._counter.limit or not self.counting:
+                self._counter.limit = self._counter.done
+                self._fail(fault, start, self.ticks)
+
+    def _is_restart(self, address: int) -> bool:
+        """Whether a one-instruction block is QEMU starting afresh a store that changed its own block.
+
+        The store is then counted twice, which would stall a single step for ever.
+        """
+        return (
+            address not in self._tripwires
+            and opcodes.is_plain_store(self.memory, address)
+            and not self.regs.flags & Flag.TF
+            and not self._hidden.interrupts_inhibited()
+        )
+
+    def _engine_fault(self, error: UcError) -> Fault:
+        address, tick = self.regs.pc, self.ticks - 1
+        if error.errno == uc.UC_ERR_INSN_INVALID:
+            found = self.memory[address : address + 2].hex(" ").upper()
+            hint = "The CPU may be running data. Is a `ret` or a `jmp` missing?"
+            return Fault(Kind.INVALID_OPCODE, f"invalid opcode {found}", hint, address, tick)
+        hint = "A 32-bit register used as an address must hold less than 10000h."
+        return Fault(Kind.BAD_ADDRESS, "bad address: it lies beyond the PC's memory", hint, address, tick)

@@ -1,0 +1,44 @@
+"""Mistakes in what the user gave us, and the wording that they share."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+
+class UserError(Exception):
+    """Bad usage or a bad file. It is shown as one message, never as a traceback."""
+
+    def __init__(
+        self,
+        message: str,
+        file: str | Path | None = None,
+        line: int | None = None,
+        column: int | None = None,
+    ) -> None:
+        place = ":".join(str(part) for part in (file, line, column) if part is not None)
+        super().__init__(f"{place}: {message}" if place else message)
+
+
+def read_limited(path: Path, limit: int) -> bytes:
+    """Return a file's bytes, refusing one of more than `limit` without reading it all."""
+    try:
+        with path.open("rb") as stream:
+            data = stream.read(limit + 1)
+    except OSError as error:
+        raise UserError(f"cannot read it: {error.strerror}", path) from None
+    if len(data) > limit:
+        raise UserError(f"it is larger than the limit of {limit >> 20} MB", path)
+    return data
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """Return a clause that names the nearest known word, or "" if none is near."""
+    from difflib import get_close_matches
+
+    spellings = {name.lower(): name for name in sorted(known, reverse=True) if name != word}
+    matches = get_close_matches(word.lower(), spellings, n=1)
+    return f"; did you mean {spellings[matches[0]]}?" if matches else ""
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that untrusted text cannot drive a terminal."""
+    return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
