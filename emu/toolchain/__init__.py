@@ -1,0 +1,1 @@
+"""From source, object and executable files to a program that can be loaded."""

@@ -1,0 +1,85 @@
+"""From the files that a user names to modules for the linker, or straight to a program."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from emu.errors import UserError, read_limited
+from emu.paths import find_any_case
+from emu.toolchain import nasm
+from emu.toolchain.executables import read_executable
+from emu.toolchain.flat import assemble_flat, is_flat
+from emu.toolchain.linker import select_members
+from emu.toolchain.module import Module
+from emu.toolchain.omf import read_modules
+from emu.toolchain.program import Program
+from emu.toolchain.source import Source, SourceOptions, defines_data, read_lines
+
+MAX_BINARY_BYTES = 4 << 20
+
+_CONSTANT = re.compile(r"^deflabel (\S+) := ffffffff:([\da-f]+)", re.M)
+
+
+def read_inputs(paths: Sequence[Path], options: SourceOptions) -> list[Module] | Program:
+    """Return the modules to link, or the program if the one file is complete in itself."""
+    modules = []
+    for path in paths:
+        path = find_any_case(path.parent, path.name) or path  # Makefiles and LIBMP1.LIB rarely agree
+        built = _read_input(path, options)
+        if isinstance(built, Program):
+            if len(paths) > 1:
+                raise UserError("it is a whole program, and cannot be linked with other files", path)
+            return built
+        modules += built
+    chosen = select_members(modules)
+    if not chosen:
+        raise UserError("a library alone is not a program; name a source or object file too", paths[0])
+    return chosen
+
+
+def _read_input(path: Path, options: SourceOptions) -> list[Module] | Program:
+    match path.suffix.lower():
+        case ".exe" | ".com":
+            return read_executable(read_limited(path, MAX_BINARY_BYTES), path)
+        case ".obj" | ".lib":
+            modules = read_modules(read_limited(path, MAX_BINARY_BYTES), path)
+            for module in modules:
+                _attach_sources(module)
+            return modules
+    source = Source(path, options)
+    return assemble_flat(source) if is_flat(source) else [assemble_module(source)]
+
+
+def assemble_module(source: Source) -> Module:
+    output = nasm.assemble(source, "-g", "-f", "obj")
+    (module,) = read_modules(output.files["output"], source.path)
+    module.lines = [
+        entry._replace(file=line.file, number=line.number, is_data=line.is_data)
+        for entry in module.lines
+        for line in source.lines[entry.number - 1 : entry.number]
+    ]
+    module.sources = source.files
+    module.warnings = output.warnings
+    module.constants = lambda: _constants(source)
+    return module
+
+
+def _constants(source: Source) -> dict[str, int]:
+    """The object file leaves out EQUs and STRUC fields, which NASM's `dbg` format prints."""
+    log = nasm.assemble(source, "-f", "dbg").files["output"].decode("utf-8", "replace")
+    return {
+        name.replace(nasm.RENAMED, ""): int.from_bytes(bytes.fromhex(value), signed=True)
+        for name, value in _CONSTANT.findall(log)
+    }
+
+
+def _attach_sources(module: Module) -> None:
+    """Keep an object's line numbers only for sources that lie beside it."""
+    found = {file: find_any_case(module.file.parent, file.name) for file in {entry.file for entry in module.lines}}
+    module.sources = {path: read_lines(path) for path in found.values() if path and path != module.file}
+    module.lines = [
+        entry._replace(file=path, is_data=defines_data(text))
+        for entry in module.lines
+        if (path := found[entry.file]) in module.sources and path
+        for text in module.sources[path][entry.number - 1 : entry.number]
+    ]

@@ -1,0 +1,239 @@
+"""The linker. It orders and combines segments as TLINK does, and places the program in memory."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from emu.cpu import PAGE_SIZE
+from emu.cpu.opcodes import INT3
+from emu.errors import UserError, suggestion
+from emu.toolchain.module import Combine, External, Fixup, Group, Location, Module, Segment, Symbol, Target
+from emu.toolchain.omf import MAX_SEGMENT, PATCH_SIZES
+from emu.toolchain.program import LOAD_SEGMENT, MEMORY_TOP, Program, padding_to_split
+from emu.toolchain.sourcemap import Label, Line, SourceMap
+
+DEFAULT_STACK = 4096
+
+
+class _Place(NamedTuple):
+    frame: int  # a segment register's value
+    address: int  # linear
+
+
+def select_members(modules: list[Module]) -> list[Module]:
+    """Keep every object, and of the library members those that something needs."""
+    chosen = [module for module in modules if not module.from_library]
+    defined = {name.lower() for module in chosen for name in module.publics}
+    suppliers = {name.lower(): module for module in reversed(modules) for name in module.publics}
+    for module in chosen:  # the list grows as members bring needs of their own
+        for name in map(str.lower, module.externs):
+            if name in suppliers and name not in defined:
+                chosen.append(suppliers[name])
+                defined.update(map(str.lower, suppliers[name].publics))
+    return sorted(chosen, key=lambda module: (module.from_library, modules.index(module)))
+
+
+def link(modules: list[Module], extra_stack: int = 0) -> Program:
+    """`extra_stack` bytes go below the program's own stack."""
+    return _Linker(modules, extra_stack).program()
+
+
+class _Linker:
+    def __init__(self, modules: list[Module], extra_stack: int) -> None:
+        self.file = modules[0].file
+        self.modules = [*modules, self._additions(modules)]
+        self.publics = self._collect_publics()
+        self.places: dict[Segment, _Place] = {}
+        self.guards: list[int] = []
+        self.stack = (0, 0)
+        self.image = bytearray()
+        for shares in self._combined_segments():
+            self._place(shares, extra_stack)
+
+    def _additions(self, modules: list[Module]) -> Module:
+        """Room for common variables, and a stack if the program has none."""
+        module = Module(self.file)
+        if not any(share.combine == Combine.STACK for other in modules for share in other.segments):
+            module.segments.append(Segment("stack", bytearray(DEFAULT_STACK), Combine.STACK))
+        defined = {name for other in modules for name in other.publics}
+        commons = Segment("c_common", bytearray())
+        for name, size in sorted((item for other in modules for item in other.commons.items()), reverse=True):
+            if name not in defined and name not in module.publics:  # the largest of a name comes first
+                module.publics[name] = Symbol(commons, len(commons.data))
+                commons.data += bytes(size)
+        module.segments += [commons] if module.publics else []
+        return module
+
+    def _collect_publics(self) -> dict[str, Symbol]:
+        owners: dict[str, Module] = {}
+        for module in self.modules:
+            for name in module.publics:
+                if owners.setdefault(name, module) is not module and not module.from_library:
+                    raise UserError(f"{name} is also defined in {owners[name].file}", module.file)
+        publics = {name: module.publics[name] for name, module in owners.items()}
+        return {name.lower(): symbol for name, symbol in publics.items()} | publics
+
+    # Layout
+
+    def _combined_segments(self) -> list[list[Segment]]:
+        combined: dict[object, list[Segment]] = {}
+        for module in self.modules:
+            for share in module.segments:
+                if share.fixed_address is not None:
+                    self.places[share] = _Place(share.fixed_address >> 4, share.fixed_address)
+                else:
+                    key = share if share.combine == Combine.PRIVATE else share.name.lower()
+                    combined.setdefault(key, []).append(share)
+        classes = [shares[0].class_name for shares in combined.values()]
+        return sorted(combined.values(), key=lambda shares: classes.index(shares[0].class_name))
+
+    def _place(self, shares: list[Segment], extra_stack: int) -> None:
+        is_stack = not self.stack[0] and any(share.combine == Combine.STACK for share in shares)
+        size = max(0, min(extra_stack, MAX_SEGMENT - sum(len(share.data) for share in shares))) * is_stack
+        offsets, guards = [], []
+        for share in shares:
+            offsets.append(0 if share.combine == Combine.COMMON else size + -size % share.alignment)
+            size = max(size, offsets[-1] + len(share.data))
+            if self._code_span(share) and size < MAX_SEGMENT:
+                guards.append(size)
+                size += 1
+        if size > MAX_SEGMENT:
+            raise UserError(f"segment {shares[0].name} has {size:,} bytes, and the limit is 65,536", self.file)
+
+        self.image += bytes(self._gap_before(shares[0]))
+        start = LOAD_SEGMENT * 16 + len(self.image)
+        if start + size > MEMORY_TOP * 16:
+            raise UserError("the program does not fit in the PC's 640 KB", self.file)
+        data = bytearray(size)
+        for share, offset in zip(shares, offsets, strict=True):
+            self.places[share] = _Place(start >> 4, start + offset)
+            data[offset : offset + len(share.data)] = share.data
+        for offset in guards:
+            data[offset] = INT3
+            self.guards.append(start + offset)
+        self.image += data
+        if is_stack:
+            self.stack = start >> 4, size & 0xFFFF
+
+    def _gap_before(self, share: Segment) -> int:
+        """Segments get pages of their own for speed, unless a group must fit them in 64 KB."""
+        grouped = any(share in members for module in self.modules for members in module.groups.values())
+        if grouped or len(self.places) > 32:
+            return -len(self.image) % max(16, share.alignment)
+        gap = -len(self.image) % PAGE_SIZE
+        if (code := self._code_span(share)) and share.alignment <= 16:
+            starts = (module.start for module in self.modules if module.start and module.start.target is share)
+            gap += padding_to_split(code, len(share.data), next((start.displacement for start in starts), -1))
+        return gap
+
+    def _code_span(self, share: Segment) -> range:
+        code = [line for module in self.modules for line in _lines(module, share, 0) if not line.is_data]
+        return range(code[0].address, code[-1].end) if code else range(0)
+
+    # Addresses
+
+    def _resolve(self, target: Target) -> _Place:
+        """Raises KeyError for a name that nothing defines."""
+        match target:
+            case External(name):
+                return self._symbol(self.publics.get(name) or self.publics[name.lower()])
+            case Group(name):
+                members = [share for module in self.modules for share in module.groups.get(name, ())]
+                frame = min((self.places[share].frame for share in members), default=0)
+                return _Place(frame, frame * 16)
+        return self.places[target]
+
+    def _symbol(self, symbol: Symbol) -> _Place:
+        frame, address = self.places[symbol.segment] if symbol.segment else (0, 0)
+        return _Place(self._resolve(symbol.group).frame if symbol.group else frame, address + symbol.offset)
+
+    def _patch(self, fixup: Fixup) -> None:
+        target, frame_target, displacement = fixup.reference
+        frame, address = self._resolve(target)
+        frame = self._resolve(frame_target).frame if frame_target else frame
+        here = self.places[fixup.segment].address + fixup.offset
+        size = PATCH_SIZES[fixup.location]
+        offset = address + displacement - (here + size if fixup.self_relative else frame * 16)
+        match fixup.location:
+            case Location.BASE:
+                self._add(here, 2, frame)
+            case Location.POINTER:
+                self._add(here, 2, offset)
+                self._add(here + 2, 2, frame)
+            case _:
+                self._add(here, size, offset)
+
+    def _add(self, address: int, size: int, value: int) -> None:
+        """The addend is in the data."""
+        start = address - LOAD_SEGMENT * 16
+        total = int.from_bytes(self.image[start : start + size], "little") + value
+        self.image[start : start + size] = (total % 256**size).to_bytes(size, "little")
+
+    def _undefined(self, module: Module, name: str, fixup: Fixup | None) -> UserError:
+        owner = next((other for other in self.modules if name in other.labels), None)
+        known = {known for other in self.modules for known in (*other.publics, *other.labels)}
+        advice = f"; {owner.file} has it, but not as GLOBAL" if owner else suggestion(name, known)
+        lines = _lines(module, fixup.segment, -fixup.offset) if fixup else ()
+        line = next((line for line in lines if line.address <= 0 < line.end), None)
+        where = (line.file, line.number) if line else (module.file, None)
+        return UserError(f"undefined symbol {name}{advice}", *where)
+
+    def _spelling(self, module: Module, error: KeyError) -> str:
+        return next(name for name in module.externs if name.lower() == error.args[0])
+
+    def program(self) -> Program:
+        for module in self.modules:
+            for fixup in module.fixups:
+                try:
+                    if fixup.segment.fixed_address is None:
+                        self._patch(fixup)
+                except KeyError as error:
+                    raise self._undefined(module, self._spelling(module, error), fixup) from None
+        return Program(
+            self.file,
+            bytes(self.image),
+            self._entry(),
+            self.stack,
+            source_map=self._source_map(),
+            end_guards=tuple(self.guards),
+            warnings=tuple(warning for module in self.modules for warning in module.warnings),
+        )
+
+    def _entry(self) -> tuple[int, int]:
+        for module in self.modules:
+            if module.start:
+                try:
+                    frame = self._resolve(module.start.frame or module.start.target).frame
+                    address = self._resolve(module.start.target).address + module.start.displacement
+                except KeyError as error:
+                    raise self._undefined(module, self._spelling(module, error), None) from None
+                return frame, (address - frame * 16) & 0xFFFF
+        raise UserError("nothing says where to start: add a `..start:` label, or `org 100h`", self.file)
+
+    def _source_map(self) -> SourceMap:
+        labels: list[Label] = []
+        lines: list[Line] = []
+        sources: dict[Path, list[str]] = {}
+        modules = self.modules
+        for module in modules:
+            sources |= module.sources
+            for name, symbol in (module.labels | module.publics).items():
+                if symbol.segment:
+                    frame, address = self._symbol(symbol)
+                    labels.append(Label(name, frame, address - frame * 16))
+            for share in module.segments:
+                lines += _lines(module, share, self.places[share].address)
+        return SourceMap(
+            labels,
+            lines,
+            sources,
+            lambda: {name: value for module in modules for name, value in module.constants().items()},
+        )
+
+
+def _lines(module: Module, share: Segment, base: int) -> Iterator[Line]:
+    entries = sorted((entry for entry in module.lines if entry.segment is share), key=lambda entry: entry.offset)
+    bounds = pairwise([*(base + entry.offset for entry in entries), base + len(share.data)])
+    for entry, (start, end) in zip(entries, bounds, strict=True):
+        yield Line(start, end, entry.file, entry.number, entry.is_data)

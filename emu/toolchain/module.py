@@ -1,0 +1,94 @@
+"""An object module: what the OMF reader makes and the linker takes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import IntEnum
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Combine(IntEnum):
+    PRIVATE = 0
+    PUBLIC = 2
+    STACK = 5
+    COMMON = 6
+
+
+@dataclass(eq=False)
+class Segment:
+    """One module's share of a segment."""
+
+    name: str
+    data: bytearray
+    combine: Combine = Combine.PUBLIC
+    alignment: int = 1
+    class_name: str = ""
+    fixed_address: int | None = None  # SEGMENT ... ABSOLUTE
+
+
+class Group(NamedTuple):
+    name: str
+
+
+class External(NamedTuple):
+    name: str
+
+
+Target = Segment | Group | External
+
+
+class Symbol(NamedTuple):
+    segment: Segment | None  # None for a constant
+    offset: int
+    group: Group | None = None
+
+
+class Reference(NamedTuple):
+    target: Target
+    frame: Target | None  # what offsets count from; None for the target's own segment
+    displacement: int
+
+
+class Location(IntEnum):
+    """What a fixup patches."""
+
+    LOW_BYTE = 0
+    OFFSET = 1
+    BASE = 2
+    POINTER = 3
+    OFFSET32 = 9
+
+
+class Fixup(NamedTuple):
+    segment: Segment
+    offset: int
+    location: Location
+    self_relative: bool
+    reference: Reference
+
+
+class LineEntry(NamedTuple):
+    segment: Segment
+    offset: int
+    file: Path
+    number: int
+    is_data: bool = False
+
+
+@dataclass(eq=False)
+class Module:
+    file: Path
+    segments: list[Segment] = field(default_factory=list)
+    groups: dict[str, list[Segment]] = field(default_factory=dict)
+    publics: dict[str, Symbol] = field(default_factory=dict)
+    externs: list[str] = field(default_factory=list)
+    commons: dict[str, int] = field(default_factory=dict)  # name -> size
+    fixups: list[Fixup] = field(default_factory=list)
+    start: Reference | None = None
+    from_library: bool = False
+
+    labels: dict[str, Symbol] = field(default_factory=dict)  # every label, public or not
+    lines: list[LineEntry] = field(default_factory=list)
+    sources: dict[Path, list[str]] = field(default_factory=dict)
+    constants: Callable[[], dict[str, int]] = dict  # costs a second run of NASM, so it waits to be asked
+    warnings: list[str] = field(default_factory=list)

@@ -1,0 +1,46 @@
+"""A program that is ready to load, with its addresses already fixed."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from emu.cpu import PAGE_SIZE
+from emu.errors import UserError
+from emu.toolchain.sourcemap import SourceMap
+
+LOAD_SEGMENT = 0x1000
+MEMORY_TOP = 0xA000  # the segment where conventional memory ends
+PSP_PARAGRAPHS = 0x10
+
+
+@dataclass
+class Program:
+    file: Path
+    image: bytes
+    entry: tuple[int, int]  # CS, IP
+    stack: tuple[int, int]  # SS, SP
+    load_segment: int = LOAD_SEGMENT
+    stack_floor: int = 0  # the offset below which the stack has overflowed
+    source_map: SourceMap = field(default_factory=SourceMap)
+    end_guards: tuple[int, ...] = ()  # addresses of an `int3` just past each module's code
+    warnings: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.load_segment * 16 + len(self.image) > MEMORY_TOP * 16:
+            raise UserError("the program does not fit in the PC's 640 KB", self.file)
+
+    @property
+    def psp_segment(self) -> int:
+        return self.load_segment - PSP_PARAGRAPHS
+
+
+def padding_to_split(code: range, size: int, entry: int) -> int:
+    """How far past a page's start to put a segment so that its variables and code get different pages.
+
+    A store to a page that holds running code is some fifteen times slower. Segments move in steps
+    of 16 bytes, so the split may leave a few instructions among the variables: those that run once.
+    """
+    if code.start > 0:
+        split = code.start + 15 if entry == code.start else code.start
+    else:
+        split = code.stop if code.stop < size else 0
+    return -(split & ~15) % PAGE_SIZE

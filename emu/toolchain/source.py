@@ -1,0 +1,120 @@
+"""NASM source as people save it, gathered with its includes into one clean text.
+
+We follow includes ourselves, so that names match in any letter case, a BOM or Ctrl-Z does no harm,
+and an untrusted source reads only what it may.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from emu.errors import UserError, read_limited
+from emu.paths import find_any_case, is_inside
+
+MAX_FILE_BYTES = 4 << 20
+MAX_LINES = 65_000  # an object file numbers lines in 16 bits
+MAX_INCLUDE_DEPTH = 32
+
+_INCLUDE = re.compile(r"""\s*%include\s*(["'`])(?P<name>.+?)\1\s*(;.*)?$""", re.I)
+_INCBIN = re.compile(r"""(?P<label>\s*(?:[\w.]+[:\s]\s*)?)incbin\s*(["'`])(?P<name>[^"'`]+)\2\s*(;.*)?$""", re.I)
+_MACRO = re.compile(r"(\s*%i?macro\s+(?P<name>\S+)\s+[\d*+-]+)(?![\d*+-]|\s*\.nolist)", re.I)
+_QUOTED_OR_COMMENT = re.compile(r"""("[^"]*"|'[^']*'|`[^`]*`|;.*)""")
+_WORD = re.compile(r"%?[\w.$?@#~]+")
+_DATA_WORDS = {"incbin", "istruc", "at", "iend", "align", "alignb"} | {
+    verb + size for verb in ("d", "res") for size in "bwdqt"
+}
+
+
+@dataclass(frozen=True)
+class SourceOptions:
+    include_folders: tuple[Path, ...] = ()
+    defines: tuple[str, ...] = ()
+    standard_includes: Mapping[str, Path] = field(default_factory=dict)  # by lower-case name
+    implicit_externs: frozenset[str] = frozenset()  # lower-case names that need no EXTERN
+    untrusted: bool = False
+    readable_folder: Path | None = None  # all that an untrusted source may include from
+
+
+class SourceLine(NamedTuple):
+    file: Path
+    number: int
+    text: str  # as NASM gets it
+    is_data: bool
+
+
+def read_lines(path: Path) -> list[str]:
+    """Bytes that are not UTF-8, such as code page 437 in a string, survive as surrogates."""
+    text = read_limited(path, MAX_FILE_BYTES).decode("utf-8-sig", "surrogateescape")
+    text = text.partition("\x1a")[0]  # Ctrl-Z ends a DOS text file
+    if "\0" in text:
+        raise UserError("it holds NUL bytes, so it is binary or UTF-16; save it as UTF-8 text", path)
+    return re.split(r"\r*\n|\r", text)
+
+
+def words(text: str) -> list[str]:
+    """The words of a line, leaving out its strings and comment."""
+    return _WORD.findall(_QUOTED_OR_COMMENT.sub(" ", text))
+
+
+def defines_data(text: str) -> bool:
+    return not _DATA_WORDS.isdisjoint(words(text.lower()))
+
+
+class Source:
+    def __init__(self, path: Path, options: SourceOptions) -> None:
+        self.path = path
+        self.options = options
+        self.lines: list[SourceLine] = []
+        self.files: dict[Path, list[str]] = {}
+        self._data_words = set(_DATA_WORDS)  # grows by each macro that defines data
+        self._open_macro = ""
+        self._size = 0
+        self._add_file(path, ())
+
+    def _add_file(self, path: Path, including: tuple[Path, ...]) -> None:
+        if path not in self.files:
+            self.files[path] = read_lines(path)
+        including = (*including, path.resolve())
+        for number, text in enumerate(self.files[path], 1):
+            include = _INCLUDE.match(text)
+            found = self._find(include["name"], path) if include else None
+            # An include that we cannot find is left for NASM to report, as it may sit in a false %if.
+            self._add_line(path, number, "" if found else text)
+            if found and len(including) > MAX_INCLUDE_DEPTH:
+                raise UserError(f"includes nest more than {MAX_INCLUDE_DEPTH} deep", path, number)
+            if found and found.resolve() not in including:
+                self._add_file(found, including)
+
+    def _add_line(self, path: Path, number: int, text: str) -> None:
+        if "\xa0" in text:  # no-break spaces come with code pasted from a web page
+            parts = _QUOTED_OR_COMMENT.split(text)
+            parts[::2] = [part.replace("\xa0", " ") for part in parts[::2]]
+            text = "".join(parts)
+        line_words = words(text.lower())
+        is_data = not self._data_words.isdisjoint(line_words)
+        if macro := _MACRO.match(text):
+            self._open_macro = macro["name"].lower()
+            text = f"{macro[0]}.nolist{text[macro.end() :]}"  # its code then maps to the line that calls it
+        elif line_words[:1] == ["%endmacro"]:
+            self._open_macro = ""
+        elif is_data and self._open_macro:
+            self._data_words.add(self._open_macro)
+        if is_data and (incbin := _INCBIN.match(text)) and (found := self._find(incbin["name"], path)):
+            escaped = "".join(f"\\x{byte:02x}" for byte in read_limited(found, 1 << 20))
+            text = f"{incbin['label']}db `{escaped}`"
+        self._size += len(text)
+        if len(self.lines) >= MAX_LINES or self._size > 2 * MAX_FILE_BYTES:
+            limit = f"{MAX_LINES:,} lines or {MAX_FILE_BYTES >> 19} MB"
+            raise UserError(f"with its includes, the source passes the limit of {limit}", path, number)
+        self.lines.append(SourceLine(path, number, text, is_data))
+
+    def _find(self, name: str, wanted_by: Path) -> Path | None:
+        options = self.options
+        for folder in (wanted_by.parent, self.path.parent, *options.include_folders):
+            found = find_any_case(folder, name)
+            allowed = options.readable_folder
+            if found and (not options.untrusted or (allowed and is_inside(found, allowed))):
+                return found
+        return options.standard_includes.get(name.lower())
