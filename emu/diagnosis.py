@@ -1,0 +1,71 @@
+"""Explaining a crash: where it surfaced is often far from the instruction that caused it."""
+
+from collections import deque
+from dataclasses import replace
+
+from emu.cpu import opcodes
+from emu.faults import Fault, Kind
+from emu.history import History
+from emu.machine import Machine
+
+_LOOK_BACK = 50_000  # instructions
+
+_RETURN_HINT = "Every push needs its pop before the `ret`. A main program ends through DOS, not with `ret`."
+
+
+def diagnose(history: History, fault: Fault) -> Fault:
+    """Name the instruction responsible, and put the machine back to just before it."""
+    machine = history.machine
+    source_map = machine.program.source_map
+    line = source_map.line_at(fault.address)
+    in_own_code = line and not line.is_data and line.address == fault.address
+    if fault.kind is Kind.WILD_JUMP or (source_map.lines and not in_own_code):
+        fault = _trace_back(history, fault)
+    history.go_to(fault.tick)
+    return fault
+
+
+def _trace_back(history: History, fault: Fault) -> Fault:
+    machine = history.machine
+    source_map = machine.program.source_map
+    trail: deque[tuple[int, int]] = deque(maxlen=_LOOK_BACK)
+    history.go_to(max(history.start, fault.tick - _LOOK_BACK))
+    with machine.cpu.on_instructions(lambda address: trail.append((machine.cpu.ticks - 1, address))):
+        history.replay_to(fault.tick)
+
+    landing = fault.address
+    for tick, address in reversed(trail):
+        if _is_intended(machine, address):
+            history.go_to(tick)
+            return _blame(machine, replace(fault, address=address, tick=tick), landing) or fault
+        landing = address
+    return fault if source_map.lines or not trail else replace(fault, tick=trail[-1][0], address=trail[-1][1])
+
+
+def _is_intended(machine: Machine, address: int) -> bool:
+    source_map = machine.program.source_map
+    if source_map.lines:
+        return source_map.is_code(address)
+    return not machine.memory.startswith(bytes(2), address)
+
+
+def _blame(machine: Machine, fault: Fault, landing: int) -> Fault | None:
+    """`fault` now names the last instruction of the program's own, which led to `landing`."""
+    memory, source_map = machine.memory, machine.program.source_map
+    name = source_map.name(landing) if source_map.line_at(landing) else ""
+    target = f"{(landing - machine.regs.cs * 16) & 0xFFFF:04X}h" + f" ({name})" * bool(name)
+    is_lost = fault.kind is Kind.WILD_JUMP
+    if opcodes.is_return(memory, fault.address):
+        if not is_lost and opcodes.call_before(memory, landing) is not None:
+            return None  # a sound return into code that has no source
+        message = f"bad return: this `ret` went to {target}, which is not where a call came from"
+        return replace(fault, kind=Kind.BAD_RETURN, message=message, hint=_RETURN_HINT)
+    if opcodes.is_jump_or_call(memory, fault.address):
+        if is_lost:
+            message = f"wild jump: this led to {target}, and from there to memory that holds no code"
+            return replace(fault, message=message, hint="Check the address. Was a variable jumped to?")
+        return fault if landing in machine.traps else None  # a library routine objected to this call
+    if is_lost or (fault.kind is not Kind.INVALID_OPCODE and source_map.line_at(landing)):
+        message = "ran off the end of the code: no instruction follows this one"
+        return replace(fault, kind=Kind.RAN_OFF_END, message=message, hint="A `ret`, `jmp` or exit is missing.")
+    return None

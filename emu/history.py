@@ -1,0 +1,110 @@
+"""The machine's past: checkpoints, and replay between them.
+
+A moment is named by its tick. Whatever comes from outside (a key, a swap, an edit in the debugger)
+is recorded as a pinned checkpoint, which a replay restores on reaching its tick.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from time import perf_counter
+from typing import NamedTuple
+
+from emu.cpu import NEVER
+from emu.faults import Fault
+from emu.machine import Machine, Snapshot, Stop
+
+BUDGET = 128 << 20
+_SPACING = 0.012  # seconds of the host's work between checkpoints, which bounds the cost of a step back
+_OVERHEAD = 16 << 10  # the CPU context and the devices
+
+
+class _Checkpoint(NamedTuple):
+    tick: int
+    snapshot: Snapshot
+    pinned: bool
+    size: int
+
+
+class History:
+    def __init__(self, machine: Machine, budget: int = BUDGET) -> None:
+        self.machine = machine
+        self.size = 0
+        self.dropped = False  # whether the oldest part has been given up
+        self.on_pin: Callable[[], None] | None = None  # a replay has just passed a change from outside
+        self._budget = budget
+        self._checkpoints: list[_Checkpoint] = []
+        self._ticks: list[int] = []
+        self._pins: list[int] = []
+        self._work = 0.0
+        self._add(pinned=False)
+
+    @property
+    def start(self) -> int:
+        return self._ticks[0]
+
+    def run(self, until_tick: int = NEVER, until_time: int = NEVER, attended: bool = False) -> Stop | Fault | None:
+        """Run one slice, as `Machine.run`. Where the future has been recorded, it is replayed."""
+        machine, before = self.machine, self.machine.cpu.ticks
+        index = bisect_right(self._pins, before)
+        pin = self._pins[index] if index < len(self._pins) else NEVER
+        began = perf_counter()
+        outcome = machine.run(min(until_tick, pin), until_time, attended or pin != NEVER)
+        self._work += perf_counter() - began
+        tick = machine.cpu.ticks
+        if isinstance(outcome, Fault):
+            return outcome
+        if tick == pin:
+            self._restore(tick)
+            if self.on_pin:
+                self.on_pin()
+        elif self._work > _SPACING and tick > max(before, self._ticks[-1]) and not machine.blocked:
+            self._add(pinned=False)
+        return outcome
+
+    def record_change(self) -> None:
+        """Call after changing the machine from outside. Any future recorded before the change is void."""
+        tick = self.machine.cpu.ticks
+        while self._ticks and self._ticks[-1] >= tick:
+            self._remove(-1)
+        self._add(pinned=True)
+
+    def go_to(self, tick: int) -> None:
+        self._restore(tick)
+        self.replay_to(tick)
+
+    def replay_to(self, tick: int) -> None:
+        while self.machine.cpu.ticks < tick:
+            outcome = self.run(tick, attended=True)
+            if outcome is Stop.EXITED or isinstance(outcome, Fault):
+                return
+
+    def stretches_before(self, tick: int) -> Iterator[range]:
+        """The past in pieces that are quick to replay, the latest first."""
+        starts = self._ticks[: bisect_right(self._ticks, tick - 1)]
+        for start in reversed(starts):
+            yield range(start, tick)
+            tick = start
+
+    def _restore(self, tick: int) -> None:
+        self.machine.restore(self._checkpoints[max(0, bisect_right(self._ticks, tick) - 1)].snapshot)
+
+    def _add(self, pinned: bool) -> None:
+        snapshot, tick = self.machine.save(), self.machine.cpu.ticks
+        earlier = self._checkpoints[-1].snapshot.cpu.chunks if self._checkpoints else snapshot.cpu.chunks
+        fresh = (chunk for chunk, old in zip(snapshot.cpu.chunks, earlier, strict=True) if chunk is not old)
+        size = _OVERHEAD + sum(map(len, fresh))
+        self._checkpoints.append(_Checkpoint(tick, snapshot, pinned, size))
+        self._ticks.append(tick)
+        self._pins += [tick] * pinned
+        self.size += size
+        self._work = 0.0
+        while self.size > self._budget and len(self._checkpoints) > 2:
+            self._remove(0)
+            self.dropped = True
+
+    def _remove(self, end: int) -> None:
+        checkpoint = self._checkpoints.pop(end)
+        self._ticks.pop(end)
+        if checkpoint.pinned:
+            self._pins.pop(end)
+        self.size -= checkpoint.size

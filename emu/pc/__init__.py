@@ -1,0 +1,1 @@
+"""The PC around the CPU: devices, BIOS and DOS. Nothing here draws or prints."""

@@ -1,0 +1,26 @@
+"""Code page 437, as text and as pixels."""
+
+from functools import cache
+from pathlib import Path
+
+# Python's codec leaves 00 to 1F and 7F as control codes, but the screen draws them.
+GLYPHS = (
+    " ☺☻♥♦♣♠•◘○◙♂♀♪♫☼►◄↕‼¶§▬↨↑↓→←∟↔▲▼"
+    + bytes(range(0x20, 0x7F)).decode()
+    + "⌂"
+    + bytes(range(0x80, 0x100)).decode("cp437")
+)
+
+
+def to_text(data: bytes | bytearray) -> str:
+    return data.decode("latin-1").translate(GLYPHS)
+
+
+def from_text(text: str) -> bytes:
+    return bytes(32 if char == " " else GLYPHS.index(char if char in GLYPHS else "?") for char in text)
+
+
+@cache
+def font(height: int) -> bytes:
+    """256 glyphs of `height` rows, a byte a row."""
+    return (Path(__file__).parent / "fonts" / f"8x{height}.bin").read_bytes()

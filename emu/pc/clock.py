@@ -1,0 +1,107 @@
+"""Emulated time, and the BIOS and DOS calls that read it or wait for it.
+
+Time is instructions run plus time skipped while idle, so a run never depends on the host's speed.
+"""
+
+from __future__ import annotations
+
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
+
+from emu.cpu import Flag
+from emu.pc.device import BIOS_DATA, MICROSECOND, Blocked, Device, service
+
+if TYPE_CHECKING:
+    from emu.machine import Machine
+
+POLL_COST = 20 * MICROSECOND  # about what a BIOS call took; it also keeps polling loops cheap for the host
+TICKS_PER_DAY = 0x1800B0
+
+_TICK_COUNT = BIOS_DATA + 0x6C
+_MIDNIGHT_FLAG = BIOS_DATA + 0x70
+
+
+def _bcd(value: int) -> int:
+    return int(str(value), 16)
+
+
+class Clock(Device):
+    def __init__(self, machine: Machine, mips: float, boot_time: datetime) -> None:
+        super().__init__(machine)
+        self._picoseconds_per_tick = max(1, round(1_000_000 / mips))
+        self._boot_time = boot_time
+        self.skipped = 0
+        self._sleeps: dict[int, int] = {}  # by stack address, as an interrupt handler may sleep too
+        seconds = boot_time.hour * 3600 + boot_time.minute * 60 + boot_time.second
+        self._set_tick_count(seconds * TICKS_PER_DAY // 86400)
+
+    @property
+    def now(self) -> int:
+        self.cpu.require_count()
+        return self.cpu.ticks * self._picoseconds_per_tick // 1000 + self.skipped
+
+    def ticks_until(self, time: int) -> int:
+        return max(0, -((self.skipped - time) * 1000 // self._picoseconds_per_tick) - self.cpu.ticks)
+
+    def spend(self, duration: int) -> None:
+        """From a service: let time pass, and end the slice if that makes something due."""
+        self.cpu.require_count()
+        self.skipped += duration
+        self.cpu.stop_within(self.ticks_until(self.machine.slice_end))
+
+    def sleep(self, duration: int) -> None:
+        now, caller = self.now, self.regs.stack_top
+        until = self._sleeps.pop(caller, now + duration)
+        if until > max(now, self.machine.next_event):
+            self._sleeps[caller] = until
+            raise Blocked(until)
+        self.spend(max(0, until - now))
+
+    def count_timer_tick(self) -> None:
+        count = self._tick_count() + 1
+        if count >= TICKS_PER_DAY:
+            count, self.memory[_MIDNIGHT_FLAG] = 0, 1
+        self._set_tick_count(count)
+
+    def _tick_count(self) -> int:
+        return int.from_bytes(self.memory[_TICK_COUNT : _TICK_COUNT + 4], "little")
+
+    def _set_tick_count(self, count: int) -> None:
+        self.memory[_TICK_COUNT : _TICK_COUNT + 4] = count.to_bytes(4, "little")
+
+    def _read_calendar(self) -> datetime:
+        self.spend(POLL_COST)
+        return self._boot_time + timedelta(microseconds=self.now // MICROSECOND)
+
+    @service(0x15, 0x86)
+    def _wait(self) -> None:
+        self.sleep((self.regs.cx << 16 | self.regs.dx) * MICROSECOND)
+        self.regs.set_flag(Flag.CF, False)
+
+    @service(0x1A, 0x00)
+    def _get_ticks(self) -> None:
+        self.spend(POLL_COST)
+        self.regs.cx, self.regs.dx = divmod(self._tick_count(), 0x10000)
+        self.regs.al, self.memory[_MIDNIGHT_FLAG] = self.memory[_MIDNIGHT_FLAG], 0
+
+    @service(0x1A, 0x01)
+    def _set_ticks(self) -> None:
+        self._set_tick_count(self.regs.cx << 16 | self.regs.dx)
+
+    @service(0x1A, 0x02, 0x04)
+    def _get_real_time_clock(self) -> None:
+        now, regs = self._read_calendar(), self.regs
+        time = now.hour, now.minute, now.second, 0
+        date = *divmod(now.year, 100), now.month, now.day
+        regs.ch, regs.cl, regs.dh, regs.dl = map(_bcd, time if regs.ah == 2 else date)
+        regs.set_flag(Flag.CF, False)
+
+    @service(0x21, 0x2A)
+    def _get_date(self) -> None:
+        now, regs = self._read_calendar(), self.regs
+        regs.cx, regs.dh, regs.dl, regs.al = now.year, now.month, now.day, now.isoweekday() % 7
+
+    @service(0x21, 0x2C)
+    def _get_time(self) -> None:
+        now, regs = self._read_calendar(), self.regs
+        regs.ch, regs.cl, regs.dh, regs.dl = now.hour, now.minute, now.second, now.microsecond // 10_000

@@ -1,0 +1,171 @@
+"""The DOS console: characters in and out, from the keyboard and screen or through pipes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from emu.cpu import Flag
+from emu.faults import Fault, Kind
+from emu.pc.device import Device, service
+from emu.pc.video_bios import BACKSPACE, CR, LF, TAB
+
+if TYPE_CHECKING:
+    from emu.machine import Machine
+
+MAX_TRANSCRIPT = 64 << 20
+
+
+class PipedInput:
+    """Standard input, fetched only as the program asks and kept, so that a replay reads the same."""
+
+    def __init__(self, fetch: Callable[[], bytes]) -> None:
+        self._fetch = fetch
+        self._data = bytearray()
+        self._ended = False
+
+    def read(self, position: int, count: int) -> bytes:
+        while len(self._data) <= position and not self._ended:
+            more = self._fetch()
+            self._data += more
+            self._ended = not more
+        return bytes(self._data[position : position + count])
+
+
+class Console(Device):
+    def __init__(self, machine: Machine, stdin: PipedInput | None) -> None:
+        super().__init__(machine)
+        self.stdin = stdin
+        self._stdin_position = 0
+        self._after_cr = False
+        self._transcript = bytearray()
+        self.written = 0
+        self._scan_code: int | None = None  # the second byte of an extended key
+        self._line = b""  # being edited
+        self._finished_line = b""  # entered, and not yet read through a handle
+
+    def transcript(self, start: int = 0) -> bytes:
+        """What the program has written to standard output."""
+        return bytes(self._transcript[start : self.written])
+
+    def write(self, text: bytes | bytearray) -> None:
+        if self.written > MAX_TRANSCRIPT:
+            raise Fault(Kind.TIMEOUT, f"the program passed the limit of {MAX_TRANSCRIPT >> 20} MB of output")
+        self._transcript[self.written : self.written + len(text)] = text
+        self.written += len(text)
+        self.show(text)
+
+    def show(self, text: bytes | bytearray) -> None:
+        machine = self.machine
+        first, *after_tabs = text.replace(b"\n", b"\r\n").split(bytes([TAB]))
+        machine.video_bios.teletype(first)
+        for part in after_tabs:
+            machine.video_bios.teletype(b" " * (8 - machine.video.cursor(machine.video.page)[1] % 8) + part)
+
+    def write_string(self, segment: int, offset: int) -> None:
+        start = segment * 16 + offset
+        end = self.memory.find(b"$", start, segment * 16 + 0x10000)
+        if end < 0:
+            hint = "End the string with '$', and check that DS is set."
+            raise Fault(Kind.BAD_ARGUMENT, f"the string at {segment:04X}:{offset:04X} never ends", hint)
+        self.write(self.memory[start:end])
+
+    def _piped_char(self) -> int | None:
+        """The next piped character, with either kind of line end as one CR."""
+        if not self.stdin:
+            return None
+        if self._after_cr and self.stdin.read(self._stdin_position, 1) == b"\n":
+            self._stdin_position += 1
+        self._after_cr = False
+        return next(iter(self.stdin.read(self._stdin_position, 1)), None)
+
+    def char_ready(self) -> bool:
+        return self._scan_code is not None or self._piped_char() is not None or self.machine.keyboard.peek() is not None
+
+    def read_char(self, echo: bool = False) -> int:
+        if (char := self._piped_char()) is not None:
+            self._stdin_position += 1
+            self._after_cr = char == CR
+            return CR if char == LF else char
+        if self._scan_code is not None:
+            char, self._scan_code = self._scan_code, None
+        else:
+            scan, char = divmod(self.machine.keyboard.read(), 256)
+            self._scan_code = None if char else scan
+        if echo:
+            self.show(b"\n" if char == CR else bytes([char]))
+        return char
+
+    def _read_line(self, limit: int) -> bytes:
+        while (char := self.read_char()) != CR:
+            if char == 0:
+                self._scan_code = None  # the editing keys do nothing
+            elif char == BACKSPACE:
+                self.show(b"\b \b" * bool(self._line))
+                self._line = self._line[:-1]
+            elif len(self._line) < limit:
+                self._line += bytes([char])
+                self.show(bytes([char]))
+        line, self._line = self._line, b""
+        return line
+
+    def read_handle(self, count: int) -> bytes:
+        if self.stdin:
+            data = b""
+            while more := self.stdin.read(self._stdin_position + len(data), count - len(data)):
+                data += more
+                if len(data) == count:
+                    break
+            self._stdin_position += len(data)
+            return data
+        if not self._finished_line:
+            self._finished_line = self._read_line(127) + b"\r\n"
+            self.show(b"\n")
+        data, self._finished_line = self._finished_line[:count], self._finished_line[count:]
+        return data
+
+    @service(0x21, 0x01, 0x07, 0x08)
+    def _read_key(self) -> None:
+        self.regs.al = self.read_char(echo=self.regs.ah == 1)
+
+    @service(0x21, 0x02)
+    def _write_char(self) -> None:
+        self.regs.al = self.regs.dl
+        self.write(bytes([self.regs.dl]))
+
+    @service(0x29)
+    def _fast_write(self) -> None:
+        self.write(bytes([self.regs.al]))
+
+    @service(0x21, 0x06)
+    def _direct(self) -> None:
+        if self.regs.dl != 0xFF:
+            self._write_char()
+            return
+        ready = self.char_ready()
+        self.regs.al = self.read_char() if ready else 0
+        self.regs.set_flag(Flag.ZF, not ready)
+
+    @service(0x21, 0x09)
+    def _write_string(self) -> None:
+        self.write_string(self.regs.ds, self.regs.dx)
+        self.regs.al = ord("$")
+
+    @service(0x21, 0x0A)
+    def _read_buffer(self) -> None:
+        buffer = self.regs.ds * 16 + self.regs.dx
+        if self.memory[buffer]:
+            line = self._read_line(self.memory[buffer] - 1)
+            self.show(b"\r")
+            self.cpu.write(buffer + 1, bytes([len(line), *line, CR]))
+
+    @service(0x21, 0x0B)
+    def _input_status(self) -> None:
+        self.regs.al = 0xFF * self.char_ready()
+
+    @service(0x21, 0x0C)
+    def _flush_then_read(self) -> None:
+        self.machine.keyboard.flush()
+        if self.regs.al in (0x01, 0x06, 0x07, 0x08, 0x0A):
+            self.regs.ah = self.regs.al  # if it blocks, the retry must not flush the key that it waited for
+            self.machine.vectors.serve(0x21)

@@ -1,0 +1,169 @@
+"""The vector table, the ROM that it points into, and the 8259 interrupt controller.
+
+Not emulated: the second controller, and changes to the first one's priorities or vector base.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from emu.cpu import NEVER, Flag
+from emu.faults import Fault, Kind, unsupported
+from emu.pc.device import MICROSECOND, Device, reads, service, writes
+
+if TYPE_CHECKING:
+    from emu.machine import Machine
+
+ROM_SEGMENT = 0xF000
+TIMER_IRQ, KEYBOARD_IRQ, MOUSE_IRQ = 0, 1, 5  # the mouse sits on the master controller, as a bus mouse did
+FIRST_IRQ_VECTOR = 8
+USER_TIMER_VECTOR = 0x1C
+
+_HANDLER_SIZE = 16
+_END_OF_INTERRUPT = b"\x50\xb0\x20\xe6\x20\x58"  # push ax; mov al, 20h; out 20h, al; pop ax
+_HOST, _IRET = b"\xcc", b"\xcf"
+_ROM_HANDLERS = {
+    **dict.fromkeys(range(FIRST_IRQ_VECTOR, FIRST_IRQ_VECTOR + 8), _HOST + _END_OF_INTERRUPT + _IRET),
+    FIRST_IRQ_VECTOR + TIMER_IRQ: _HOST + b"\xcd\x1c" + _END_OF_INTERRUPT + _IRET,
+    # pusha; push ds; push es; the host calls the program's handler; pop es; pop ds; popa
+    FIRST_IRQ_VECTOR + MOUSE_IRQ: b"\x60\x1e\x06" + _HOST + b"\x07\x1f\x61" + _END_OF_INTERRUPT + _IRET,
+}
+_DEFAULT_VECTORS = [(ROM_SEGMENT << 16 | number * _HANDLER_SIZE).to_bytes(4, "little") for number in range(256)]
+_RESULT_FLAGS = Flag.CF | Flag.ZF
+_RETRY = 7 * MICROSECOND + 607  # while interrupts are off; odd, so as not to keep step with a loop
+
+
+class Vectors(Device):
+    """Sends each interrupt to the program's handler if it has one, and otherwise to a Python service."""
+
+    def __init__(self, machine: Machine) -> None:
+        super().__init__(machine)
+        self.memory[: 4 * 256] = b"".join(_DEFAULT_VECTORS)
+        for number in range(256):
+            code = _ROM_HANDLERS.get(number, _HOST + _IRET)
+            address = ROM_SEGMENT * 16 + number * _HANDLER_SIZE
+            self.memory[address : address + len(code)] = code
+            machine.traps[address + code.index(_HOST)] = partial(self._serve_from_rom, number)
+
+    def hooked(self, number: int) -> bool:
+        return not self.memory.startswith(_DEFAULT_VECTORS[number], number * 4)
+
+    def enter(self, number: int) -> None:
+        """Do what the CPU would: Unicorn ignores the table (its issue 632)."""
+        regs = self.regs
+        self.machine.push(regs.flags, regs.cs, regs.ip)
+        regs.flags &= ~(Flag.IF | Flag.TF)
+        regs.ip, regs.cs = self.cpu.word(number * 4), self.cpu.word(number * 4 + 2)
+
+    def serve(self, number: int) -> None:
+        services, function = self.machine.services, self.regs.ah
+        handler = services.get((number, function)) or services.get((number, None))
+        if not handler:
+            has_functions = any(key[0] == number for key in services)
+            raise unsupported(f"INT {number:02X}h" + f" function AH={function:02X}h" * has_functions)
+        handler()
+
+    def _serve_from_rom(self, number: int) -> None:
+        """A handler chained to us. Its `iret` would undo the result flags, so they go on the stack."""
+        if number in _ROM_HANDLERS:
+            self.serve(number)
+            return
+        regs, stacked = self.regs, self.regs.stack_top + 4
+        flags = self.cpu.word(stacked)
+        regs.flags = regs.flags & ~_RESULT_FLAGS | flags & _RESULT_FLAGS
+        self.serve(number)
+        self.cpu.set_word(stacked, flags & ~_RESULT_FLAGS | regs.flags & _RESULT_FLAGS)
+
+    @service(0x00)
+    def _divide_error(self) -> None:
+        hint = "A word divisor divides DX:AX and a byte divisor AX. Is DX or AH left over from earlier?"
+        raise Fault(Kind.DIVIDE_ERROR, "divide error: the divisor is 0, or the quotient does not fit", hint)
+
+    @service(0x01)  # single step
+    @service(0x03)  # breakpoint
+    @service(0x04)  # overflow
+    @service(0x0A)  # the IRQs that have no device
+    @service(0x0B)
+    @service(0x0C)
+    @service(0x0E)
+    @service(0x0F)
+    @service(USER_TIMER_VECTOR)
+    @service(0x28)  # DOS idle
+    def _hook_point(self) -> None:
+        """On a PC too, these just return unless a program has hooked them."""
+
+    @service(0x21, 0x25)
+    def _set_vector(self) -> None:
+        if self.regs.al in (FIRST_IRQ_VECTOR + TIMER_IRQ, FIRST_IRQ_VECTOR + KEYBOARD_IRQ, USER_TIMER_VECTOR):
+            self.cpu.require_count()
+        self.cpu.set_word(self.regs.al * 4, self.regs.dx)
+        self.cpu.set_word(self.regs.al * 4 + 2, self.regs.ds)
+
+    @service(0x21, 0x35)
+    def _get_vector(self) -> None:
+        self.regs.bx, self.regs.es = self.cpu.word(self.regs.al * 4), self.cpu.word(self.regs.al * 4 + 2)
+
+
+class InterruptController(Device):
+    def __init__(self, machine: Machine) -> None:
+        super().__init__(machine)
+        self.mask = 0b1001_1000
+        self.requested = 0
+        self.in_service = 0
+        self._reading_in_service = False
+
+    def request(self, irq: int, shortcut: Callable[[], None] | None = None) -> None:
+        """`shortcut` does the work of the ROM's handler, when no handler of the program's would run."""
+        if shortcut and not (self.mask | self.in_service) & 1 << irq:
+            shortcut()
+            self.machine.halted = False
+        else:
+            self.requested |= 1 << irq
+            self.due = self.machine.clock.now
+
+    def busy(self, irq: int) -> bool:
+        return bool((self.requested & ~self.mask | self.in_service) & 1 << irq)
+
+    def fire(self) -> None:
+        machine, ready = self.machine, self.requested & ~self.mask
+        bit = ready & -ready  # the lowest IRQ has priority
+        self.due = NEVER
+        if not bit or self.in_service & (2 * bit - 1):
+            return
+        if not (machine.blocked or machine.halted or self.cpu.interruptible):  # the BIOS waits with IF set
+            self.due = machine.clock.now + _RETRY
+            return
+        self.requested &= ~bit
+        self.in_service |= bit
+        machine.take_interrupt(FIRST_IRQ_VECTOR + bit.bit_length() - 1)
+
+    def _reconsider(self) -> None:
+        self.cpu.require_count()
+        if self.requested:
+            self.machine.schedule(self, 0)
+
+    @writes(0x20)
+    def _command(self, _: int, value: int) -> None:
+        if value & 0x10:
+            raise Fault(Kind.UNSUPPORTED_PORT, "reprogramming the interrupt controller is not emulated")
+        if value & 0x08:
+            self._reading_in_service = bool(value & 1)
+        elif value & 0x20:  # end of interrupt: a named one, or the one with the highest priority
+            self.in_service &= ~(1 << (value & 7)) if value & 0x40 else self.in_service - 1
+            self._reconsider()
+
+    @reads(0x20)
+    def _status(self, _: int) -> int:
+        self.cpu.require_count()
+        return self.in_service if self._reading_in_service else self.requested
+
+    @writes(0x21)
+    def _set_mask(self, _: int, value: int) -> None:
+        self.mask = value
+        self._reconsider()
+
+    @reads(0x21)
+    def _get_mask(self, _: int) -> int:
+        return self.mask

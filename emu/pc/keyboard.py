@@ -1,0 +1,157 @@
+"""The keyboard: IRQ 1 and port 60h, the BIOS's buffer, and INT 16h.
+
+Not emulated: E0 prefixes (the arrows send the keypad's codes), the lock keys, and commands to the controller.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from emu.cpu import NEVER, Flag
+from emu.pc.device import BIOS_DATA, MILLISECOND, Blocked, Device, reads, service
+from emu.pc.interrupts import FIRST_IRQ_VECTOR, KEYBOARD_IRQ
+from emu.pc.keys import ALT, CTRL, SHIFT, Key
+
+if TYPE_CHECKING:
+    from emu.machine import Machine
+
+BREAK = 0x80
+RIGHT_SHIFT = 0x36
+
+_SHIFT_STATE, _HEAD, _TAIL = BIOS_DATA + 0x17, BIOS_DATA + 0x1A, BIOS_DATA + 0x1C
+_BUFFER = range(0x1E, 0x3E, 2)
+_SHIFT_BITS = {RIGHT_SHIFT: 1, SHIFT: 2, CTRL: 4, ALT: 8}
+_HOLD = 60 * MILLISECOND  # longer than a timer tick, for games that look at held keys once a tick
+
+
+class _Event(NamedTuple):
+    code: int
+    word: int = 0  # for the BIOS buffer
+    gap: int = MILLISECOND  # before the next event, if the program watches the hardware
+
+
+class Keyboard(Device):
+    def __init__(self, machine: Machine) -> None:
+        super().__init__(machine)
+        self._queue: tuple[_Event, ...] = ()
+        self._current = _Event(0)
+        self._unread = False
+        self._port_was_read = False
+        for address, value in {_HEAD: _BUFFER.start, _TAIL: _BUFFER.start}.items():
+            self.cpu.set_word(address, value)
+        self.cpu.set_word(BIOS_DATA + 0x80, _BUFFER.start)
+        self.cpu.set_word(BIOS_DATA + 0x82, _BUFFER.stop)
+
+    # The typing side
+
+    @property
+    def hooked(self) -> bool:
+        return self.machine.vectors.hooked(FIRST_IRQ_VECTOR + KEYBOARD_IRQ)
+
+    @property
+    def sending(self) -> bool:
+        return bool(self._queue)
+
+    def press(self, key: Key) -> None:
+        self._send(_Event(key.scan, 0 if key.scan in _SHIFT_BITS else key.word))
+
+    def release(self, key: Key) -> None:
+        self._send(_Event(key.scan | BREAK))
+
+    def tap(self, key: Key) -> None:
+        events = [_Event(key.scan, key.word, _HOLD), _Event(key.scan | BREAK)]
+        self._send(*([_Event(key.modifier), *events, _Event(key.modifier | BREAK)] if key.modifier else events))
+
+    def _send(self, *events: _Event) -> None:
+        if not self._queue:
+            self.due = self.machine.clock.now
+        self._queue += events
+
+    def fire(self) -> None:
+        now, hooked = self.machine.clock.now, self.hooked
+        watched = hooked or self._port_was_read
+        if self.machine.pic.busy(KEYBOARD_IRQ) or (self._queue[0].word and self._full() and not watched):
+            self.due = now + MILLISECOND  # a PC would drop the key, but pasted text should arrive whole
+            return
+        self._current, self._queue, self._unread = self._queue[0], self._queue[1:], True
+        self.due = now + self._current.gap * watched if self._queue else NEVER
+        self.machine.pic.request(KEYBOARD_IRQ, None if hooked else self._bios_handler)
+
+    # The program's side
+
+    @service(FIRST_IRQ_VECTOR + KEYBOARD_IRQ)
+    def _bios_handler(self) -> None:
+        code, word, _ = self._current
+        bit = _SHIFT_BITS.get(code & ~BREAK, 0)
+        self.memory[_SHIFT_STATE] = self.memory[_SHIFT_STATE] & ~bit | (0 if code & BREAK else bit)
+        if word:
+            self._store(word)
+
+    @reads(0x60)
+    def _data(self, _: int) -> int:
+        if not self.hooked:
+            self.machine.typist.note_poll()
+        self._port_was_read, self._unread = True, False
+        return self._current.code
+
+    @reads(0x64)
+    def _status(self, _: int) -> int:
+        self.machine.typist.note_poll()
+        return 0x1C | self._unread
+
+    def _after(self, pointer: int) -> int:
+        following = self.cpu.word(pointer) + 2
+        return following if following in _BUFFER else _BUFFER.start
+
+    def _full(self) -> bool:
+        return self._after(_TAIL) == self.cpu.word(_HEAD)
+
+    def _store(self, word: int) -> None:
+        if not self._full():
+            self.cpu.set_word(BIOS_DATA + self.cpu.word(_TAIL), word)
+            self.cpu.set_word(_TAIL, self._after(_TAIL))
+
+    def buffered(self) -> int | None:
+        head = self.cpu.word(_HEAD)
+        return None if head == self.cpu.word(_TAIL) else self.cpu.word(BIOS_DATA + head)
+
+    def peek(self) -> int | None:
+        word = self.buffered()
+        if word is None:
+            self.machine.typist.note_poll()
+        return word
+
+    def read(self) -> int:
+        word = self.buffered()
+        if word is None:
+            raise Blocked
+        self.cpu.set_word(_HEAD, self._after(_HEAD))
+        return word
+
+    def flush(self) -> None:
+        self.cpu.set_word(_HEAD, self.cpu.word(_TAIL))
+
+    @service(0x16, 0x00, 0x10)
+    def _read_key(self) -> None:
+        self.regs.ax = self.read()
+
+    @service(0x16, 0x01, 0x11)
+    def _check_key(self) -> None:
+        word = self.peek()
+        self.regs.set_flag(Flag.ZF, word is None)
+        if word is not None:
+            self.regs.ax = word
+
+    @service(0x16, 0x02, 0x12)
+    def _shift_state(self) -> None:
+        self.machine.typist.note_poll()
+        self.regs.al = self.memory[_SHIFT_STATE]
+
+    @service(0x16, 0x03)
+    def _set_repeat_rate(self) -> None:
+        """The host's keyboard does the repeating, at its own rate."""
+
+    @service(0x16, 0x05)
+    def _push_key(self) -> None:
+        self.regs.al = self._full()
+        self._store(self.regs.cx)

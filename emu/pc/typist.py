@@ -1,0 +1,104 @@
+"""Plays a key script, pressing each key when the program is waiting for one.
+
+A program that blocks in the BIOS is plainly waiting. One that polls, or has its own keyboard
+handler, is taken to be waiting once its screen has stood still for a while.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+from zlib import crc32
+
+from emu.cpu import NEVER
+from emu.pc.clock import POLL_COST
+from emu.pc.device import MILLISECOND, Device
+from emu.pc.keys import Click, Stroke
+
+if TYPE_CHECKING:
+    from emu.machine import Machine
+
+_LOOK_INTERVAL = 50 * MILLISECOND
+# All in looks at which the program was listening
+_STILL_TO_TYPE, _STILL_TO_END = 2, 20
+_MOVING_TO_TYPE, _MOVING_TO_END = 10, 200
+
+
+class Typist(Device):
+    def __init__(self, machine: Machine) -> None:
+        super().__init__(machine)
+        self.patient = False  # never take a program whose screen is changing to be waiting
+        self.starved = False  # it has just been found waiting, and the script is used up
+        self._script: tuple[Stroke, ...] = ()
+        self._position = 0
+        self._stroke_due = NEVER
+        self._next_look = self.due = _LOOK_INTERVAL
+        self._polled = False
+        self._screen_hash = self._still = self._listening = 0
+
+    @property
+    def has_timed_stroke(self) -> bool:
+        return self._stroke_due != NEVER
+
+    @property
+    def finished(self) -> bool:
+        return self._position == len(self._script)
+
+    def add(self, strokes: tuple[Stroke, ...]) -> None:
+        was_finished = self.finished
+        self._script += strokes
+        if was_finished:
+            self._time_next_stroke()
+
+    def note_poll(self) -> None:
+        """The program looked for input and found none. Once it is clearly idle, time may pass faster."""
+        self._polled = True
+        self.machine.clock.spend(MILLISECOND if self._still > _STILL_TO_TYPE else POLL_COST)
+
+    def note_input(self) -> None:
+        self._still = self._listening = 0
+
+    def offer(self) -> bool:
+        """The program is waiting. Return whether any input is on its way."""
+        if self.machine.keyboard.sending or self.machine.mouse.sending or self.has_timed_stroke:
+            return True
+        if self.finished:
+            return False
+        self._perform()
+        return True
+
+    def fire(self) -> None:
+        now = self.machine.clock.now
+        if now >= self._stroke_due:
+            self._perform()
+        if now >= self._next_look:
+            self._next_look = now + _LOOK_INTERVAL
+            self._look()
+        self.due = min(self._next_look, self._stroke_due)
+
+    def _look(self) -> None:
+        machine = self.machine
+        if not (self._polled or machine.keyboard.hooked or machine.mouse.hooked):
+            return
+        screen_hash = crc32(machine.video.visible_memory())
+        self._still = self._still + 1 if screen_hash == self._screen_hash else 0
+        self._listening += not self.patient
+        self._screen_hash, self._polled = screen_hash, False
+        if self._still >= _STILL_TO_END or self._listening >= _MOVING_TO_END:
+            self.starved = not self.offer()
+        elif not self.patient and (self._still >= _STILL_TO_TYPE or self._listening >= _MOVING_TO_TYPE):
+            self.offer()
+
+    def _perform(self) -> None:
+        action = self._script[self._position].action
+        self._position += 1
+        if isinstance(action, Click):
+            self.machine.mouse.click(action)
+        elif action:
+            self.machine.keyboard.tap(action)
+        self.note_input()
+        self._time_next_stroke()
+
+    def _time_next_stroke(self) -> None:
+        wait = None if self.finished else self._script[self._position].after_ms
+        self._stroke_due = NEVER if wait is None else self.machine.clock.now + wait * MILLISECOND
+        self.due = min(self._next_look, self._stroke_due)

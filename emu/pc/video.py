@@ -1,0 +1,179 @@
+"""The VGA: colour text at B800 and mode 13h at A000, with the DAC, cursor and retrace ports.
+
+Not emulated: the planar modes, loadable fonts, and the registers that only those need.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from emu.faults import Fault, Kind, unsupported
+from emu.pc import palette
+from emu.pc.charset import to_text
+from emu.pc.device import BIOS_DATA, MICROSECOND, SECOND, Device, reads, writes
+
+if TYPE_CHECKING:
+    from emu.machine import Machine
+
+TEXT_MEMORY, TEXT_MEMORY_SIZE = 0xB8000, 0x8000
+GRAPHICS_MEMORY, GRAPHICS_MEMORY_SIZE = 0xA0000, 0x10000
+WIDTH, HEIGHT = 320, 200
+GRAPHICS_MODE = 0x13
+BLANK = b" \x07"
+
+_COLUMNS_BY_MODE = {0: 40, 1: 40, 2: 80, 3: 80, GRAPHICS_MODE: 40}
+_CURSOR_SHAPE, _START, _CURSOR = 0x0A, 0x0C, 0x0E  # pairs of CRTC registers, high byte first
+_REFRESH = SECOND // 70
+_RETRACE = _REFRESH // 12
+_STATUS_READ_COST = 16 * MICROSECOND  # half a scan line
+
+
+class Frame(NamedTuple):
+    """All that a display needs."""
+
+    graphics: bool
+    columns: int
+    rows: int
+    data: bytes  # character and attribute pairs, or pixels
+    colours: bytes  # 8-bit red, green and blue, for 16 attributes or 256 pixel values
+    cursor: tuple[int, int, range] | None = None  # row, column, scan lines
+    blinks: bool = True  # whether attribute bit 7 blinks, or brightens the background
+    pointer: tuple[int, int] | None = None  # in the mouse's units
+
+    def row(self, index: int) -> bytes:
+        return self.data[index * self.columns * 2 : (index + 1) * self.columns * 2]
+
+    def text(self) -> list[str]:
+        return [to_text(self.row(index)[::2]) for index in range(self.rows)]
+
+
+class Video(Device):
+    def __init__(self, machine: Machine) -> None:
+        super().__init__(machine)
+        self._crtc = [0] * 256
+        self._crtc_index = self._dac_write = self._dac_read = 0
+        self._in_blanking = False
+        self.cpu.set_word(BIOS_DATA + 0x63, 0x3D4)
+        self.set_mode(3)
+
+    def set_mode(self, mode: int, clear: bool = True) -> None:
+        if mode not in _COLUMNS_BY_MODE:
+            raise unsupported(f"INT 10h video mode {mode:02X}h")
+        self.mode = mode
+        self.graphics = mode == GRAPHICS_MODE
+        self.columns = _COLUMNS_BY_MODE[mode]
+        self.dac = palette.GRAPHICS_DAC if self.graphics else palette.TEXT_DAC
+        self.text_registers = palette.TEXT_REGISTERS
+        self.blinks = True
+        if clear and self.graphics:
+            self.memory[GRAPHICS_MEMORY : GRAPHICS_MEMORY + GRAPHICS_MEMORY_SIZE] = bytes(GRAPHICS_MEMORY_SIZE)
+        elif clear:
+            self.memory[TEXT_MEMORY : TEXT_MEMORY + TEXT_MEMORY_SIZE] = BLANK * (TEXT_MEMORY_SIZE // 2)
+        self.memory[BIOS_DATA + 0x49] = mode
+        self.cpu.set_word(BIOS_DATA + 0x4A, self.columns)
+        self.memory[BIOS_DATA + 0x50 : BIOS_DATA + 0x60] = bytes(16)
+        self.set_rows(25)
+        self.show_page(0)
+
+    def set_rows(self, rows: int) -> None:
+        self.rows = rows
+        self.page_size = 1 << (self.columns * rows * 2).bit_length()
+        self.cpu.set_word(BIOS_DATA + 0x4C, self.page_size)
+        self.memory[BIOS_DATA + 0x84] = rows - 1
+        self.memory[BIOS_DATA + 0x85] = self._glyph_height
+        self.set_cursor_shape(6, 7)
+
+    @property
+    def _glyph_height(self) -> int:
+        return 8 if self.graphics else 400 // self.rows
+
+    def page_address(self, page: int) -> int:
+        return TEXT_MEMORY + page * self.page_size % TEXT_MEMORY_SIZE
+
+    def show_page(self, page: int) -> None:
+        self.page = self.memory[BIOS_DATA + 0x62] = page
+        offset = self.page_address(page) - TEXT_MEMORY
+        self.cpu.set_word(BIOS_DATA + 0x4E, offset)
+        self._set_pair(_START, offset // 2)
+        self.set_cursor(page, *self.cursor(page))
+
+    def cursor(self, page: int) -> tuple[int, int]:
+        return self.memory[BIOS_DATA + 0x51 + 2 * page], self.memory[BIOS_DATA + 0x50 + 2 * page]
+
+    def set_cursor(self, page: int, row: int, column: int) -> None:
+        self.cpu.set_word(BIOS_DATA + 0x50 + 2 * page, row << 8 | column)
+        if page == self.page:
+            self._set_pair(_CURSOR, self._pair(_START) + row * self.columns + column)
+
+    def set_cursor_shape(self, first: int, last: int) -> None:
+        """Programs give the lines of the CGA's 8-line cell, which the BIOS scales."""
+        self.cpu.set_word(BIOS_DATA + 0x60, first << 8 | last)
+        if self._glyph_height == 16 and first <= last < 8:
+            first, last = first * 2 + (first > 0), last * 2 + (first < 6 or first == last)
+        self._set_pair(_CURSOR_SHAPE, first << 8 | last)
+
+    def set_colours(self, first_byte: int, levels: bytes) -> None:
+        self.dac = (self.dac[:first_byte] + levels + self.dac[first_byte + len(levels) :])[:768]
+
+    def _pair(self, index: int) -> int:
+        return self._crtc[index] << 8 | self._crtc[index + 1]
+
+    def _set_pair(self, index: int, value: int) -> None:
+        self._crtc[index : index + 2] = divmod(value & 0xFFFF, 256)
+
+    def visible_memory(self) -> bytearray:
+        if self.graphics:
+            return self.memory[GRAPHICS_MEMORY : GRAPHICS_MEMORY + WIDTH * HEIGHT]
+        start = TEXT_MEMORY + self._pair(_START) * 2 % TEXT_MEMORY_SIZE
+        return self.memory[start : start + self.columns * self.rows * 2]
+
+    def frame(self) -> Frame:
+        data, dac = bytes(self.visible_memory()), self.dac.translate(palette.TO_8_BITS)
+        pointer = self.machine.mouse.pointer
+        if self.graphics:
+            return Frame(True, self.columns, self.rows, data, dac, pointer=pointer)
+        colours = b"".join(dac[3 * index : 3 * index + 3] for index in self.text_registers)
+        row, column = divmod(self._pair(_CURSOR) - self._pair(_START), self.columns)
+        first, last = self._crtc[_CURSOR_SHAPE : _CURSOR_SHAPE + 2]
+        lines = range(first & 0x3F, min(last & 0x1F, self._glyph_height - 1) + 1)  # bit 5 hides it
+        cursor = (row, column, lines) if lines and 0 <= row < self.rows else None
+        return Frame(False, self.columns, self.rows, data, colours, cursor, self.blinks, pointer)
+
+    @reads(0x3DA)
+    def _status(self, _: int) -> int:
+        clock = self.machine.clock
+        clock.spend(_STATUS_READ_COST)
+        self._in_blanking = not self._in_blanking
+        return 0x09 if clock.now % _REFRESH >= _REFRESH - _RETRACE else self._in_blanking
+
+    @writes(0x3C7)
+    def _select_colour_to_read(self, _: int, value: int) -> None:
+        self._dac_read = value * 3
+
+    @writes(0x3C8)
+    def _select_colour_to_write(self, _: int, value: int) -> None:
+        self._dac_write = value * 3
+
+    @writes(0x3C9)
+    def _write_level(self, _: int, value: int) -> None:
+        self.set_colours(self._dac_write, bytes([value & 63]))
+        self._dac_write = (self._dac_write + 1) % 768
+
+    @reads(0x3C9)
+    def _read_level(self, _: int) -> int:
+        level, self._dac_read = self.dac[self._dac_read], (self._dac_read + 1) % 768
+        return level
+
+    @writes(0x3D4)
+    def _select_register(self, _: int, value: int) -> None:
+        self._crtc_index = value
+
+    @writes(0x3D5)
+    def _write_register(self, _: int, value: int) -> None:
+        if self._crtc_index not in range(_CURSOR_SHAPE, _CURSOR + 2) or self.graphics:
+            raise Fault(Kind.UNSUPPORTED_PORT, f"VGA register {self._crtc_index:02X}h at port 3D5h is not emulated")
+        self._crtc[self._crtc_index] = value
+
+    @reads(0x3D5)
+    def _read_register(self, _: int) -> int:
+        return self._crtc[self._crtc_index]
