@@ -1,0 +1,1 @@
+"""Ways to show the video state: a window, a terminal, PNG and GIF."""

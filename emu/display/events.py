@@ -1,0 +1,55 @@
+"""What a display is, and what it reports of the person in front of it."""
+
+from enum import Enum, auto
+from typing import NamedTuple, Protocol
+
+from emu.pc.keys import Key
+from emu.pc.video import Frame
+
+
+class KeyDown(NamedTuple):
+    key: Key
+    repeat: bool = False
+
+
+class KeyUp(NamedTuple):
+    key: Key
+
+
+class Tap(NamedTuple):
+    """A terminal reports characters, with no release."""
+
+    key: Key
+
+
+class FunctionKey(NamedTuple):
+    name: str  # "f1"
+
+
+class Pointer(NamedTuple):
+    x: float  # from 0 to 1 across the screen
+    y: float
+    buttons: int
+
+
+class Request(Enum):
+    QUIT = auto()
+    BREAK = auto()
+
+
+Event = KeyDown | KeyUp | Tap | FunctionKey | Pointer | Request
+
+
+class Display(Protocol):
+    key_help: str
+
+    def show(self, frame: Frame, strip: Frame, urgent: bool) -> None:
+        """`urgent` says that the strip's last row must be seen, even if it covers the screen."""
+
+    def poll(self) -> list[Event]:
+        """Never waits."""
+
+    def suspend(self) -> None:
+        """Hand the terminal back, if this display has it. The next `show` takes it again."""
+
+    def close(self) -> None: ...

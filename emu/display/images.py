@@ -1,0 +1,70 @@
+"""Screenshots and recordings."""
+
+from pathlib import Path
+
+from PIL import GifImagePlugin, Image, ImageChops
+
+from emu.display.picture import GRAPHICS_SIZE, TEXT_SIZE, Picture, render
+from emu.pc.device import MILLISECOND
+from emu.pc.video import Frame
+
+FRAME_INTERVAL = 40 * MILLISECOND
+MAX_RECORDING = 100 << 20
+
+_KEY_PAUSE_MS = 120  # a scripted key takes no emulated time, but its effect should be seen
+_LAST_FRAME_MS = 2000
+_LONGEST_FRAME_MS = 60_000
+
+
+def to_image(picture: Picture) -> Image.Image:
+    image = Image.frombytes("P", picture.size, picture.pixels)
+    image.putpalette(picture.colours)
+    return image
+
+
+def save_screenshot(frame: Frame, path: Path) -> None:
+    to_image(render(frame)).save(path, "PNG")
+
+
+class Recorder:
+    """Encodes each frame as it comes, and only the part that changed, so a long run takes little memory."""
+
+    def __init__(self) -> None:
+        self.next_sample = 0
+        self.full = False
+        self._data = bytearray()
+        self._frame: Frame | None = None
+        self._shown: Image.Image | None = None
+        self._since = 0
+        self._at_least_ms = 0
+
+    def sample(self, frame: Frame, now: int, waiting: bool) -> None:
+        if frame != self._frame:
+            self._encode((now - self._since) // MILLISECOND)
+            self._frame, self._since, self._at_least_ms = frame, now, 20
+        if waiting:
+            self._at_least_ms = _KEY_PAUSE_MS
+        self.next_sample = now + FRAME_INTERVAL
+
+    def save(self, last: Frame, now: int, path: Path) -> None:
+        self.sample(last, now, waiting=False)
+        self._encode(_LAST_FRAME_MS)
+        path.write_bytes(self._data + b";")
+
+    def _encode(self, duration_ms: int) -> None:
+        self.full = len(self._data) > MAX_RECORDING
+        if not self._frame or self.full:
+            return
+        image = to_image(render(self._frame))
+        if self._frame.graphics:
+            margin = (TEXT_SIZE[0] - GRAPHICS_SIZE[0]) // 2
+            image = image.resize(GRAPHICS_SIZE).crop((-margin, 0, TEXT_SIZE[0] - margin, TEXT_SIZE[1]))
+        box = (0, 0, *image.size)
+        if not self._shown:
+            self._data += b"".join(GifImagePlugin.getheader(image, info={"loop": 0})[0])
+        elif self._shown.getpalette() == image.getpalette():
+            box = ImageChops.difference(self._shown, image).getbbox() or (0, 0, 1, 1)
+        duration = min(max(duration_ms, self._at_least_ms), _LONGEST_FRAME_MS)
+        parts = GifImagePlugin.getdata(image.crop(box), box[:2], duration=duration, include_color_table=True)
+        self._data += b"".join(parts)
+        self._shown = image

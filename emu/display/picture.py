@@ -1,0 +1,79 @@
+"""A frame as the pixels that a VGA would show."""
+
+from functools import lru_cache
+from itertools import chain
+from typing import NamedTuple
+
+from emu.pc.charset import font
+from emu.pc.video import HEIGHT, WIDTH, Frame
+
+CELL_WIDTH = 9
+TEXT_SIZE = 720, 400
+GRAPHICS_SIZE = 533, 400  # mode 13h at a monitor's 4:3, beside text of that height
+
+_LINE_DRAWING = range(0xC0, 0xE0)  # the ninth column repeats the eighth, so that lines join
+_POINTER_MASK = 0x77
+_POINTER_COLOUR = 15
+
+
+class Picture(NamedTuple):
+    size: tuple[int, int]
+    pixels: bytes  # indexes into `colours`
+    colours: bytes
+
+
+@lru_cache(maxsize=4096)
+def _cell(char: int, attribute: int, height: int, stretch: int) -> tuple[bytes, ...]:
+    inks = bytes([attribute >> 4]) * stretch, bytes([attribute & 15]) * stretch
+    return tuple(
+        b"".join(inks[(bits << 1 | bits & (char in _LINE_DRAWING)) >> 8 - x & 1] for x in range(CELL_WIDTH))
+        for bits in font(height)[char * height : (char + 1) * height]
+    )
+
+
+@lru_cache(maxsize=256)
+def _row(cells: bytes, height: int, stretch: int) -> bytes:
+    glyphs = (_cell(char, attribute, height, stretch) for char, attribute in zip(cells[::2], cells[1::2], strict=True))
+    return b"".join(chain.from_iterable(zip(*glyphs, strict=True)))
+
+
+_BLINK_ON = bytes(attribute & 0x7F for attribute in range(256))
+_BLINK_OFF = bytes((attribute >> 4 & 7) * 0x11 if attribute & 0x80 else attribute for attribute in range(256))
+
+
+def visible_cells(frame: Frame, blink_on: bool = True) -> bytes:
+    """The text with blinking and the mouse pointer applied: bit 7 of an attribute is then a colour bit."""
+    cells = bytearray(frame.data)
+    if frame.blinks:
+        cells[1::2] = cells[1::2].translate(_BLINK_ON if blink_on else _BLINK_OFF)
+    if frame.pointer:
+        x, y = frame.pointer
+        at = (y // 8 * frame.columns + x * frame.columns // 640) * 2 + 1
+        cells[at : at + 1] = bytes(attribute ^ _POINTER_MASK for attribute in cells[at : at + 1])
+    return bytes(cells)
+
+
+def render(frame: Frame, blink_on: bool = True, cursor_on: bool = True) -> Picture:
+    if frame.graphics:
+        return Picture((WIDTH, HEIGHT), _with_arrow(frame), frame.colours)
+    width, height, stretch = TEXT_SIZE[0], 8 if frame.rows > 25 else 16, 80 // frame.columns
+    cells, row_size = visible_cells(frame, blink_on), frame.columns * 2
+    pixels = bytearray().join(_row(cells[at : at + row_size], height, stretch) for at in range(0, len(cells), row_size))
+    if frame.cursor and cursor_on:
+        row, column, lines = frame.cursor
+        ink = bytes([cells[row * row_size + column * 2 + 1] & 15]) * CELL_WIDTH * stretch
+        for line in lines:
+            start = (row * height + line) * width + column * len(ink)
+            pixels[start : start + len(ink)] = ink
+    return Picture((width, frame.rows * height), bytes(pixels), frame.colours)
+
+
+def _with_arrow(frame: Frame) -> bytes:
+    if not frame.pointer:
+        return frame.data
+    pixels, x, y = bytearray(frame.data), min(frame.pointer[0] // 2, WIDTH - 1), frame.pointer[1]
+    for line in range(min(6, HEIGHT - y)):
+        length = min(6 - line, WIDTH - x)
+        start = (y + line) * WIDTH + x
+        pixels[start : start + length] = bytes([_POINTER_COLOUR]) * length
+    return bytes(pixels)

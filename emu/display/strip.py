@@ -1,0 +1,25 @@
+"""The status strip, built as a text frame so that every display can draw it."""
+
+from textwrap import wrap
+
+from emu.pc import palette
+from emu.pc.charset import from_text
+from emu.pc.video import Frame
+from emu.session import Span
+
+COLUMNS = 80
+PLAIN, NEWS, ERROR = 0x87, 0x2F, 0x4F
+
+_MAX_MESSAGE_ROWS = 6
+_COLOURS = bytearray(palette.GRAPHICS_DAC[:48].translate(palette.TO_8_BITS))
+_COLOURS[24:27] = b"\x28\x28\x30"  # a darker grey, to set the strip apart from the screen
+
+
+def build_strip(rows: list[list[Span]], message: str, attribute: int) -> Frame:
+    lines = [part for line in message.splitlines() for part in wrap(line, COLUMNS - 2)][:_MAX_MESSAGE_ROWS]
+    rows = [*rows, *([(f" {line}".ljust(COLUMNS), attribute)] for line in lines)]
+    data = bytearray()
+    for row in rows:
+        cells = b"".join(bytes([char, colour]) for text, colour in row for char in from_text(text))
+        data += (cells + bytes([32, PLAIN]) * COLUMNS)[: 2 * COLUMNS]
+    return Frame(False, COLUMNS, len(rows), bytes(data), bytes(_COLOURS), blinks=False)

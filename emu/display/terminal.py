@@ -1,0 +1,110 @@
+"""Play in a terminal, for SSH and containers."""
+
+import os
+from contextlib import ExitStack
+
+from prompt_toolkit.input import create_input
+from prompt_toolkit.key_binding import KeyPress
+from prompt_toolkit.keys import Keys
+from prompt_toolkit.output import ColorDepth, create_output
+from prompt_toolkit.styles import DEFAULT_ATTRS
+
+from emu.display.blink import blink_phases
+from emu.display.cells import Run, coloured_rows
+from emu.display.events import Event, FunctionKey, Request, Tap
+from emu.pc.keys import NAMED, key_for
+from emu.pc.video import Frame
+
+_NAMES = {
+    "escape": "esc",
+    "c-h": "bs",
+    "pageup": "pgup",
+    "pagedown": "pgdn",
+    "insert": "ins",
+    "delete": "del",
+}
+
+
+class Terminal:
+    key_help = "F9 reassemble   F12 or Ctrl-C debug"
+
+    def __init__(self) -> None:
+        self._input, self._output = create_input(), create_output()
+        true_colour = os.environ.get("COLORTERM") in ("truecolor", "24bit")
+        self._depth = ColorDepth.DEPTH_24_BIT if true_colour else self._output.get_default_color_depth()
+        self._active: ExitStack | None = None
+        self._shown: object = None
+        self._size: object = None
+        self._rows: dict[int, list[Run]] = {}
+
+    def show(self, frame: Frame, strip: Frame, urgent: bool) -> None:
+        output = self._output
+        if not self._active:
+            self._active = ExitStack()
+            self._active.enter_context(self._input.raw_mode())
+            output.enter_alternate_screen()
+            output.disable_autowrap()
+            self._size = self._shown = None
+        size, (blink_on, _) = output.get_size(), blink_phases(frame)
+        if (frame, strip, size, blink_on) == self._shown:
+            return
+        self._shown = frame, strip, size, blink_on
+        if size != self._size:
+            output.erase_screen()
+            self._size, self._rows = size, {}
+
+        below = coloured_rows(strip, size.columns, size.rows)
+        screen = coloured_rows(frame, size.columns, size.rows - len(below), blink_on)
+        room = max(size.rows - len(screen), int(urgent))
+        below = below[max(0, len(below) - room) :]
+        top = max(0, frame.cursor[0] + 1 - (size.rows - len(below))) if frame.cursor else 0
+        rows = screen[top : top + size.rows - len(below)] + below
+
+        output.hide_cursor()
+        for index in range(size.rows):
+            row = rows[index] if index < len(rows) else []
+            if row != self._rows.get(index, []):
+                self._draw(index, row)
+        if frame.cursor:
+            output.cursor_goto(frame.cursor[0] - top + 1, frame.cursor[1] + 1)
+            output.show_cursor()
+        output.flush()
+
+    def _draw(self, index: int, row: list[Run]) -> None:
+        self._output.cursor_goto(index + 1, 1)
+        self._output.erase_end_of_line()
+        for text, ink, paper in row:
+            self._output.set_attributes(DEFAULT_ATTRS._replace(color=ink, bgcolor=paper), self._depth)
+            self._output.write(text)
+        self._output.reset_attributes()
+        self._rows[index] = row
+
+    def poll(self) -> list[Event]:
+        if not self._active:
+            return []
+        if self._input.closed:
+            return [Request.QUIT]
+        presses = self._input.read_keys() or self._input.flush_keys()  # a lone Esc needs the flush
+        return [event for press in presses if (event := _translate(press))]
+
+    def suspend(self) -> None:
+        if self._active:
+            self._output.enable_autowrap()
+            self._output.quit_alternate_screen()
+            self._output.show_cursor()
+            self._output.flush()
+            self._active.close()
+            self._active = None
+
+    def close(self) -> None:
+        self.suspend()
+
+
+def _translate(press: KeyPress) -> Event | None:
+    if press.key == Keys.ControlC:
+        return Request.BREAK
+    name = press.key.value if isinstance(press.key, Keys) else ""
+    if name in NAMED and name.startswith("f"):
+        return FunctionKey(name)
+    key = NAMED.get(_NAMES.get(name, name)) or (key_for(press.data) if len(press.data) == 1 else None)
+    return Tap(key) if key else None

@@ -1,0 +1,156 @@
+"""The pygame window."""
+
+import os
+
+from emu.display.blink import blink_phases
+from emu.display.events import Event, FunctionKey, KeyDown, KeyUp, Pointer, Request
+from emu.display.picture import GRAPHICS_SIZE, TEXT_SIZE, Picture, render
+from emu.errors import UserError
+from emu.pc.keyboard import RIGHT_SHIFT
+from emu.pc.keys import ALT, CTRL, NAMED, SHIFT, Key, key_for
+from emu.pc.video import Frame
+
+os.environ["PYGAME_HIDE_SUPPORT_PROMPT"] = "1"
+import pygame
+
+_ROW_HEIGHT = 16
+_REPEAT_DELAY_MS, _REPEAT_INTERVAL_MS = 300, 40
+_INVISIBLE_DRIVERS = ("offscreen", "dummy")  # SDL falls back to these when there is no display
+
+_NAMES = {
+    pygame.K_ESCAPE: "esc",
+    pygame.K_BACKSPACE: "bs",
+    pygame.K_TAB: "tab",
+    pygame.K_RETURN: "enter",
+    pygame.K_KP_ENTER: "enter",
+    pygame.K_UP: "up",
+    pygame.K_DOWN: "down",
+    pygame.K_LEFT: "left",
+    pygame.K_RIGHT: "right",
+    pygame.K_HOME: "home",
+    pygame.K_END: "end",
+    pygame.K_PAGEUP: "pgup",
+    pygame.K_PAGEDOWN: "pgdn",
+    pygame.K_INSERT: "ins",
+    pygame.K_DELETE: "del",
+}
+_KEYS = {code: NAMED[name] for code, name in _NAMES.items()} | {
+    pygame.K_LSHIFT: Key(SHIFT),
+    pygame.K_RSHIFT: Key(RIGHT_SHIFT),
+    pygame.K_LCTRL: Key(CTRL),
+    pygame.K_RCTRL: Key(CTRL),
+    pygame.K_LALT: Key(ALT),
+}
+
+
+class Window:
+    key_help = "F9 reassemble   F11 full screen   F12 debug"
+
+    def __init__(self, title: str, strip_rows: int) -> None:
+        self._layout = TEXT_SIZE[0], TEXT_SIZE[1] + strip_rows * _ROW_HEIGHT
+        try:
+            pygame.display.init()
+            if pygame.display.get_driver() in _INVISIBLE_DRIVERS and "SDL_VIDEODRIVER" not in os.environ:
+                raise pygame.error("there is no display")
+            if pygame.display.get_driver() == "x11":  # else SDL loads OpenGL just to copy pixels
+                os.environ.setdefault("SDL_FRAMEBUFFER_ACCELERATION", "0")
+            desktop = pygame.display.get_desktop_sizes()[0]
+            zoom = max(1, min(int(0.9 * room / need) for room, need in zip(desktop, self._layout, strict=True)))
+            size = self._layout[0] * min(zoom, 2), self._layout[1] * min(zoom, 2)
+            self._window = pygame.Window(title, size, resizable=True)
+            self._window.get_surface()
+        except pygame.error as error:
+            pygame.display.quit()
+            raise UserError(f"cannot open a window: {error}. Try --display terminal") from None
+        pygame.key.set_repeat(_REPEAT_DELAY_MS, _REPEAT_INTERVAL_MS)
+        self._fullscreen = False
+        self._held: dict[int, Key] = {}
+        self._screen_area = pygame.Rect(0, 0, *TEXT_SIZE)
+        self._shown: object = None
+        self._shown_strip: object = None
+
+    def show(self, frame: Frame, strip: Frame, urgent: bool) -> None:
+        phases, surface = blink_phases(frame), self._window.get_surface()
+        state = frame, phases, strip, surface.size
+        if state == self._shown:
+            return
+        self._shown = state
+        area = pygame.Rect(0, 0, *self._layout).fit(surface.get_rect())
+        zoom = area.width / self._layout[0]
+        width, height = GRAPHICS_SIZE if frame.graphics else TEXT_SIZE
+        self._screen_area = pygame.Rect(0, 0, round(width * zoom), round(height * zoom))
+        self._screen_area.midtop = area.midtop
+        strip_area = pygame.Rect(0, 0, area.width, round(strip.rows * _ROW_HEIGHT * zoom))
+        strip_area.bottom, strip_area.left = area.bottom, area.left
+
+        surroundings = strip, surface.size, frame.graphics
+        changed, self._shown_strip = surroundings != self._shown_strip, surroundings
+        if changed:
+            surface.fill("black")
+        _draw(surface, render(frame, *phases), self._screen_area)
+        if changed or strip_area.colliderect(self._screen_area):
+            _draw(surface, render(strip), strip_area)
+        self._window.flip()
+
+    def poll(self) -> list[Event]:
+        return [translated for event in pygame.event.get() if (translated := self._translate(event))]
+
+    def _translate(self, event: pygame.event.Event) -> Event | None:
+        match event.type:
+            case pygame.QUIT | pygame.WINDOWCLOSE:
+                return Request.QUIT
+            case pygame.WINDOWEXPOSED | pygame.WINDOWSIZECHANGED:
+                self._shown = self._shown_strip = None
+            case pygame.KEYDOWN:
+                return self._key_down(event)
+            case pygame.KEYUP if key := self._held.pop(event.key, None):
+                return KeyUp(key)
+            case pygame.MOUSEMOTION | pygame.MOUSEBUTTONDOWN | pygame.MOUSEBUTTONUP:
+                area, (left, _, right) = self._screen_area, pygame.mouse.get_pressed()[:3]
+                x, y = (event.pos[0] - area.x) / max(area.w, 1), (event.pos[1] - area.y) / max(area.h, 1)
+                return Pointer(x, y, left | right << 1)
+        return None
+
+    def _key_down(self, event: pygame.event.Event) -> Event | None:
+        repeat = event.key in self._held
+        if pygame.K_F1 <= event.key <= pygame.K_F12:
+            name = pygame.key.name(event.key)
+            self._held[event.key] = NAMED[name]
+            if name == "f11" and not repeat:
+                self._toggle_fullscreen()
+            return None if repeat or name == "f11" else FunctionKey(name)
+        key = _KEYS.get(event.key) or (key_for(event.unicode) if event.unicode else None)
+        if event.mod & pygame.KMOD_LALT and not event.mod & pygame.KMOD_CTRL:
+            key = NAMED.get(f"alt-{pygame.key.name(event.key)}", key)
+        if not key:
+            return None
+        self._held[event.key] = key
+        return KeyDown(key, repeat)
+
+    def _toggle_fullscreen(self) -> None:
+        self._fullscreen = not self._fullscreen
+        if self._fullscreen:
+            self._window.set_fullscreen(desktop=True)
+        else:
+            self._window.set_windowed()
+
+    def suspend(self) -> None:
+        if self._fullscreen:  # it would hide the console
+            self._toggle_fullscreen()
+
+    def close(self) -> None:
+        pygame.display.quit()
+
+
+def _draw(target: pygame.Surface, picture: Picture, area: pygame.Rect) -> None:
+    """Enlarge by whole pixels and smooth only the remainder, which is crisp and even at any size."""
+    indexed = pygame.image.frombuffer(picture.pixels, picture.size, "P")
+    colours = picture.colours
+    indexed.set_palette(list(zip(colours[::3], colours[1::3], colours[2::3], strict=True)))
+    whole = [have * max(1, want // have) for have, want in zip(picture.size, area.size, strict=True)]
+    if picture.size[0] < TEXT_SIZE[0] or min(whole[0] // picture.size[0], whole[1] // picture.size[1]) > 2:
+        whole = list(area.size)  # pixels this large look even without smoothing
+    image = pygame.transform.scale(indexed, whole)
+    if image.size != area.size:
+        image = pygame.transform.smoothscale(image.convert(32), area.size)
+    target.blit(image, area)

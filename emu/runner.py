@@ -1,0 +1,147 @@
+"""Runs a session forward until something stops it, with or without a display."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import inf
+from threading import Event, Thread
+from time import perf_counter
+from typing import TYPE_CHECKING
+
+from emu.cpu import NEVER, CountNeeded
+from emu.diagnosis import diagnose
+from emu.display.events import FunctionKey, Request
+from emu.errors import UserError
+from emu.faults import Fault, Kind
+from emu.machine import Stop
+from emu.session import Session
+
+if TYPE_CHECKING:
+    from emu.display.images import Recorder
+    from emu.player import Player
+
+_WARM_UP_TICKS = 200_000  # start-up code has run by then, and its pages can become data pages again
+_WATCH_INTERVAL = 0.02
+
+
+class Runner:
+    def __init__(self, launch: Callable[[Session | None], Session], timeout: float = inf) -> None:
+        """`launch` builds the program afresh. It is given the session that it replaces."""
+        self.session = launch(None)
+        self.timeout = timeout
+        self.deadline = inf
+        self.player: Player | None = None
+        self.recorder: Recorder | None = None
+        self.output: Callable[[bytes], None] | None = None
+        self.request: Request | None = None  # a signal handler may set it
+        self.reload_requested = False
+        self._launch = launch
+        self._flushed = 0
+
+    def reload(self) -> None:
+        """Raises UserError, and then leaves the session as it was."""
+        stops_at_int3 = self.session.machine.stops_at_int3
+        self.session = self._launch(self.session)
+        self.session.machine.stops_at_int3 = stops_at_int3
+        self._flushed = 0
+
+    def play(self) -> Stop | Fault:
+        """Run to the end, reloading whenever the player asks."""
+        while True:
+            outcome = self.run(may_free_run=not (self.player or self.recorder))
+            if not (self.reload_requested and self.player):
+                return outcome or Stop.PAUSED
+            self.reload_requested = False
+            try:
+                self.reload()
+                self.player.error = ""
+            except UserError as error:
+                self.player.error = str(error)
+
+    def run(self, until_tick: int = NEVER, may_free_run: bool = False) -> Stop | Fault | None:
+        """Return None on reaching `until_tick`. After a fault, the machine is at the instruction to blame."""
+        machine, history, player = self.session.machine, self.session.history, self.player
+        self.deadline = deadline = perf_counter() + self.timeout
+        outcome: Stop | Fault | None = None
+        if player:
+            player.start(self.session, first_frame_in=0.03 if machine.cpu.ticks else 0)
+        while not outcome and machine.cpu.ticks < until_tick:
+            until_time = player.attend(self.session, self._on_request) if player else NEVER
+            if self.recorder:
+                until_time = min(until_time, self._record(self.recorder))
+            if self.request or self.reload_requested:
+                return Stop.PAUSED
+            if may_free_run and machine.cpu.ticks > _WARM_UP_TICKS and not machine.needs_count:
+                may_free_run = False
+                outcome = self._free_run(deadline)
+            else:
+                outcome = history.run(until_tick, until_time, attended=bool(player))
+            self.flush()
+            if not outcome and perf_counter() > deadline:
+                return self._timed_out()
+        if isinstance(outcome, Fault) and outcome.kind is not Kind.TIMEOUT:
+            return diagnose(history, outcome)
+        return outcome
+
+    def flush(self) -> None:
+        """Pass on console output, once only however often the past is replayed."""
+        if self.output and (data := self.session.machine.console.transcript(self._flushed)):
+            self._flushed += len(data)
+            self.output(data)
+
+    def _on_request(self, request: Request | FunctionKey) -> None:
+        if request == FunctionKey("f9"):
+            self.reload_requested = True
+        else:
+            self.request = request if isinstance(request, Request) else Request.BREAK
+
+    def _record(self, recorder: Recorder) -> int:
+        machine = self.session.machine
+        waiting = machine.blocked is not None and machine.blocked.until == NEVER
+        if waiting or machine.clock.now >= recorder.next_sample:
+            recorder.sample(machine.video.frame(), machine.clock.now, waiting)
+        return recorder.next_sample
+
+    def _timed_out(self) -> Fault:
+        cpu = self.session.machine.cpu
+        message = f"still running after the time limit of {self.timeout:g} s"
+        return Fault(
+            Kind.TIMEOUT,
+            message,
+            "Is this an endless loop? --timeout sets the limit.",
+            cpu.regs.pc,
+            cpu.ticks,
+        )
+
+    def _free_run(self, deadline: float) -> Stop | Fault | None:
+        """Try the rest of the run in the free gear.
+
+        If the program turns out to need the clock, or crashes, go back and let the counted gear do it.
+        The gears therefore never differ in anything that can be seen.
+        """
+        machine, done = self.session.machine, Event()
+
+        def watch() -> None:
+            while not done.wait(_WATCH_INTERVAL):
+                if perf_counter() > deadline or self.request:
+                    machine.cpu.abort()
+
+        snapshot = machine.save()
+        machine.cpu.set_counting(False)
+        watchdog = Thread(target=watch, daemon=True)
+        watchdog.start()
+        try:
+            outcome = machine.run_free()
+        except CountNeeded:
+            outcome = None
+        finally:
+            done.set()
+            watchdog.join()
+            machine.cpu.set_counting(True)
+        if outcome is Stop.EXITED:
+            return outcome
+        if perf_counter() > deadline:
+            return self._timed_out()
+        self.flush()
+        machine.restore(snapshot)
+        return None
