@@ -1,0 +1,1 @@
+"""The maze course: its library, grader, Maze Search and command line."""

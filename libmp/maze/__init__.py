@@ -1,0 +1,1 @@
+"""Mazes of any size: the grid, its file formats and a generator."""

@@ -1,0 +1,81 @@
+"""The game's 80x23 board: the values in `_MAZE`, and how a maze is laid on it."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from emu.errors import UserError
+from libmp.maze.grid import Maze, reachable
+from libmp.maze.reading import read_maze, require_ends
+
+ROWS, COLUMNS = 23, 80
+MAZESIZE = ROWS * COLUMNS
+
+WALL, ENDPOS, HALL, DECPOS, VISPOS, FINPOS = range(6)
+CELL_NAMES = ("WALL", "ENDPOS", "HALL", "DECPOS", "VISPOS", "FINPOS")
+JUNCTIONS = (DECPOS, VISPOS, FINPOS)
+
+NORTH, EAST, SOUTH, WEST = range(4)
+HEADING_NAMES = ("NORTH", "EAST", "SOUTH", "WEST")
+STEPS = (-COLUMNS, 1, COLUMNS, -1)
+RIGHT, BACK, LEFT = 1, 2, 3  # added to a heading, modulo 4
+
+
+class Board(NamedTuple):
+    cells: bytes
+    start: int
+
+    @property
+    def solvable(self) -> bool:
+        return any(self.cells[position] == ENDPOS for position in reachable(self.cells, COLUMNS, self.start))
+
+
+def cell_name(value: int) -> str:
+    return CELL_NAMES[value] if value < len(CELL_NAMES) else f"{value}, not a cell value"
+
+
+def read_board(path: Path) -> Board:
+    return lay_out(read_maze(path), path)
+
+
+def lay_out(maze: Maze, path: Path) -> Board:
+    advice = "`mousetrap search` takes mazes of any size"
+    size = f"{maze.columns} columns by {maze.rows} rows"
+    if maze.rows > ROWS or maze.columns > COLUMNS:
+        raise UserError(f"the maze is {size}, too large for the game's {COLUMNS}x{ROWS}; {advice}", path)
+    start = require_ends(maze, path)
+
+    # Adv has no bounds check, so each side where the mouse could walk off gets a wall.
+    rows, columns = zip(*map(maze.coordinates, reachable(maze.cells, maze.stride, start)), strict=True)
+    top, left = int(1 in rows), int(1 in columns)
+    height = top + maze.rows + (maze.rows in rows)
+    width = left + maze.columns + (maze.columns in columns)
+    if height > ROWS or width > COLUMNS:
+        problem = f"the maze is open at its edge, and at {size} there is no room to wall it in"
+        raise UserError(f"{problem} within {COLUMNS}x{ROWS}; {advice}", path)
+
+    def place(position: int) -> int:
+        row, column = maze.coordinates(position)
+        return (row - 1 + top) * COLUMNS + column - 1 + left
+
+    cells = bytearray(MAZESIZE)
+    for index, row in enumerate(maze.inner_rows()):
+        first = (index + top) * COLUMNS + left
+        cells[first : first + len(row)] = row.replace(b"\1", bytes([HALL]))
+    for goal in maze.goals:
+        cells[place(goal)] = ENDPOS
+    mark_junctions(cells)
+    return Board(bytes(cells), place(start))
+
+
+def mark_junctions(cells: bytearray) -> None:
+    """A hall off the border with three or four ways out is a junction."""
+    position = COLUMNS
+    while (position := cells.find(HALL, position + 1, MAZESIZE - COLUMNS)) >= 0:
+        neighbours = (
+            cells[position - COLUMNS],
+            cells[position + 1],
+            cells[position + COLUMNS],
+            cells[position - 1],
+        )
+        if neighbours.count(WALL) < 2 and 0 < position % COLUMNS < COLUMNS - 1:
+            cells[position] = DECPOS

@@ -1,0 +1,54 @@
+"""A maze, as the game, the grader and the Maze Search all see it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+WALL, OPEN = 0, 1
+MAX_CELLS = 1 << 27  # over 11,000 squared
+
+
+@dataclass
+class Maze:
+    """`cells` is flat and includes an outer wall that is not part of the maze, so no step needs a bounds check.
+
+    A position is an index into it. Rows and columns count from 1.
+    """
+
+    rows: int
+    columns: int
+    cells: bytearray
+    start: int | None = None
+    goals: tuple[int, ...] = ()
+
+    @classmethod
+    def from_rows(cls, rows: Sequence[bytes], columns: int) -> "Maze":
+        """Each row holds `columns` of WALL or OPEN."""
+        edge = bytes(columns + 3)
+        return cls(len(rows), columns, bytearray(edge + bytes(2).join(rows) + edge))
+
+    @property
+    def stride(self) -> int:
+        return self.columns + 2
+
+    def position(self, row: int, column: int) -> int:
+        return row * self.stride + column
+
+    def coordinates(self, position: int) -> tuple[int, int]:
+        return divmod(position, self.stride)
+
+    def inner_rows(self, cells: bytes | bytearray | None = None) -> Iterator[bytes]:
+        """The rows without the outer wall, of the maze or of any array laid out like it."""
+        cells = self.cells if cells is None else cells
+        for row in range(1, self.rows + 1):
+            yield bytes(cells[self.position(row, 1) : self.position(row, self.columns + 1)])
+
+
+def reachable(cells: bytes | bytearray, stride: int, start: int) -> set[int]:
+    """Every position joined to `start` by non-zero cells, in a grid that is walled all round."""
+    found, frontier = {start}, [start]
+    for position in frontier:
+        for neighbour in (position - stride, position + 1, position + stride, position - 1):
+            if cells[neighbour] and neighbour not in found:
+                found.add(neighbour)
+                frontier.append(neighbour)
+    return found
