@@ -1,0 +1,41 @@
+"""The `mousetrap` command. Each subcommand's module is imported only when it is used, for a quick start."""
+
+import io
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from emu.errors import UserError, printable
+
+_COMMANDS = ("run", "debug", "grade", "init", "search", "maze")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name) if cmd_name in _COMMANDS else None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="mousetrap")
+def mousetrap() -> None:
+    """Learn, teach and grade 16-bit x86 assembly by guiding a mouse through a maze."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        mousetrap()
+    except UserError as error:
+        click.echo(printable(str(error)), err=True)
+        sys.exit(2)
+    except OSError as error:
+        place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        click.echo(printable(f"{place}{error.strerror or error}"), err=True)
+        sys.exit(2)

@@ -1,0 +1,146 @@
+"""The course's library, attached to a machine: the program's variables, and who supplies each routine."""
+
+import struct
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from typing import Any
+
+from emu.cpu.opcodes import INT3
+from emu.errors import UserError, suggestion
+from emu.library import RESUME, STUB, HostRoutine, Library
+from emu.machine import Machine
+from emu.pc.device import Device
+from libmp.linking import VARIABLES
+from libmp.maze.board import MAZESIZE, Board
+from libmp.routines import COURSE_ROUTINES, DECLARED
+
+_MOVEMENT = struct.Struct("<4h")
+
+
+def routine_names(names: Iterable[str]) -> list[str]:
+    """Spell a user's routine names properly. `all` stands for every one."""
+    spellings = {name.lower(): [name] for name in COURSE_ROUTINES} | {"all": list(COURSE_ROUTINES)}
+    found = []
+    for name in filter(None, map(str.strip, names)):
+        if name.lower().removeprefix("lib") not in spellings:
+            advice = suggestion(name, COURSE_ROUTINES) or f"; choose from {', '.join(COURSE_ROUTINES)} or all"
+            raise UserError(f"there is no routine {name}{advice}")
+        found += spellings[name.lower().removeprefix("lib")]
+    return found
+
+
+def has_library(machine: Machine) -> bool:
+    return RESUME in machine.program.source_map.labels
+
+
+class Game(Device):
+    """What every library routine is called with. A program that uses only LIB291 has no maze."""
+
+    def __init__(self, machine: Machine) -> None:
+        super().__init__(machine)
+        source_map = machine.program.source_map
+        labels = {name: label for name in DECLARED if (label := source_map.find(name))}
+        self.addresses = {name: label.address for name in VARIABLES if (label := source_map.find(name))}
+        self.entries = {name: label.address for name, label in labels.items()}
+        self.has_maze = all(source_map.find(f"Lib{name}") for name in COURSE_ROUTINES)
+        self.library = machine.plug(Library(machine, self, {name: label.offset for name, label in labels.items()}))
+        self.on_move: Callable[[int], None] | None = None  # the library has written _POS
+        self.stubs: dict[int, str] = {}  # address -> routine
+        self._first_bytes: dict[str, int] = {}  # of the program's routines that the library stands in for
+        self._maze, self._pos, self._movement = (self.addresses.get(name, 0) for name in list(VARIABLES)[:3])
+
+        for name in DECLARED:
+            for label in filter(None, (source_map.find(name), source_map.find(f"Lib{name}"))):
+                if self.memory.startswith(STUB, label.address) and not source_map.line_at(label.address):
+                    self.stubs[label.address] = name
+                    self._serve(name, label.address)
+
+    def _serve(self, name: str, address: int) -> None:
+        self.library.serve(address, HostRoutine(name, DECLARED[name].body, DECLARED[name].may_change))
+
+    # Who supplies what
+
+    def is_own(self, name: str) -> bool:
+        """Whether the program has a routine of this name."""
+        return self.entries[name] not in self.stubs
+
+    def uses_library(self, name: str) -> bool:
+        return name in self._first_bytes or not self.is_own(name)
+
+    def swap(self, name: str, to_library: bool) -> None:
+        """One byte is patched, so it is safe even while the routine is running."""
+        if not self.is_own(name) or to_library == self.uses_library(name):
+            return
+        address = self.entries[name]
+        if to_library:
+            self._first_bytes[name] = self.memory[address]
+            self.cpu.write(address, bytes([INT3]))
+            self._serve(name, address)
+        else:
+            self.cpu.write(address, bytes([self._first_bytes.pop(name)]))
+            self.machine.traps.pop(address, None)
+
+    @property
+    def swapped(self) -> list[str]:
+        return list(self._first_bytes)
+
+    def restore(self, state: dict[str, Any]) -> None:
+        before = set(self._first_bytes)
+        super().restore(state)
+        for name in before.difference(self._first_bytes):
+            self.machine.traps.pop(self.entries[name], None)
+        for name in self._first_bytes.keys() - before:
+            self._serve(name, self.entries[name])
+
+    def library_calls(self) -> dict[str, int]:
+        return {name: self.library.calls[name] for name in COURSE_ROUTINES if name in self.library.calls}
+
+    # The program's variables
+
+    def follow(self, on_move: Callable[[int], None]) -> ExitStack:
+        """Call back with each value that anything is about to leave in _POS."""
+        self.on_move = on_move
+
+        def on_write(address: int, size: int, value: int) -> None:
+            window = self.memory[self._pos - 3 : self._pos + 10]
+            at = address - self._pos + 3
+            window[at : at + size] = (value % 256**size).to_bytes(size, "little")
+            on_move(window[3] | window[4] << 8)
+
+        return self.cpu.on_write(range(self._pos, self._pos + 2), on_write)
+
+    def load(self, board: Board) -> None:
+        self.maze, self.position = board
+
+    @property
+    def maze(self) -> bytes:
+        return bytes(self.memory[self._maze : self._maze + MAZESIZE])
+
+    @maze.setter
+    def maze(self, cells: bytes) -> None:
+        self.memory[self._maze : self._maze + MAZESIZE] = cells
+
+    @property
+    def position(self) -> int:
+        return self.memory[self._pos] | self.memory[self._pos + 1] << 8
+
+    @position.setter
+    def position(self, position: int) -> None:
+        self.cpu.set_word(self._pos, position)
+        if self.on_move:
+            self.on_move(position)
+
+    def cell(self, position: int) -> int:
+        return self.memory[self._maze + position]
+
+    def mark(self, position: int, value: int) -> None:
+        self.memory[self._maze + position] = value
+
+    def neighbour(self, position: int, heading: int) -> int:
+        return int(position + _MOVEMENT.unpack_from(self.memory, self._movement)[heading & 3]) & 0xFFFF
+
+    def byte(self, variable: str, index: int = 0) -> int:
+        return self.memory[self.addresses[variable] + index]
+
+    def set_byte(self, variable: str, index: int, value: int) -> None:
+        self.memory[self.addresses[variable] + index] = value

@@ -1,0 +1,109 @@
+"""Builds a program with the course's library: stubs for its routines, and any variables left out."""
+
+import struct
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from emu.library import add_stubs
+from emu.toolchain.build import assemble_module, read_inputs
+from emu.toolchain.linker import link
+from emu.toolchain.module import Combine, Module, Segment, Symbol
+from emu.toolchain.program import Program
+from emu.toolchain.source import Source, SourceOptions
+from libmp.assets import ASM
+from libmp.maze.board import MAZESIZE, STEPS
+from libmp.routines import COURSE_ROUTINES, DECLARED
+from libmp.routines.view3d import MAX_DEPTH
+
+# A search of one open room nests 1,600 deep, and the course's skeleton has a stack of 512 bytes.
+EXTRA_STACK = 16 << 10
+
+VARIABLES = {
+    "_MAZE": bytes(MAZESIZE),
+    "_POS": bytes(2),
+    "Movement": struct.pack("<4h", *STEPS),
+    "mazemode": b"\0",
+    "mazedelay": b"\x10",
+    "VidMode": b"\0",
+    "View3d": bytes(MAX_DEPTH + 1),
+    "Side3d": bytes(MAX_DEPTH + 1),
+}
+LIB_NAMES = [f"Lib{name}" for name in COURSE_ROUTINES]
+_SHARED_NAMES = {name.lower() for name in (*VARIABLES, *DECLARED, *LIB_NAMES, "_MazeManual")}
+_GENERAL = [name for name in DECLARED if name.islower()]  # LIB291
+
+COURSE_OPTIONS = SourceOptions(
+    standard_includes={"maze.def": ASM / "maze.def"}, implicit_externs=frozenset(_SHARED_NAMES)
+)
+
+
+def build(paths: Sequence[Path], include_folders: Sequence[Path] = (), defines: Sequence[str] = ()) -> Program:
+    options = replace(COURSE_OPTIONS, include_folders=tuple(include_folders), defines=tuple(defines))
+    modules = read_inputs(paths, options)
+    if isinstance(modules, Program):
+        return modules
+    if not _is_maze_program(modules):
+        wanted = {name.lower() for module in modules for name in module.externs} - _defined(modules, labels=False)
+        stubs = [name for name in _GENERAL if name in wanted]
+        return link([*modules, _library(modules, stubs, {})] if stubs else modules)
+    if not any(module.start for module in modules):  # a file of routines alone borrows the main program
+        parts = ["start.asm"] + ["keyloop.asm"] * ("_mazemanual" not in _defined(modules))
+        modules += [assemble_module(Source(ASM / part, options)) for part in parts]
+    return link_maze_program(modules)
+
+
+def link_maze_program(modules: list[Module], extra_stack: int = EXTRA_STACK) -> Program:
+    for module in modules:  # the course's names are shared whether or not they were declared GLOBAL
+        exported = _defined(modules, labels=False)
+        for name, symbol in module.labels.items():
+            if name.lower() in _SHARED_NAMES - exported:
+                module.publics[name] = symbol
+    defined = _defined(modules)
+    stubs = [name for name in (*DECLARED, *LIB_NAMES) if name.lower() not in defined]
+    variables = {name: value for name, value in VARIABLES.items() if name.lower() not in defined}
+    return link([*modules, _library(modules, stubs, variables)], extra_stack)
+
+
+def _defined(modules: list[Module], labels: bool = True) -> set[str]:
+    return {name.lower() for module in modules for name in (*module.publics, *(module.labels if labels else ()))}
+
+
+def _is_maze_program(modules: list[Module]) -> bool:
+    """Other labs have a DrawBox or a Delay of their own, so only the maze's own marks count."""
+    defined, public = _defined(modules), _defined(modules, labels=False)
+    wanted = {name.lower() for module in modules for name in module.externs} - public
+    included = any(file.name.lower() == "maze.def" for module in modules for file in module.sources)
+    has_routine = not defined.isdisjoint(map(str.lower, COURSE_ROUTINES))
+    return (
+        {"_maze", "_pos"} <= defined | wanted
+        or not wanted.isdisjoint(map(str.lower, (*LIB_NAMES, *COURSE_ROUTINES, "_MAZE", "_POS")))
+        or (has_routine and (included or not any(module.start for module in modules)))
+    )
+
+
+def _library(modules: list[Module], stubs: list[str], variables: dict[str, bytes]) -> Module:
+    """Calls are near, so it joins the segment that holds the program's code."""
+    names = map(str.lower, COURSE_ROUTINES)
+    homes = [_home(modules, name) for name in names] + [module.start.target for module in modules if module.start]
+    code = _share_of(next((home for home in homes if isinstance(home, Segment)), None))
+    module = Module(modules[0].file, [code])
+    add_stubs(module, code, stubs)
+    if variables:
+        data = _share_of(_home(modules, "_maze") or _home(modules, "_pos") or code)
+        module.segments.append(data)
+        for name, value in variables.items():
+            module.publics[name] = Symbol(data, len(data.data))
+            data.data += value
+    return module
+
+
+def _home(modules: list[Module], name: str) -> Segment | None:
+    symbols = (symbol for module in modules for known, symbol in module.publics.items() if known.lower() == name)
+    return next((symbol.segment for symbol in symbols), None)
+
+
+def _share_of(segment: Segment | None) -> Segment:
+    if segment and segment.combine == Combine.PRIVATE:
+        segment.combine = Combine.PUBLIC
+    return Segment(segment.name if segment else "code", bytearray())

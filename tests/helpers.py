@@ -1,0 +1,111 @@
+"""What many tests share."""
+
+import json
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+
+from emu.machine import Machine, Setup
+from emu.pc.keys import parse_script
+from emu.runner import Runner
+from emu.session import Session
+from libmp.assets import GAME
+from libmp.game import Game, has_library
+from libmp.linking import build
+from libmp.session import MazeSession
+
+ROOT = Path(__file__).parent.parent
+TESTS = ROOT / "tests"
+SHARED = ROOT.parent / "shared"
+MOUSETRAP = str(Path(sys.executable).parent / "mousetrap")
+
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the course material is not beside the checkout")
+
+
+def mousetrap(*arguments, stdin=None, cwd=None, status=0):
+    """Run the real command, and check its exit status."""
+    feed = {"stdin": subprocess.DEVNULL} if stdin is None else {"input": stdin}
+    command = [MOUSETRAP, *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, encoding="utf-8", cwd=cwd, timeout=120, **feed)
+    assert "Traceback" not in result.stderr, result.stderr
+    assert result.returncode == status, result.stderr + result.stdout
+    return result
+
+
+def mousetrap_json(*arguments, **options):
+    return json.loads(mousetrap(*arguments, "--json", **options).stdout)
+
+
+def skeleton(body, data="", after=""):
+    """The course's skeleton around some code. `body` starts on line 14 if `data` is one line."""
+    return f"""bits 16
+extern kbdin, kbdine, dspout, dspmsg, dosxit, binasc, ascbin, rsave, rrest
+segment stkseg stack
+resb 512
+stacktop:
+segment code
+{data}
+..start:
+mov ax, cs
+mov ds, ax
+mov ax, stkseg
+mov ss, ax
+mov sp, stacktop
+{body}
+call dosxit
+{after}
+"""
+
+
+def program_from(source):
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / "test.asm"
+        path.write_text(source)
+        return build([path])
+
+
+def runner_for(program, keys="", timeout=20, **setup):
+    def launch(_):
+        machine = Machine(program, Setup(**setup))
+        machine.typist.add(parse_script(keys))
+        if has_library(machine):
+            machine.plug(Game(machine))
+        return Session(machine)
+
+    return Runner(launch, timeout)
+
+
+def execute(source, keys="", **setup):
+    """Run a program that has no maze. Return the machine and its report."""
+    runner = runner_for(program_from(source), keys, **setup)
+    outcome = runner.play()
+    return runner.session.machine, runner.session.report(outcome)
+
+
+def variable(machine, name, size=2):
+    address = machine.program.source_map.labels[name].address
+    return int.from_bytes(machine.memory[address : address + size], "little")
+
+
+@cache
+def bundled_game():
+    return build([GAME])
+
+
+def maze_runner(board, keys="", library=(), program=None):
+    def launch(_):
+        machine = Machine(program or bundled_game())
+        machine.typist.add(parse_script(keys))
+        return MazeSession(machine.plug(Game(machine)), board, library, record_path=True)
+
+    return Runner(launch, timeout=20)
+
+
+def play(board, keys, library=(), program=None):
+    """Return what `run --json` would print."""
+    runner = maze_runner(board, keys, library, program)
+    return json.loads(json.dumps(runner.session.report(runner.play())))
