@@ -1,0 +1,1 @@
+"""`make bench`: Mousetrap beside what people would use instead, in one run."""
