@@ -1,10 +1,21 @@
 """A maze, as the game, the grader and the Maze Search all see it."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from libmp.maze.alphabets import Alphabet
 
 WALL, OPEN = 0, 1
 MAX_CELLS = 1 << 27  # over 11,000 squared
+
+
+class Origin(NamedTuple):
+    """Where a maze was found in its file."""
+
+    alphabet: Alphabet
+    line: int  # of the first row
+    unread: tuple[str, ...] = ()  # what else the file holds, such as "the title"
 
 
 @dataclass
@@ -19,12 +30,17 @@ class Maze:
     cells: bytearray
     start: int | None = None
     goals: tuple[int, ...] = ()
+    origin: Origin | None = field(default=None, compare=False)
 
     @classmethod
-    def from_rows(cls, rows: Sequence[bytes], columns: int) -> "Maze":
+    def from_rows(cls, rows: Iterable[bytes], columns: int) -> "Maze":
         """Each row holds `columns` of WALL or OPEN."""
-        edge = bytes(columns + 3)
-        return cls(len(rows), columns, bytearray(edge + bytes(2).join(rows) + edge))
+        stride = columns + 2
+        cells = bytearray(stride)
+        for row in rows:
+            cells += b"\0%b\0" % row
+        cells += bytes(stride)
+        return cls(len(cells) // stride - 2, columns, cells)
 
     @property
     def stride(self) -> int:

@@ -1,0 +1,46 @@
+"""Starts and goals that the user gives, in place of a file's own."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from emu.errors import UserError
+from libmp.maze.grid import OPEN, Maze
+
+Cell = tuple[int, int]
+
+
+def parse_cell(text: str) -> Cell:
+    """Brackets are allowed, so that a cell can be pasted from a path."""
+    if match := re.fullmatch(r"[\s(\[]*+([0-9]{1,18})[\s,]++([0-9]{1,18})[\s)\]]*+", text):
+        return int(match[1]), int(match[2])
+    raise UserError(f"{text!r} is not a row and a column, such as 4,5")
+
+
+def with_ends(maze: Maze, start: Cell | None = None, goals: Sequence[Cell] = ()) -> Maze:
+    return replace(
+        maze,
+        start=_open_position(maze, start, "start") if start else maze.start,
+        goals=tuple(sorted({_open_position(maze, goal, "goal") for goal in goals})) or maze.goals,
+    )
+
+
+def with_corner_ends(maze: Maze) -> Maze:
+    """Fill in what is missing with the first and the last open cell."""
+    if OPEN not in maze.cells:
+        return maze
+    return replace(maze, start=maze.start or maze.cells.index(OPEN), goals=maze.goals or (maze.cells.rindex(OPEN),))
+
+
+def _open_position(maze: Maze, cell: Cell, name: str) -> int:
+    row, column = cell
+    if not (1 <= row <= maze.rows and 1 <= column <= maze.columns):
+        limits = f"rows run from 1 to {maze.rows}, and columns from 1 to {maze.columns}"
+        raise UserError(f"the {name} {row},{column} is outside the maze: {limits}")
+    position = maze.position(row, column)
+    if maze.cells[position] != OPEN:
+        sides = (maze.cells.find(OPEN, position), maze.cells.rfind(OPEN, 0, position))
+        choices = [maze.coordinates(side) for side in sides if side >= 0]
+        near = min(choices, key=lambda other: abs(other[0] - row) + abs(other[1] - column), default=None)
+        raise UserError(f"the {name} {row},{column} is a wall" + (f"; {near[0]},{near[1]} is open" if near else ""))
+    return position

@@ -1,0 +1,69 @@
+"""Reads `#` mazes. A blank is a hall here, so the work is telling halls from margins and spacing."""
+
+from collections.abc import Sequence
+
+from libmp.maze.alphabets import HASHES
+from libmp.maze.grid import Maze
+from libmp.maze.lines import (
+    FormatError,
+    Line,
+    Size,
+    build,
+    check_characters,
+    check_height,
+    filled,
+    indent_of,
+    wrong_width,
+)
+
+
+def parse(lines: Sequence[Line], size: Size | None) -> Maze:
+    """`lines` follow the title or the size line, and are not all blank."""
+    rows = _rows(lines, size)
+    left, right = _margins(rows, size)
+    rows = [Line(number, b" " * left + text[left:]) for number, text in rows]  # a margin may be made of tabs
+    check_characters(rows, HASHES)
+    if size:
+        _check_size(rows, left, right, size)
+    return build([Line(number, text[left:right]) for number, text in rows], right - left, HASHES)
+
+
+def _rows(lines: Sequence[Line], size: Size | None) -> Sequence[Line]:
+    """A blank line is a row if it is as long as all the others, or if the size line needs it."""
+    drawn = filled(lines)
+    inside = [line for line in lines if drawn[0].number <= line.number <= drawn[-1].number]
+    lengths = {len(line.text) for line in inside if line.text.strip()}
+    rows = [line for line in lines if line.text.strip() or {len(line.text)} == lengths]
+    if size:
+        return next((choice for choice in (rows, drawn, inside) if len(choice) == size.rows), rows)
+    numbers = {row.number for row in rows}
+    gaps = [line.number for line in inside if line.number not in numbers]
+    double_spaced = len(gaps) == len(rows) - 1 > 1
+    if gaps and not double_spaced and not all(row.text.lstrip().startswith(b"#") for row in drawn):
+        raise FormatError("this empty line could be a row of halls: remove it, or write its halls as dots", gaps[0])
+    return rows
+
+
+def _margins(rows: Sequence[Line], size: Size | None) -> tuple[int, int]:
+    """Blanks beside the maze are margin where it has walls in both corners, and halls elsewhere."""
+    drawn = filled(rows)
+    left = min(indent_of(row.text) for row in drawn)
+    right = max(len(row.text) for row in drawn)
+    lengths = {len(row.text) for row in rows}
+
+    def has_corners(index: int) -> bool:
+        return all(row.text[index : index + 1] == b"#" for row in (rows[0], rows[-1]))
+
+    if not has_corners(left) or (size and size.columns == right):
+        left = 0
+    if size and not has_corners(right - 1):
+        return left, max(right, min(left + size.columns, max(lengths)))
+    return left, right if has_corners(right - 1) or len(lengths) > 1 else max(lengths)
+
+
+def _check_size(rows: Sequence[Line], left: int, right: int, size: Size) -> None:
+    check_height(rows, size)
+    if right - left != size.columns:
+        widths = [(len(row.text.rstrip()) - left, row) for row in rows]
+        width, row = max(widths, key=lambda pair: pair[0])
+        raise wrong_width(row, width, size, left + min(width, size.columns) + 1)

@@ -1,0 +1,109 @@
+"""What every format does with its lines: check them, and turn them into a `Maze`."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from libmp.maze.alphabets import Alphabet
+from libmp.maze.grid import MAX_CELLS, OPEN, WALL, Maze, Origin
+
+MAX_GOALS = 1 << 16
+SEPARATORS = b" \t,;"
+
+
+class Line(NamedTuple):
+    number: int
+    text: bytes
+
+
+class Size(NamedTuple):
+    """What a header claims, and on which lines."""
+
+    rows: int
+    columns: int
+    rows_line: int
+    columns_line: int
+
+
+class FormatError(Exception):
+    def __init__(self, message: str, line: int, column: int = 1) -> None:
+        super().__init__(message)
+        self.line, self.column = line, column
+
+
+def filled(lines: Sequence[Line]) -> list[Line]:
+    """The lines that are not blank, without their trailing blanks."""
+    return [Line(number, trimmed) for number, text in lines if (trimmed := text.rstrip())]
+
+
+def indent_of(text: bytes) -> int:
+    return len(text) - len(text.lstrip())
+
+
+def check_characters(lines: Sequence[Line], alphabet: Alphabet, ignored: bytes = b"") -> None:
+    known = alphabet.known + ignored
+    for number, text in lines:
+        if strays := text.rstrip().translate(None, known):
+            index = text.index(strays[0])
+            stray = text[index : index + 4].decode("utf-8", "replace")[0]
+            allowed = " ".join(alphabet.known.decode().replace(" ", ""))
+            blanks = " and spaces" if b" " in alphabet.floors else ""
+            raise FormatError(f"stray character {stray!r}; this format has {allowed}{blanks}", number, index + 1)
+    starts = list(islice(_find(lines, alphabet.starts), 2))
+    if len(starts) > 1:
+        (first, _), (second, column) = starts
+        raise FormatError(f"a second start; the first is on line {lines[first].number}", lines[second].number, column)
+    for index, column in islice(_find(lines, alphabet.goals), MAX_GOALS, None):
+        raise FormatError(f"more goals than the limit of {MAX_GOALS:,}", lines[index].number, column)
+
+
+def check_height(lines: Sequence[Line], size: Size) -> None:
+    if not size.rows or not size.columns:
+        raise FormatError("a maze needs at least one row and one column", size.rows_line)
+    if len(lines) != size.rows:
+        number = lines[size.rows].number if len(lines) > size.rows else size.rows_line
+        raise FormatError(f"the header says {_count(size.rows, 'row')}, but the maze has {len(lines)}", number)
+
+
+def wrong_width(line: Line, width: int, size: Size, column: int) -> FormatError:
+    message = f"this row has {_count(width, 'column')}, but the header on line {size.columns_line} says {size.columns}"
+    return FormatError(message, line.number, column)
+
+
+def build_sized(lines: Sequence[Line], size: Size, alphabet: Alphabet) -> Maze:
+    """Build from rows that must fill their header's size. Blanks and commas between cells are ignored."""
+    lines = [line for line in filled(lines) if line.text.strip(SEPARATORS)]
+    check_characters(lines, alphabet, SEPARATORS)
+    rows = [Line(number, text.translate(None, SEPARATORS)) for number, text in lines]
+    for line, row in zip(lines[: size.rows], rows, strict=False):
+        if size.columns and len(row.text) != size.columns:
+            cells = (index for index, byte in enumerate(line.text) if byte not in SEPARATORS)
+            first_extra = next(islice(cells, min(size.columns, len(row.text)), None), len(line.text))
+            raise wrong_width(line, len(row.text), size, first_extra + 1)
+    check_height(rows, size)
+    return build(rows, size.columns, alphabet)
+
+
+def build(rows: Sequence[Line], width: int, alphabet: Alphabet) -> Maze:
+    """Each character is a cell. A short row has lost its trailing blanks, so it ends in floor."""
+    if len(rows) * width > MAX_CELLS:
+        raise FormatError(f"{len(rows):,} by {width:,} is more than the limit of {MAX_CELLS:,} cells", rows[0].number)
+    table = bytes(WALL if byte in alphabet.walls else OPEN for byte in range(256))
+    maze = Maze.from_rows((row.text.ljust(width).translate(table) for row in rows), width)
+    maze.start = next((maze.position(index + 1, column) for index, column in _find(rows, alphabet.starts)), None)
+    maze.goals = tuple(maze.position(index + 1, column) for index, column in _find(rows, alphabet.goals))
+    maze.origin = Origin(alphabet, rows[0].number)
+    return maze
+
+
+def _find(lines: Sequence[Line], marks: bytes) -> Iterator[tuple[int, int]]:
+    """The index of the line, and the column counted from 1, of each mark."""
+    for index, (_, text) in enumerate(lines):
+        if any(mark in text for mark in marks):  # many times faster than the regular expression
+            for match in re.finditer(b"[%b]" % re.escape(marks), text):
+                yield index, match.end()
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
