@@ -1,0 +1,29 @@
+"""What a search writes on its copy of the maze."""
+
+from collections.abc import Iterator
+
+from libmp.maze.alphabets import Alphabet
+from libmp.maze.grid import Maze
+from libmp.maze.writing import marked_cells
+
+# In this order, one comparison tells the cells that a searcher may still enter: those above PATH.
+WALL, START, DEAD_END, PATH, GOAL, SEEN, UNSEEN, SEARCHER = range(8)
+CHARACTERS = "1*#+$~0?"
+BLOCKS = ("██", "S ", "··", "++", "E ", "~~", "  ", "??")  # two columns make a cell about square
+
+_MARKS = Alphabet(*(bytes([mark]) for mark in (WALL, UNSEEN, START, GOAL)))
+_TO_CHARACTERS = bytes.maketrans(bytes(range(len(CHARACTERS))), CHARACTERS.encode())
+
+
+def fresh_marks(maze: Maze) -> bytearray:
+    """Laid out as `maze.cells`."""
+    return marked_cells(maze, _MARKS)
+
+
+def as_characters(marks: bytes | bytearray) -> str:
+    return marks.translate(_TO_CHARACTERS).decode()
+
+
+def walled_rows(maze: Maze, marks: bytearray) -> Iterator[bytearray]:
+    """The rows with the outer wall, as a maze is always shown."""
+    return (marks[first : first + maze.stride] for first in range(0, len(marks), maze.stride))

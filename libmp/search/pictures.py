@@ -1,0 +1,38 @@
+"""A marked maze as blocks of text, or as a PNG image."""
+
+from collections.abc import Iterator
+from io import BytesIO
+
+import click
+
+from emu.errors import UserError
+from libmp.maze.grid import Maze
+from libmp.search.marks import BLOCKS, GOAL, PATH, START, UNSEEN, WALL, walled_rows
+
+MAX_PIXELS = 1 << 29
+
+_TEXT_COLOURS = {PATH: "green", START: "magenta", GOAL: "magenta"}
+_PIXEL_COLOURS = {WALL: "1d2b53", UNSEEN: "ffffff", PATH: "ffa300", START: "00a043", GOAL: "e0003c"}
+_USUAL_SIDE, _LARGEST_USUAL_SCALE = 1200, 24  # pixels
+
+
+def as_blocks(maze: Maze, marks: bytearray, cell_width: int, colour: bool) -> Iterator[str]:
+    table = [block[:cell_width] for block in BLOCKS]
+    for mark, name in _TEXT_COLOURS.items() if colour else ():
+        table[mark] = click.style(table[mark], fg="black", bg=name)
+    return (row.decode().translate(table) + "\n" for row in walled_rows(maze, marks))
+
+
+def as_png(maze: Maze, marks: bytearray, scale: int | None) -> bytes:
+    """`scale` is the side of a cell, in pixels."""
+    from PIL import Image
+
+    width, height = maze.stride, maze.rows + 2
+    scale = scale or max(1, min(_LARGEST_USUAL_SCALE, _USUAL_SIDE // max(width, height)))
+    if len(marks) * scale**2 > MAX_PIXELS:
+        raise UserError(f"at --scale {scale} the image would have more than the limit of {MAX_PIXELS:,} pixels")
+    image = Image.frombytes("P", (width, height), bytes(marks))
+    image.putpalette(bytes.fromhex("".join(_PIXEL_COLOURS.get(mark, "000000") for mark in range(len(BLOCKS)))))
+    encoded = BytesIO()
+    image.resize((width * scale, height * scale), Image.Resampling.NEAREST).save(encoded, "PNG")
+    return encoded.getvalue()
