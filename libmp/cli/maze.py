@@ -19,7 +19,7 @@ from libmp.maze.grid import Maze
 from libmp.maze.reading import MAX_LINES, parse_maze, read_maze
 from libmp.maze.writing import WRITERS
 from libmp.search.marks import PATH, fresh_marks
-from libmp.search.pictures import as_blocks, as_png
+from libmp.search.pictures import as_blocks, as_png, framed_rows
 from libmp.search.report import TRAPPED
 from libmp.search.shortest import BreadthFirst
 
@@ -124,18 +124,19 @@ def show(
             marks[position] = PATH
         if not searcher.found:
             _note(TRAPPED)
+    rows = framed_rows(shown, marks)
     if png:
-        _write(as_png(shown, marks, scale), png, force)
+        _write(as_png(rows, scale), png, force)
     else:
-        _print_blocks(shown, marks)
+        _print_blocks(rows)
 
 
-def _print_blocks(shown: Maze, marks: bytearray) -> None:
+def _print_blocks(rows: list[bytes]) -> None:
     room, is_terminal = shutil.get_terminal_size().columns, sys.stdout.isatty()
-    cell_width = 2 if 2 * shown.stride <= room else 1
-    sys.stdout.writelines(as_blocks(shown, marks, cell_width, colour=is_terminal and not os.environ.get("NO_COLOR")))
+    cell_width = 2 if 2 * len(rows[0]) <= room else 1
+    sys.stdout.writelines(as_blocks(rows, cell_width, colour=is_terminal and not os.environ.get("NO_COLOR")))
     sys.stdout.flush()
-    if is_terminal and shown.columns > room:
+    if is_terminal and len(rows[0]) > room:
         _note("The maze is wider than this terminal. `mousetrap search` scrolls it, and --png draws it whole.")
 
 

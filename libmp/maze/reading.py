@@ -3,7 +3,7 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 from emu.errors import UserError, read_limited
@@ -55,8 +55,8 @@ def _parse(lines: Sequence[Line]) -> Maze:
     """Whatever comes before the first line that we recognise is a title."""
     opening = list(islice((line for line in lines if line.text.strip()), _TITLE_LINES + 1))
     title_end = 0
-    for line, following in zip(opening, [*(line.text for line in opening[1:]), b""], strict=True):
-        if maze := _parse_from(lines[title_end:], line, following):
+    for line, following in pairwise([*opening, Line(0, b"")]):
+        if maze := _parse_from(lines[title_end:], line, following.text):
             return _note_unread(maze, "the title") if title_end else maze
         title_end = line.number
     expected = "rows of # and spaces, a size line and rows of 0 and 1, micromouse text or a Moving AI map"

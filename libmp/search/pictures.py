@@ -16,22 +16,29 @@ _PIXEL_COLOURS = {WALL: "1d2b53", UNSEEN: "ffffff", PATH: "ffa300", START: "00a0
 _USUAL_SIDE, _LARGEST_USUAL_SCALE = 1200, 24  # pixels
 
 
-def as_blocks(maze: Maze, marks: bytearray, cell_width: int, colour: bool) -> Iterator[str]:
+def framed_rows(maze: Maze, marks: bytearray) -> list[bytes]:
+    """The rows to draw, with the outer wall only if the maze has no border of its own."""
+    rows = list(maze.inner_rows(marks))
+    border = rows[0] + rows[-1] + bytes(row[side] for row in rows for side in (0, -1))
+    return rows if set(border) == {WALL} else list(map(bytes, walled_rows(maze, marks)))
+
+
+def as_blocks(rows: list[bytes], cell_width: int, colour: bool) -> Iterator[str]:
     table = [block[:cell_width] for block in BLOCKS]
     for mark, name in _TEXT_COLOURS.items() if colour else ():
         table[mark] = click.style(table[mark], fg="black", bg=name)
-    return (row.decode().translate(table) + "\n" for row in walled_rows(maze, marks))
+    return (row.decode().translate(table) + "\n" for row in rows)
 
 
-def as_png(maze: Maze, marks: bytearray, scale: int | None) -> bytes:
+def as_png(rows: list[bytes], scale: int | None) -> bytes:
     """`scale` is the side of a cell, in pixels."""
     from PIL import Image
 
-    width, height = maze.stride, maze.rows + 2
+    width, height = len(rows[0]), len(rows)
     scale = scale or max(1, min(_LARGEST_USUAL_SCALE, _USUAL_SIDE // max(width, height)))
-    if len(marks) * scale**2 > MAX_PIXELS:
+    if width * height * scale**2 > MAX_PIXELS:
         raise UserError(f"at --scale {scale} the image would have more than the limit of {MAX_PIXELS:,} pixels")
-    image = Image.frombytes("P", (width, height), bytes(marks))
+    image = Image.frombytes("P", (width, height), b"".join(rows))
     image.putpalette(bytes.fromhex("".join(_PIXEL_COLOURS.get(mark, "000000") for mark in range(len(BLOCKS)))))
     encoded = BytesIO()
     image.resize((width * scale, height * scale), Image.Resampling.NEAREST).save(encoded, "PNG")

@@ -24,7 +24,7 @@ from libmp.search.screen.options_dialog import OptionsDialog
 from libmp.search.screen.results import Results, wrapped
 from libmp.search.searcher import Searcher
 
-_IDLE_KEYS: Keys = (("1-5", "menu"), ("Arrows", "scroll"), ("Home End", "to start, goal"), ("s g", "move them"))
+_IDLE_KEYS: Keys = (("1-5", "menu"), ("Arrows", "scroll"), ("Home End", "start, goal"), ("s g", "move them"))
 _SEARCH_KEYS: Keys = (
     ("Space", "pause, resume"),
     ("n", "single step"),
@@ -131,6 +131,16 @@ class App:
         self._forget_search()
         self._message = "Search cancelled.", Style.PLAIN
 
+    def _go_to_start(self) -> None:
+        self._view.centre_on(self._view.maze.start or 0)
+        self._results.scroll(lines=-len(self._view.maze.cells))
+
+    def _go_to_goal(self) -> None:
+        """Of several goals, the one that was reached."""
+        path = self._animation.searcher.path if self._animation else ()
+        self._view.centre_on(path[-1] if path else self._view.maze.goals[0])
+        self._results.scroll(lines=len(path))
+
     def _change_delay(self, animation: Animation, notches: int) -> None:
         self._options.change_delay(notches)
         animation.restart_clock()
@@ -164,10 +174,10 @@ class App:
             action()
 
     def _actions(self) -> dict[str, Callable[[], None]]:
-        maze, results = self._view.maze, self._results
+        results = self._results
         actions: dict[str, Callable[[], None]] = {
-            "home": partial(self._view.centre_on, maze.start or 0),
-            "end": partial(self._view.centre_on, maze.goals[0]),
+            "home": self._go_to_start,
+            "end": self._go_to_goal,
             "page-up": partial(results.scroll, pages=-1),
             "page-down": partial(results.scroll, pages=1),
             "tab": results.toggle_size,

@@ -36,7 +36,7 @@ _MOVES = {"up": -1, "down": 1, "tab": 1}
 
 class OptionsDialog(Dialog):
     title = "Options"
-    keys = (("Up Down", "choose"), ("Left Right", "change"), ("r l u d", "try it first"), ("Enter Esc", "close"))
+    keys = (("Up Down", "choose"), ("Left Right", "change"), ("r l u d", "try first"), ("Enter Esc", "close"))
     height = len(_SETTINGS)
     takes_text = False
 
