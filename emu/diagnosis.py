@@ -1,6 +1,5 @@
 """Explaining a crash: where it surfaced is often far from the instruction that caused it."""
 
-from collections import deque
 from dataclasses import replace
 
 from emu.cpu import opcodes
@@ -8,17 +7,18 @@ from emu.faults import Fault, Kind
 from emu.history import History
 from emu.machine import Machine
 
-_LOOK_BACK = 50_000  # instructions
+_LOOK_BACKS = (100, 50_000)  # instructions to trace; the first is nearly always enough
 
-_RETURN_HINT = "Every push needs its pop before the `ret`. A main program ends through DOS, not with `ret`."
+_RETURN_HINT = "The stack is unbalanced: every push needs its pop. (A main program must exit through DOS.)"
 
 
 def diagnose(history: History, fault: Fault) -> Fault:
     """Name the instruction responsible, and put the machine back to just before it."""
-    machine = history.machine
-    source_map = machine.program.source_map
+    if fault.kind is Kind.TIMEOUT:
+        return fault
+    source_map = history.machine.program.source_map
     line = source_map.line_at(fault.address)
-    in_own_code = line and not line.is_data and line.address == fault.address
+    in_own_code = line and line.address == fault.address and history.machine.in_own_code(line.address)
     if fault.kind is Kind.WILD_JUMP or (source_map.lines and not in_own_code):
         fault = _trace_back(history, fault)
     history.go_to(fault.tick)
@@ -27,25 +27,25 @@ def diagnose(history: History, fault: Fault) -> Fault:
 
 def _trace_back(history: History, fault: Fault) -> Fault:
     machine = history.machine
-    source_map = machine.program.source_map
-    trail: deque[tuple[int, int]] = deque(maxlen=_LOOK_BACK)
-    history.go_to(max(history.start, fault.tick - _LOOK_BACK))
-    with machine.cpu.on_instructions(lambda address: trail.append((machine.cpu.ticks - 1, address))):
-        history.replay_to(fault.tick)
-
-    landing = fault.address
-    for tick, address in reversed(trail):
-        if _is_intended(machine, address):
-            history.go_to(tick)
-            return _blame(machine, replace(fault, address=address, tick=tick), landing) or fault
-        landing = address
-    return fault if source_map.lines or not trail else replace(fault, tick=trail[-1][0], address=trail[-1][1])
+    trail: list[tuple[int, int]] = []
+    for distance in _LOOK_BACKS:
+        history.go_to(max(history.start, fault.tick - distance))
+        with machine.cpu.on_instructions(lambda address: trail.append((machine.cpu.ticks - 1, address))):
+            history.replay_to(fault.tick)
+        landing = fault.address
+        while trail:
+            tick, address = trail.pop()
+            if _is_intended(machine, address):
+                history.go_to(tick)
+                return _blame(machine, replace(fault, address=address, tick=tick), landing) or fault
+            landing = address
+    return fault
 
 
 def _is_intended(machine: Machine, address: int) -> bool:
     source_map = machine.program.source_map
     if source_map.lines:
-        return source_map.is_code(address)
+        return machine.in_own_code(address)
     return not machine.memory.startswith(bytes(2), address)
 
 
@@ -55,6 +55,8 @@ def _blame(machine: Machine, fault: Fault, landing: int) -> Fault | None:
     name = source_map.name(landing) if source_map.line_at(landing) else ""
     target = f"{(landing - machine.regs.cs * 16) & 0xFFFF:04X}h" + f" ({name})" * bool(name)
     is_lost = fault.kind is Kind.WILD_JUMP
+    if not is_lost and machine.in_host_code(landing):
+        return fault  # the library objected to what this call or return gave it
     if opcodes.is_return(memory, fault.address):
         if not is_lost and opcodes.call_before(memory, landing) is not None:
             return None  # a sound return into code that has no source
@@ -64,7 +66,7 @@ def _blame(machine: Machine, fault: Fault, landing: int) -> Fault | None:
         if is_lost:
             message = f"wild jump: this led to {target}, and from there to memory that holds no code"
             return replace(fault, message=message, hint="Check the address. Was a variable jumped to?")
-        return fault if landing in machine.traps else None  # a library routine objected to this call
+        return None
     if is_lost or (fault.kind is not Kind.INVALID_OPCODE and source_map.line_at(landing)):
         message = "ran off the end of the code: no instruction follows this one"
         return replace(fault, kind=Kind.RAN_OFF_END, message=message, hint="A `ret`, `jmp` or exit is missing.")

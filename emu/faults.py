@@ -17,6 +17,7 @@ class Kind(StrEnum):
     UNSUPPORTED_PORT = "unsupported-port"
     HALTED = "halted"
     TIMEOUT = "timeout"
+    MISTAKE = "mistake"  # the program ran, but a check found it wrong
 
 
 @dataclass

@@ -14,7 +14,7 @@ from emu.faults import Fault
 from emu.machine import Machine, Snapshot, Stop
 
 BUDGET = 128 << 20
-_SPACING = 0.012  # seconds of the host's work between checkpoints, which bounds the cost of a step back
+_SPACING = 0.008  # seconds of the host's work between checkpoints, which bounds the cost of a step back
 _OVERHEAD = 16 << 10  # the CPU context and the devices
 
 
@@ -30,7 +30,9 @@ class History:
         self.machine = machine
         self.size = 0
         self.dropped = False  # whether the oldest part has been given up
-        self.on_pin: Callable[[], None] | None = None  # a replay has just passed a change from outside
+        # Called on either side of a change from outside, when a replay passes it
+        self.before_pin: Callable[[], None] | None = None
+        self.on_pin: Callable[[], None] | None = None
         self._budget = budget
         self._checkpoints: list[_Checkpoint] = []
         self._ticks: list[int] = []
@@ -54,6 +56,8 @@ class History:
         if isinstance(outcome, Fault):
             return outcome
         if tick == pin:
+            if self.before_pin:
+                self.before_pin()
             self._restore(tick)
             if self.on_pin:
                 self.on_pin()
@@ -72,9 +76,10 @@ class History:
         self._restore(tick)
         self.replay_to(tick)
 
-    def replay_to(self, tick: int) -> None:
+    def replay_to(self, tick: int, after_slice: Callable[[], object] = lambda: None) -> None:
         while self.machine.cpu.ticks < tick:
             outcome = self.run(tick, attended=True)
+            after_slice()
             if outcome is Stop.EXITED or isinstance(outcome, Fault):
                 return
 

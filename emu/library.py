@@ -60,6 +60,7 @@ class Library(Device):
     def __init__(self, machine: Machine, context: object, callees: Mapping[str, int]) -> None:
         super().__init__(machine)
         self.calls: dict[str, int] = {}
+        self.names: dict[int, str] = {}  # by the address served
         self._context = context
         self._callee = callees.__getitem__  # name -> offset in the code segment
         self._frame: _Frame | None = None
@@ -80,6 +81,7 @@ class Library(Device):
                 self._follow(routine, bytes(regs), plan)
 
         self.machine.traps[address] = enter
+        self.names[address] = name
 
     def frames(self) -> Iterable[tuple[str, int]]:
         """The name and SP of each routine that is waiting for a callback, the innermost first."""

@@ -13,13 +13,14 @@ from typing import Any, NamedTuple, TypeVar
 
 from emu.cpu import NEVER, Cpu, Flag
 from emu.cpu.engine import CpuState
+from emu.cpu.opcodes import RET
 from emu.faults import Fault, Kind
 from emu.guards import Guards, lost
 from emu.pc.clock import Clock
 from emu.pc.console import Console, PipedInput
 from emu.pc.device import Blocked, Device
 from emu.pc.files import Files
-from emu.pc.interrupts import InterruptController, Vectors
+from emu.pc.interrupts import ROM_SEGMENT, InterruptController, Vectors
 from emu.pc.keyboard import Keyboard
 from emu.pc.mouse import Mouse
 from emu.pc.peripherals import Peripherals
@@ -60,7 +61,7 @@ class Setup:
 
 class Snapshot(NamedTuple):
     cpu: CpuState
-    devices: list[dict[str, Any]]
+    devices: dict[Device, dict[str, Any]]
     blocked: Blocked | None
     halted: bool
 
@@ -77,11 +78,13 @@ class Machine:
         self.services: dict[tuple[int, int | None], Callable[[], None]] = {}
         self._port_readers: dict[int, Callable[[int], int]] = {}
         self._port_writers: dict[int, Callable[[int, int], None]] = {}
-        self._devices: list[Device] = []
+        self.devices: dict[Device, dict[str, Any]] = {}  # each with its state when it was plugged in
 
         self.blocked: Blocked | None = None
         self.halted = False
         self.stops_at_int3 = False
+        self.before_interrupt: Callable[[int], bool] | None = None  # returns whether to pause
+        self.on_irq: Callable[[int], None] | None = None
         self.after_host_call: Callable[[], None] | None = None
         self.next_event = self.slice_end = 0
         self._host_calls_left = 0
@@ -103,19 +106,19 @@ class Machine:
         self._timed = self.timer, self.typist, self.keyboard, self.mouse, self.pic
 
     def plug(self, device: SomeDevice) -> SomeDevice:
-        self._devices.append(device)
+        self.devices[device] = device.save()
         self.services.update(device.declared("serves"))
         self._port_readers.update(device.declared("reads"))
         self._port_writers.update(device.declared("writes"))
         return device
 
     def save(self) -> Snapshot:
-        return Snapshot(self.cpu.save(), [device.save() for device in self._devices], self.blocked, self.halted)
+        return Snapshot(self.cpu.save(), {device: device.save() for device in self.devices}, self.blocked, self.halted)
 
     def restore(self, snapshot: Snapshot) -> None:
         self.cpu.restore(snapshot.cpu)
-        for device, state in zip(self._devices, snapshot.devices, strict=True):
-            device.restore(state)
+        for device, first_state in self.devices.items():
+            device.restore(snapshot.devices.get(device, first_state))
         self.blocked, self.halted = snapshot.blocked, snapshot.halted
 
     # Running
@@ -127,9 +130,10 @@ class Machine:
         """
         if self.process.exit_code is not None:
             return Stop.EXITED
+        self._stop = None
         try:
             if self.blocked or self.halted:
-                return self._idle(until_time, attended)
+                return self._idle(until_time, attended) or self._outcome()
             ticks = self.cpu.ticks
             if stop := self._fire_due_devices(attended):
                 return stop
@@ -159,7 +163,7 @@ class Machine:
         return Stop.EXITED if self.process.exit_code is not None else stop
 
     def _execute(self, count: int) -> None:
-        self._host_calls_left, self._stop = _SLICE_HOST_CALLS, None
+        self._host_calls_left = _SLICE_HOST_CALLS
         if count > 0 and self.cpu.run(count):
             self.cpu.require_count()
             if not self.regs.flags & Flag.IF:
@@ -188,6 +192,15 @@ class Machine:
         self.blocked = None
         return stop
 
+    def in_host_code(self, address: int) -> bool:
+        """Whether the address is in a stub, or in the ROM."""
+        is_stub = address in self.traps or (address - 1 in self.traps and self.memory[address] == RET)
+        return is_stub or address >= ROM_SEGMENT * 16
+
+    def in_own_code(self, address: int) -> bool:
+        """Whether the address is in an instruction of the program's source, with no stub patched over it."""
+        return self.program.source_map.is_code(address) and not self.in_host_code(address)
+
     def pause(self, before: bool = False) -> None:
         """From a hook: stop after this instruction, or before it."""
         self._stop = Stop.PAUSED
@@ -202,6 +215,10 @@ class Machine:
         """From a hook: set when a device next fires."""
         device.due = self.clock.now + delay
         self.cpu.stop_within(0)
+
+    def breathe(self) -> None:
+        """From a host call that took long: end the slice, so that clients stay responsive."""
+        self._host_calls_left = 1
 
     def push(self, *words: int) -> None:
         regs = self.regs
@@ -219,6 +236,8 @@ class Machine:
             raise
         self.cpu.count_tick()
         self.halted = False
+        if self.on_irq:
+            self.on_irq(number)
 
     # For the CPU
 
@@ -243,7 +262,10 @@ class Machine:
         self._count_host_call()
 
     def _untrapped_interrupt(self, number: int, address: int) -> None:
-        if self.vectors.hooked(number):
+        if self.before_interrupt and self.before_interrupt(number):
+            self.regs.ip -= self._instruction_size(number, address)
+            self.pause(before=True)
+        elif self.vectors.hooked(number):
             self.vectors.enter(number)
             if number == _DIVIDE_ERROR:
                 self.cpu.forget_exception()

@@ -35,7 +35,7 @@ class Player:
         self._next_frame = perf_counter() + first_frame_in
 
     def show(self, session: Session, note: str = "") -> None:
-        news = note or session.news()
+        news = note or (session.news() and f"{session.news()}   {self.display.key_help}")
         message = (self.error, ERROR) if self.error else (news, NEWS) if news else (self.display.key_help, PLAIN)
         content = session.status_rows(), *message
         if not self._strip or self._strip[0] != content:

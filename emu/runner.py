@@ -33,6 +33,7 @@ class Runner:
         self.player: Player | None = None
         self.recorder: Recorder | None = None
         self.output: Callable[[bytes], None] | None = None
+        self.after_slice: Callable[[], bool] | None = None  # returns whether to pause
         self.request: Request | None = None  # a signal handler may set it
         self.reload_requested = False
         self._launch = launch
@@ -46,9 +47,11 @@ class Runner:
         self._flushed = 0
 
     def play(self) -> Stop | Fault:
-        """Run to the end, reloading whenever the player asks."""
+        """Run to the end, reloading whenever the player asks. A fault leaves the machine at its cause."""
         while True:
             outcome = self.run(may_free_run=not (self.player or self.recorder))
+            if isinstance(outcome, Fault):
+                return diagnose(self.session.history, outcome)
             if not (self.reload_requested and self.player):
                 return outcome or Stop.PAUSED
             self.reload_requested = False
@@ -59,7 +62,7 @@ class Runner:
                 self.player.error = str(error)
 
     def run(self, until_tick: int = NEVER, may_free_run: bool = False) -> Stop | Fault | None:
-        """Return None on reaching `until_tick`. After a fault, the machine is at the instruction to blame."""
+        """Return None on reaching `until_tick`."""
         machine, history, player = self.session.machine, self.session.history, self.player
         self.deadline = deadline = perf_counter() + self.timeout
         outcome: Stop | Fault | None = None
@@ -77,10 +80,10 @@ class Runner:
             else:
                 outcome = history.run(until_tick, until_time, attended=bool(player))
             self.flush()
+            if self.after_slice and self.after_slice():
+                return outcome or Stop.PAUSED
             if not outcome and perf_counter() > deadline:
                 return self._timed_out()
-        if isinstance(outcome, Fault) and outcome.kind is not Kind.TIMEOUT:
-            return diagnose(history, outcome)
         return outcome
 
     def flush(self) -> None:

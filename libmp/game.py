@@ -1,10 +1,11 @@
 """The course's library, attached to a machine: the program's variables, and who supplies each routine."""
 
 import struct
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from typing import Any
 
+from emu.cpu import little_endian
 from emu.cpu.opcodes import INT3
 from emu.errors import UserError, suggestion
 from emu.library import RESUME, STUB, HostRoutine, Library
@@ -13,6 +14,7 @@ from emu.pc.device import Device
 from libmp.linking import VARIABLES
 from libmp.maze.board import MAZESIZE, Board
 from libmp.routines import COURSE_ROUTINES, DECLARED
+from libmp.routines.declaration import Body
 
 _MOVEMENT = struct.Struct("<4h")
 
@@ -36,8 +38,10 @@ def has_library(machine: Machine) -> bool:
 class Game(Device):
     """What every library routine is called with. A program that uses only LIB291 has no maze."""
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Machine, stand_ins: Mapping[str, Body] | None = None) -> None:
+        """`stand_ins` replace the library's bodies for some routines."""
         super().__init__(machine)
+        self._stand_ins = stand_ins or {}
         source_map = machine.program.source_map
         labels = {name: label for name in DECLARED if (label := source_map.find(name))}
         self.addresses = {name: label.address for name in VARIABLES if (label := source_map.find(name))}
@@ -56,7 +60,9 @@ class Game(Device):
                     self._serve(name, label.address)
 
     def _serve(self, name: str, address: int) -> None:
-        self.library.serve(address, HostRoutine(name, DECLARED[name].body, DECLARED[name].may_change))
+        routine = DECLARED[name]
+        title = f"Lib{name}" if routine.part else name
+        self.library.serve(address, HostRoutine(title, self._stand_ins.get(name, routine.body), routine.may_change))
 
     # Who supplies what
 
@@ -93,7 +99,7 @@ class Game(Device):
             self._serve(name, self.entries[name])
 
     def library_calls(self) -> dict[str, int]:
-        return {name: self.library.calls[name] for name in COURSE_ROUTINES if name in self.library.calls}
+        return {name: count for name in COURSE_ROUTINES if (count := self.library.calls.get(f"Lib{name}"))}
 
     # The program's variables
 
@@ -104,13 +110,14 @@ class Game(Device):
         def on_write(address: int, size: int, value: int) -> None:
             window = self.memory[self._pos - 3 : self._pos + 10]
             at = address - self._pos + 3
-            window[at : at + size] = (value % 256**size).to_bytes(size, "little")
+            window[at : at + size] = little_endian(value, size)
             on_move(window[3] | window[4] << 8)
 
         return self.cpu.on_write(range(self._pos, self._pos + 2), on_write)
 
     def load(self, board: Board) -> None:
-        self.maze, self.position = board
+        self.maze = board.cells
+        self.cpu.set_word(self._pos, board.start)
 
     @property
     def maze(self) -> bytes:

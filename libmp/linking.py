@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from emu.errors import UserError
 from emu.library import add_stubs
 from emu.toolchain.build import assemble_module, read_inputs
 from emu.toolchain.linker import link
 from emu.toolchain.module import Combine, Module, Segment, Symbol
 from emu.toolchain.program import Program
 from emu.toolchain.source import Source, SourceOptions
+from emu.toolchain.sourcemap import SourceMap
 from libmp.assets import ASM
 from libmp.maze.board import MAZESIZE, STEPS
 from libmp.routines import COURSE_ROUTINES, DECLARED
@@ -53,7 +55,7 @@ def build(paths: Sequence[Path], include_folders: Sequence[Path] = (), defines: 
     return link_maze_program(modules)
 
 
-def link_maze_program(modules: list[Module], extra_stack: int = EXTRA_STACK) -> Program:
+def link_maze_program(modules: list[Module], extra_stubs: Sequence[str] = ()) -> Program:
     for module in modules:  # the course's names are shared whether or not they were declared GLOBAL
         exported = _defined(modules, labels=False)
         for name, symbol in module.labels.items():
@@ -62,7 +64,20 @@ def link_maze_program(modules: list[Module], extra_stack: int = EXTRA_STACK) -> 
     defined = _defined(modules)
     stubs = [name for name in (*DECLARED, *LIB_NAMES) if name.lower() not in defined]
     variables = {name: value for name, value in VARIABLES.items() if name.lower() not in defined}
-    return link([*modules, _library(modules, stubs, variables)], extra_stack)
+    program = link([*modules, _library(modules, [*stubs, *extra_stubs], variables)], EXTRA_STACK)
+    _check_room(program.source_map)
+    return program
+
+
+def _check_room(source_map: SourceMap) -> None:
+    """The library must not overwrite whatever follows a variable that is too small."""
+    for name in ("_MAZE", "_POS"):
+        label = source_map.find(name)
+        line = label and source_map.line_at(label.address)
+        if label and line and (room := len(source_map.extent(label))) < len(VARIABLES[name]):
+            raise UserError(
+                f"{name} has room for {room} bytes, and needs {len(VARIABLES[name])}", line.file, line.number
+            )
 
 
 def _defined(modules: list[Module], labels: bool = True) -> set[str]:

@@ -29,6 +29,11 @@ _CHUNK = 0x4000  # snapshots share unchanged chunks of this size
 _FPU_REGISTERS = [getattr(x86_const, f"UC_X86_REG_FP{name}") for name in ("SW", "CW", "TAG", *map(str, range(8)))]
 
 
+def little_endian(value: int, size: int) -> bytes:
+    """As the CPU would store it: negative and oversized values wrap."""
+    return (value & (1 << 8 * size) - 1).to_bytes(size, "little")
+
+
 class CountNeeded(Exception):
     """The guest did something in the free gear that depends on the instruction count."""
 
@@ -277,7 +282,7 @@ class Cpu:
         def write(_: object, __: int, address: int, size: int, value: int, ___: object) -> None:
             self._mend_flags()
             if address + size > span.start:
-                callback(address, size, value)
+                self._guarded(callback, address, size, value)
 
         return self._hook(uc.UC_HOOK_MEM_WRITE, write, max(span.start - 3, 0), span[-1])
 
@@ -302,14 +307,15 @@ class Cpu:
         self._store_regs()
 
     def _on_in(self, _: object, port: int, size: int, __: object) -> int:
-        return self._port_access(self._board.read_port, port, size) or 0
+        return self._guarded(self._board.read_port, port, size) or 0
 
     def _on_out(self, _: object, port: int, size: int, value: int, __: object) -> None:
-        self._port_access(self._board.write_port, port, size, value)
+        self._guarded(self._board.write_port, port, size, value)
 
-    def _port_access(self, access: Callable[..., int | None], *arguments: int) -> int | None:
+    def _guarded(self, callback: Callable[..., int | None], *arguments: int) -> int | None:
+        """Call back from the middle of an instruction."""
         try:
-            return access(*arguments)
+            return callback(*arguments)
         except (Fault, CountNeeded) as error:
             self.fetch_regs()
             self._fail(error, self.regs.pc, self.ticks - 1)

@@ -62,3 +62,19 @@ def call_before(memory: bytearray, address: int) -> int | None:
         if opcode == 0xFF and modrm >> 3 & 7 in (2, 3) and size == 2 + displacement:
             return address - size - (memory[address - size - 1] in b"\x26\x2e\x36")
     return None
+
+
+def is_call(memory: bytearray, address: int) -> bool:
+    _, opcode, modrm = _decode(memory, address)
+    return opcode in b"\x9a\xe8" or (opcode == 0xFF and modrm >> 3 & 7 in (2, 3))
+
+
+def is_pop(memory: bytearray, address: int) -> bool:
+    return _decode(memory, address)[1] in b"\x07\x1f\x58\x59\x5a\x5b\x5d\x5e\x5f\x61\x9d\xc9\xcf"
+
+
+def call_target(memory: bytearray, address: int) -> int | None:
+    """Where the direct near `call` at `address` leads."""
+    if memory[address] != 0xE8:
+        return None
+    return address + 3 + int.from_bytes(memory[address + 1 : address + 3], "little", signed=True)

@@ -42,6 +42,7 @@ Event = KeyDown | KeyUp | Tap | FunctionKey | Pointer | Request
 
 class Display(Protocol):
     key_help: str
+    is_separate: bool  # from the terminal, so that it can show while the debugger's console does
 
     def show(self, frame: Frame, strip: Frame, urgent: bool) -> None:
         """`urgent` says that the strip's last row must be seen, even if it covers the screen."""

@@ -2,7 +2,6 @@
 
 from textwrap import wrap
 
-from emu.pc import palette
 from emu.pc.charset import from_text
 from emu.pc.video import Frame
 from emu.session import Span
@@ -11,8 +10,7 @@ COLUMNS = 80
 PLAIN, NEWS, ERROR = 0x87, 0x2F, 0x4F
 
 _MAX_MESSAGE_ROWS = 6
-_COLOURS = bytearray(palette.GRAPHICS_DAC[:48].translate(palette.TO_8_BITS))
-_COLOURS[24:27] = b"\x28\x28\x30"  # a darker grey, to set the strip apart from the screen
+_DARK_GREY = b"\x28\x28\x30"  # in place of colour 8, to set the strip apart from the screen
 
 
 def build_strip(rows: list[list[Span]], message: str, attribute: int) -> Frame:
@@ -22,4 +20,5 @@ def build_strip(rows: list[list[Span]], message: str, attribute: int) -> Frame:
     for row in rows:
         cells = b"".join(bytes([char, colour]) for text, colour in row for char in from_text(text))
         data += (cells + bytes([32, PLAIN]) * COLUMNS)[: 2 * COLUMNS]
-    return Frame(False, COLUMNS, len(rows), bytes(data), bytes(_COLOURS), blinks=False)
+    frame = Frame.of_text(bytes(data), COLUMNS)
+    return frame._replace(colours=frame.colours[:24] + _DARK_GREY + frame.colours[27:])

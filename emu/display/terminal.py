@@ -27,6 +27,7 @@ _NAMES = {
 
 class Terminal:
     key_help = "F9 reassemble   F12 or Ctrl-C debug"
+    is_separate = False
 
     def __init__(self) -> None:
         self._input, self._output = create_input(), create_output()

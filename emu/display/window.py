@@ -45,6 +45,7 @@ _KEYS = {code: NAMED[name] for code, name in _NAMES.items()} | {
 
 class Window:
     key_help = "F9 reassemble   F11 full screen   F12 debug"
+    is_separate = True
 
     def __init__(self, title: str, strip_rows: int) -> None:
         self._layout = TEXT_SIZE[0], TEXT_SIZE[1] + strip_rows * _ROW_HEIGHT

@@ -40,6 +40,12 @@ class Frame(NamedTuple):
     blinks: bool = True  # whether attribute bit 7 blinks, or brightens the background
     pointer: tuple[int, int] | None = None  # in the mouse's units
 
+    @classmethod
+    def of_text(cls, cells: bytes, columns: int) -> Frame:
+        """In the standard colours, with no cursor."""
+        colours = palette.GRAPHICS_DAC[:48].translate(palette.TO_8_BITS)
+        return cls(False, columns, len(cells) // (2 * columns), cells, colours, blinks=False)
+
     def row(self, index: int) -> bytes:
         return self.data[index * self.columns * 2 : (index + 1) * self.columns * 2]
 

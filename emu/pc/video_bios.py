@@ -110,6 +110,8 @@ class VideoBios(Device):
         attribute = regs.bl if regs.ah == 9 or video.graphics else None
         row, column = video.cursor(page)
         first = row * video.columns + column
+        if regs.cx > video.columns:
+            self.machine.breathe()
         for cell in range(first, min(first + regs.cx, video.rows * video.columns)):
             self._put(page, *divmod(cell, video.columns), regs.al, attribute)
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from emu.cpu import PAGE_SIZE
+from emu.cpu import PAGE_SIZE, little_endian
 from emu.cpu.opcodes import INT3
 from emu.errors import UserError, suggestion
 from emu.toolchain.module import Combine, External, Fixup, Group, Location, Module, Segment, Symbol, Target
@@ -168,7 +168,7 @@ class _Linker:
         """The addend is in the data."""
         start = address - LOAD_SEGMENT * 16
         total = int.from_bytes(self.image[start : start + size], "little") + value
-        self.image[start : start + size] = (total % 256**size).to_bytes(size, "little")
+        self.image[start : start + size] = little_endian(total, size)
 
     def _undefined(self, module: Module, name: str, fixup: Fixup | None) -> UserError:
         owner = next((other for other in self.modules if name in other.labels), None)

@@ -17,7 +17,7 @@ MAX_FILE_BYTES = 4 << 20
 MAX_LINES = 65_000  # an object file numbers lines in 16 bits
 MAX_INCLUDE_DEPTH = 32
 
-_INCLUDE = re.compile(r"""\s*%include\s*(["'`])(?P<name>.+?)\1\s*(;.*)?$""", re.I)
+INCLUDE = re.compile(r"""\s*%include\s*(["'`])(?P<name>.+?)\1\s*(;.*)?$""", re.I)
 _INCBIN = re.compile(r"""(?P<label>\s*(?:[\w.]+[:\s]\s*)?)incbin\s*(["'`])(?P<name>[^"'`]+)\2\s*(;.*)?$""", re.I)
 _MACRO = re.compile(r"(\s*%i?macro\s+(?P<name>\S+)\s+[\d*+-]+)(?![\d*+-]|\s*\.nolist)", re.I)
 _QUOTED_OR_COMMENT = re.compile(r"""("[^"]*"|'[^']*'|`[^`]*`|;.*)""")
@@ -78,7 +78,7 @@ class Source:
             self.files[path] = read_lines(path)
         including = (*including, path.resolve())
         for number, text in enumerate(self.files[path], 1):
-            include = _INCLUDE.match(text)
+            include = INCLUDE.match(text)
             found = self._find(include["name"], path) if include else None
             # An include that we cannot find is left for NASM to report, as it may sit in a false %if.
             self._add_line(path, number, "" if found else text)

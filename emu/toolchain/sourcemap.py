@@ -16,6 +16,10 @@ class Label(NamedTuple):
     def address(self) -> int:
         return self.segment * 16 + self.offset
 
+    @property
+    def is_local(self) -> bool:
+        return "." in self.name and self.name != "..start"
+
 
 class Line(NamedTuple):
     address: int
@@ -45,9 +49,9 @@ class SourceMap:
         self._constants = constants
         self._any_case = {label.name.lower(): label for label in reversed(labels)}
         self._line_starts = [line.address for line in self.lines]
-        # Of labels that share an address, the last declared is the one that names what follows.
-        self._ordered = sorted(labels, key=lambda label: label.address)
-        self._outer = [label for label in self._ordered if "." not in label.name or label.name == "..start"]
+        # Of labels that share an address, the last outer one names what follows.
+        self._ordered = sorted(labels, key=lambda label: (label.address, not label.is_local))
+        self._outer = [label for label in self._ordered if not label.is_local]
 
     @cached_property
     def constants(self) -> dict[str, int]:

@@ -82,4 +82,4 @@ def _report(runner: Runner, outcome: Stop | Fault, as_json: bool) -> None:
     if isinstance(outcome, Fault):
         click.echo(printable(session.describe(outcome)), err=True)
     elif outcome is Stop.WAITING and not as_json:
-        click.echo(session.news().partition("  ")[0] or "The program is waiting for a key; see --keys.", err=True)
+        click.echo(session.news() or "The program is waiting for a key; see --keys.", err=True)

@@ -33,6 +33,10 @@ def cell_name(value: int) -> str:
     return CELL_NAMES[value] if value < len(CELL_NAMES) else f"{value}, not a cell value"
 
 
+def position_text(position: int) -> str:
+    return f"row {position // COLUMNS}, col {position % COLUMNS}"
+
+
 def read_board(path: Path) -> Board:
     return lay_out(read_maze(path), path)
 

@@ -10,6 +10,7 @@ __all__ = [
     "Routine",
     "lib291",
     "movement",
+    "routines_of",
     "support",
     "text",
     "view3d",
@@ -19,3 +20,7 @@ PARTS = ("mp3", "mp4", "mp5")
 
 # Those that a student writes, each with a Lib* twin
 COURSE_ROUTINES = {name: routine for name, routine in DECLARED.items() if routine.part}
+
+
+def routines_of(*parts: str) -> list[Routine]:
+    return [routine for part in parts for routine in COURSE_ROUTINES.values() if routine.part == part]

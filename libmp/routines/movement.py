@@ -78,7 +78,7 @@ def _after_beat(game: Game, first_move: tuple[int, int] | None = None) -> Plan |
 )
 def auto_solve(game: Game) -> Plan:
     """Find the exit by depth-first search, marking junctions VISPOS on arrival and FINPOS when done."""
-    outermost = all(name != "AutoSolve" for name, _ in game.library.frames())
+    outermost = all(name != "LibAutoSolve" for name, _ in game.library.frames())
     had_marks = outermost and game.maze != game.maze.translate(_UNMARK)
     return *_explore(game), *[_search_afresh] * had_marks, partial(_keep_ah, ah=game.regs.ah)
 

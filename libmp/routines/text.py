@@ -17,8 +17,8 @@ MODE_COLUMN, RATE_COLUMN = 36, 65
 _CHARACTERS = b"\xdbE +++".ljust(256, b"?")  # by cell value
 _ATTRIBUTES = b"\x0c\x0e\x00\x01\x02\x04".ljust(256, b"\x07")
 _ARROWS = b"\x1e\x10\x1f\x11"
-_SMILEY = b"\x02"
-_MOUSE, _BANNER, _HELP = 0x0A, 0x1E, 0x03
+_SMILEY = 0x02
+_MOUSE, _BANNER, _HELP = b"\x0a", b"\x1e", b"\x03"
 _MODE_NAMES = (b" MANUAL ", b" TURBO  ", b"AUTOADV ", b"AUTOSLV ")
 _HELP_ROWS = (
     b" \x18 go   \x19 back   \x1b \x1a turn   m0 manual   m1 turbo   m2 auto-advance   m3 solve",
@@ -26,32 +26,46 @@ _HELP_ROWS = (
 )
 
 
-def _put(game: Game, cell: int, text: bytes, attribute: int | bytes) -> None:
-    start = TEXT_MEMORY + cell * 2 % 0x10000
-    game.memory[start : start + 2 * len(text) : 2] = text
-    game.memory[start + 1 : start + 2 * len(text) : 2] = (
-        attribute if isinstance(attribute, bytes) else bytes([attribute]) * len(text)
-    )
+def _cells(text: bytes, attributes: bytes) -> bytearray:
+    cells = bytearray(2 * len(text))
+    cells[::2], cells[1::2] = text, attributes.ljust(len(text), attributes[:1])
+    return cells
 
 
-def _paint(game: Game, position: int, cells: bytes) -> None:
-    _put(game, position, cells.translate(_CHARACTERS), cells.translate(_ATTRIBUTES))
+def _floor(values: bytes) -> bytearray:
+    return _cells(values.translate(_CHARACTERS), values.translate(_ATTRIBUTES))
+
+
+def maze_cells(maze: bytes, position: int, heading: int | None) -> bytes:
+    """The maze as screen cells. With no heading, the mouse is a smiley."""
+    cells = _floor(maze)
+    if position < MAZESIZE:
+        cells[2 * position : 2 * position + 2] = _mouse(heading)
+    return bytes(cells)
+
+
+def _mouse(heading: int | None) -> bytes:
+    return bytes([_SMILEY if heading is None else _ARROWS[heading & 3]]) + _MOUSE
+
+
+def _put(game: Game, position: int, cells: bytes | bytearray) -> None:
+    start = TEXT_MEMORY + position * 2 % 0x10000
+    game.memory[start : start + len(cells)] = cells
 
 
 @routine("ShowMaze", part="mp3", points=10, writes=SCREEN)
 def show_maze(game: Game) -> None:
     """Paint the whole maze, a smiley at _POS, and two rows of key help."""
-    _paint(game, 0, game.maze)
-    _put(game, game.position, _SMILEY, _MOUSE)
-    _put(game, MAZESIZE, b"".join(row.ljust(80) for row in _HELP_ROWS), _HELP)
+    _put(game, 0, maze_cells(game.maze, game.position, None))
+    _put(game, MAZESIZE, _cells(b"".join(row.ljust(80) for row in _HELP_ROWS), _HELP))
 
 
 @routine("ShowMode", part="mp3", points=5, writes=SCREEN)
 def show_mode(game: Game) -> None:
     """Write the mode and the rate over the top wall, unless the 3D view is on."""
     if not game.byte("VidMode"):
-        _put(game, MODE_COLUMN, _MODE_NAMES[game.byte("mazemode") & 3], _BANNER)
-        _put(game, RATE_COLUMN, b"RATE:%3d" % game.byte("mazedelay"), _BANNER)
+        _put(game, MODE_COLUMN, _cells(_MODE_NAMES[game.byte("mazemode") & 3], _BANNER))
+        _put(game, RATE_COLUMN, _cells(b"RATE:%3d" % game.byte("mazedelay"), _BANNER))
 
 
 @routine(
@@ -64,5 +78,5 @@ def show_mode(game: Game) -> None:
 def update_text_screen(game: Game) -> None:
     """Repaint the cell that the mouse left, then draw the mouse as an arrow."""
     regs = game.regs
-    _paint(game, regs.si, bytes([game.cell(regs.si)]))
-    _put(game, regs.di, _ARROWS[regs.al & 3 :][:1], _MOUSE)
+    _put(game, regs.si, _floor(bytes([game.cell(regs.si)])))
+    _put(game, regs.di, _mouse(regs.al))

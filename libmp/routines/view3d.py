@@ -31,6 +31,7 @@ _SIZES = (
     2,
 )  # half the width, and the height, of each depth's near edge
 _CENTRE = 160
+_ROWS_BEFORE_REPEAT = 1024  # rows this far apart wrap onto each other
 _CEILING, _SIDE_WALL, _FLOOR, _FACING_WALL = 1, 4, 8, 12
 _CROSS_COLOURS = {ENDPOS: 14, DECPOS: 1, VISPOS: 2, FINPOS: 4}
 _SHAPE = {"dx": "320 * y + x", "cx": "width", "bx": "height", "al": "colour"}
@@ -48,7 +49,9 @@ def _fill(game: Game, first: int, count: int, step: int, colour: int) -> None:
 
 
 def _rectangle(game: Game, corner: int, width: int, height: int, colour: int) -> None:
-    height = min(height, 1024)  # rows 1,024 apart wrap onto each other
+    height = min(height, _ROWS_BEFORE_REPEAT)
+    if width * height > GRAPHICS_MEMORY_SIZE:
+        game.machine.breathe()
     if width < height:
         for x in range(width):
             _fill(game, corner + x, height, WIDTH, colour)
@@ -69,10 +72,12 @@ def draw_trap(game: Game) -> None:
     """Fill a side wall: a trapezoid whose rows widen by two pixels, up to the width, and narrow again."""
     regs = game.regs
     corner, height, colour, is_right = regs.dx, regs.bx, regs.al, regs.ah
+    if regs.cx * height > GRAPHICS_MEMORY_SIZE:
+        game.machine.breathe()
     for x in range(min(regs.cx, height + 1)):  # column x starts x // 2 rows in, and ends as far from the bottom
         inset = x // 2
         top = corner + inset * WIDTH + (1 - x if is_right else x)
-        _fill(game, top, min(height - 2 * inset, 1024), WIDTH, colour)
+        _fill(game, top, min(height - 2 * inset, _ROWS_BEFORE_REPEAT), WIDTH, colour)
 
 
 def _depth(game: Game) -> int:

@@ -1,0 +1,229 @@
+"""Commands that look and change nothing."""
+
+from __future__ import annotations
+
+import re
+from itertools import islice, takewhile
+from textwrap import dedent
+from typing import TYPE_CHECKING
+
+from emu.debug import past, views
+from emu.debug.breakpoints import locate, memory_span
+from emu.debug.callstack import backtrace, own_place
+from emu.debug.commands.table import COMMANDS, command, find_command
+from emu.debug.disassembly import disassemble
+from emu.debug.expressions import element_size, linear_address, read
+from emu.debug.profile import profile
+from emu.debug.reasons import point_text, value_text
+from emu.errors import UserError, suggestion
+from emu.pc.charset import to_text
+
+if TYPE_CHECKING:
+    from emu.debug.console import Console
+
+MAX_ITEMS = 65_536
+PROFILE_LIMIT = 20_000_000  # instructions
+
+_UNITS = {"b": 1, "h": 2, "w": 2, "l": 4}
+_LIST_LINES = 15
+
+
+def _item_text(value: int, size: int, style: str) -> str:
+    match style:
+        case "d":
+            return f"{(value + 256**size // 2) % 256**size - 256**size // 2:{3 * size + 1}}"
+        case "u":
+            return f"{value:{3 * size}}"
+        case "t":
+            return f"{value:0{8 * size}b}"
+        case "c":
+            return to_text(bytes([value & 0xFF]))
+    return f"0x{value:0{2 * size}X}"
+
+
+@command("print p", "EXPR")
+def print_(console: Console, text: str) -> None:
+    """Show a value in hex and decimal. Expressions are NASM's.
+
+    print di / 80     print byte [_MAZE+di]     print [es:0]     print zf     print/t al
+    A label is its address, and [label] its contents.
+    """
+    debugger = console.debugger
+    style, text = re.fullmatch(r"(?:/(\w)\s*)?(.*)", text, re.S).groups()  # type: ignore[union-attr]
+    expression = console.evaluate(text)
+    subject, value = expression.address() if expression.address else expression.register, expression.value()
+    extra = f" = {_item_text(value % 256**expression.size, expression.size, style)}" if style in ("t", "c") else ""
+    console.say(value_text(debugger, subject, value, expression.size) + extra)
+
+
+@command("x", "[/NFU] ADDRESS")
+def examine(console: Console, text: str) -> None:
+    """Show memory: N items in format F, of unit U.
+
+    F is x (hex), d (signed), u (unsigned), t (binary), c (characters), s (string) or i (instructions).
+    U is b (byte), w (word) or l (dword).     x/4dw Movement     x/16xb 0B800h:0     x/8xw sp
+    """
+    debugger, machine = console.debugger, console.debugger.machine
+    match = re.fullmatch(r"(?:/([0-9]{0,9})([xdutcsibhwl]{0,2})(?:\s+|$))?([^/].*)", text, re.S)
+    if not match:
+        raise UserError("usage: x/NFU ADDRESS, such as x/8xb _MAZE; see `help x`")
+    letters, expression = match[2] or "", console.evaluate(match[3])
+    style = next((letter for letter in letters if letter not in _UNITS), "x")
+    address = (
+        expression.address()
+        if expression.address
+        else linear_address(machine, expression, "cs" if style == "i" else "ds")
+    )
+    natural = element_size(debugger.source_map, expression.label) if expression.label else expression.size
+    size = 1 if style == "c" else next((_UNITS[letter] for letter in letters if letter in _UNITS), natural)
+    count = min(int(match[1] or 1), MAX_ITEMS)
+    if style == "i":
+        console.show([views.instruction(debugger, one, True) for one in islice(disassemble(machine, address), count)])
+    elif style == "s":
+        console.say(repr(re.split(rb"[$\0]", machine.memory[address : address + 1000])[0].decode("cp437")))
+    else:
+        step = 32 if style == "c" else 4 * size if style == "t" or size == 4 else 8 * size
+        end = min(address + count * size, len(machine.memory))
+        for start in range(address, end, step):
+            items = (
+                _item_text(read(machine, at, size), size, style) for at in range(start, min(start + step, end), size)
+            )
+            console.say(f"{debugger.source_map.name(start) or f'{start:05X}h'}:".ljust(15) + " " + " ".join(items))
+
+
+@command("backtrace bt where", "[N]")
+def backtrace_(console: Console, count: str) -> None:
+    """Show the chain of calls, the innermost first."""
+    frames = backtrace(console.debugger.machine)
+    limit = max(0, console.evaluate(count).value()) if count else len(frames)
+    for index, frame in enumerate(frames[:limit]):
+        console.say(f"#{index:<2} {views.frame_text(console.debugger, frame)}")
+
+
+@command("list l", "[PLACE]", repeats=True)
+def list_(console: Console, place: str) -> None:
+    """Show the source around a place, or carry on from the last listing."""
+    debugger = console.debugger
+    if place or not console.listed:
+        line = debugger.source_map.line_at(locate(debugger.machine, place)[0] if place else own_place(debugger.machine))
+        if not line:
+            raise UserError("there is no source for that; try `disassemble`")
+        console.listed = line.file, max(1, line.number - _LIST_LINES // 2)
+    file, first = console.listed
+    console.show(views.source(debugger, file, first, _LIST_LINES))
+    console.listed = file, first + _LIST_LINES
+
+
+@command("disassemble disas", "[PLACE]")
+def disassemble_(console: Console, place: str) -> None:
+    """Show the instructions of a routine."""
+    debugger, source_map = console.debugger, console.debugger.source_map
+    address = locate(debugger.machine, place)[0] if place else own_place(debugger.machine)
+    label = source_map.label_before(address, local=False)
+    extent = source_map.extent(label) if label and source_map.line_at(address) else range(address, address + 48)
+    start = address if place else extent.start
+    code = takewhile(lambda one: one.address < extent.stop, disassemble(debugger.machine, start))
+    console.show([views.instruction(debugger, one, True) for one in islice(code, 500)])
+
+
+@command("info i", "TOPIC")
+def info(console: Console, topic: str) -> None:
+    """Show the breakpoints, watchpoints, registers, stack, symbols or history."""
+    debugger, history = console.debugger, console.debugger.history
+    topics = ("breakpoints", "watchpoints", "registers", "stack", "symbols", "history")
+    word = topic.lower().partition(" ")[0]
+    match next((known for known in topics if word and known.startswith(word)), None):
+        case "breakpoints" | "watchpoints":
+            for point in debugger.points:
+                state = f"  (hits: {point.hits})" + "  (disabled)" * (not point.enabled)
+                console.say(point_text(debugger, point) + state)
+            if not debugger.points:
+                console.say("There are no breakpoints or watchpoints.")
+        case "registers":
+            console.show(views.registers(debugger, debugger.regs))
+        case "stack":
+            console.show(views.stack(debugger, 32))
+        case "symbols":
+            for label in sorted(debugger.source_map.labels.values(), key=lambda label: label.address):
+                console.say(f"{label.segment:04X}:{label.offset:04X}  {label.name}")
+        case "history":
+            lost = "; its oldest part has been dropped" * history.dropped
+            extent = f"starts at {history.start:,} and takes {history.size >> 20} MB"
+            console.say(f"At instruction {debugger.tick:,}. The history {extent}{lost}.")
+        case _:
+            raise UserError(f"no such topic{suggestion(word, topics) or '; choose from ' + ', '.join(topics)}")
+
+
+@command("who", "REGISTER|ADDRESS")
+def who(console: Console, text: str) -> None:
+    """Name the line that last wrote a register, a flag or memory.
+
+    who bx     who _POS     who byte [_MAZE+di]
+    """
+    debugger, expression = console.debugger, console.evaluate(text)
+    history, machine = debugger.history, debugger.machine
+    if expression.register:
+        write = past.last_register_write(history, expression)
+        reach = min(debugger.tick - history.start, past.REGISTER_SEARCH_LIMIT)
+    else:
+        address = linear_address(machine, expression)
+        write = past.last_memory_write(history, memory_span(machine, expression) or range(address, address + 1))
+        reach = debugger.tick - history.start
+    if not write:
+        since = "since the program started" if reach == debugger.tick else f"in the last {reach:,} instructions"
+        console.say(f"Nothing has written {text} {since}.")
+        return
+    tick, from_outside = write
+    age = f"{debugger.tick - tick:,} instruction{'s' * (debugger.tick - tick != 1)} ago"
+    if from_outside:
+        console.say(f"{text} was last changed from this console, {age}.")
+        return
+    routine, address = past.actor_at(history, tick)
+    console.say(f"{text} was last written by {routine} at {debugger.source_map.place(address)}, {age}.")
+    if line := debugger.source_map.line_at(address):
+        console.show(views.source(debugger, line.file, line.number, 1))
+
+
+@command("screen")
+def screen(console: Console, _: str) -> None:
+    """Show the program's screen."""
+    frame = console.debugger.machine.video.frame()
+    console.show_frame(frame)
+
+
+@command("context ctx frame f")
+def context(console: Console, _: str) -> None:
+    """Show again what is shown at each stop."""
+    console.show_context("")
+
+
+@command("profile")
+def profile_(console: Console, _: str) -> None:
+    """Count the instructions and calls of each routine so far, and find the deepest stack."""
+    debugger, history = console.debugger, console.debugger.history
+    now = debugger.tick
+    start = max(history.start, now - PROFILE_LIMIT)
+    with past.excursion(history):
+        history.go_to(start)
+        result = profile(debugger.machine, lambda: history.replay_to(now))
+    console.say(f"{'routine':<24}{'calls':>10}{'instructions':>14}")
+    for name in sorted(result.instructions | result.calls, key=lambda name: -result.instructions[name]):
+        console.say(f"{name:<24}{result.calls[name]:>10,}{result.instructions[name]:>14,}")
+    console.say(f"{'total':<34}{result.instructions.total():>14,}")
+    depth = (debugger.machine.program.stack[1] - result.lowest_stack_pointer) % 0x10000
+    console.say(f"The deepest stack was {depth} bytes." + f" This covers the last {now - start:,} steps." * bool(start))
+
+
+@command("help h", "[COMMAND]")
+def help_(console: Console, name: str) -> None:
+    """List the commands, or explain one."""
+    if name:
+        found = find_command(name)
+        summary, _, details = found.help.partition("\n")
+        console.say(
+            f"{found.name} {found.arguments}".strip() + f"   (also {', '.join(found.aliases)})" * bool(found.aliases)
+        )
+        console.say(f"{summary}\n{dedent(details).strip()}".strip())
+        return
+    for found in COMMANDS.values():
+        console.say(f"{', '.join((found.name, *found.aliases[:1])):<21} {found.help.splitlines()[0]}")

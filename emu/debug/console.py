@@ -1,0 +1,118 @@
+"""The debugger's console: it runs commands, and prints what they find."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from rich.console import Console as Screen
+from rich.text import Text
+
+from emu.debug import views
+from emu.debug.breakpoints import Hit
+from emu.debug.commands import find_command
+from emu.debug.engine import Debugger, Halt, Mistake
+from emu.debug.expressions import Expression, parse
+from emu.debug.reasons import describe, point_text
+from emu.display.events import Request
+from emu.errors import UserError, printable
+from emu.faults import Fault
+from emu.machine import Stop
+from emu.pc.video import Frame
+
+MAX_SCRIPT_DEPTH = 8
+
+_SHADES = " ░▒▓█"
+
+
+class Console:
+    def __init__(self, debugger: Debugger, screen: Screen) -> None:
+        self.debugger = debugger
+        self.done = False
+        self.last_halt: Halt = None
+        self.listed: tuple[Path, int] | None = None  # where `list` carries on
+        self.repeatable = ""  # what Enter runs
+        self._screen = screen
+        self._regs_before = debugger.regs.copy()
+        self._script_depth = 0
+        self._printed = 0
+
+    def execute(self, line: str) -> None:
+        match = re.match(r"\s*([\w-]+|[^\s#;]+)\s*(.*?)\s*$", line, re.S)
+        if not match:
+            return
+        self.repeatable = ""
+        try:
+            command = find_command(match[1])
+            command.handler(self, match[2])
+            self.repeatable = (command.name if command.name == "list" else line) * command.repeats
+        except UserError as error:
+            self.say(str(error), "red")
+        runner = self.debugger.runner
+        self.done |= runner.request is Request.QUIT
+        runner.request = None
+
+    def run_script(self, lines: Iterable[str]) -> None:
+        if self._script_depth >= MAX_SCRIPT_DEPTH:
+            raise UserError(f"scripts nest more than {MAX_SCRIPT_DEPTH} deep")
+        self._script_depth += 1
+        for line in lines:
+            if not self.done:
+                self.execute(line)
+        self._script_depth -= 1
+
+    def evaluate(self, text: str) -> Expression:
+        return parse(text, self.debugger.machine)
+
+    def reload(self) -> None:
+        for point in self.debugger.reload():
+            self.say(f"{point_text(self.debugger, point).partition(',')[0]}, {point.where}, no longer exists.", "red")
+        self._regs_before, self._printed = self.debugger.regs.copy(), 0
+
+    @staticmethod
+    def is_point(halt: Halt) -> bool:
+        return isinstance(halt, Hit)
+
+    def stopped(self, halt: Halt) -> None:
+        debugger, runner = self.debugger, self.debugger.runner
+        if runner.player:
+            runner.player.display.suspend()
+        if runner.reload_requested:
+            runner.reload_requested, halt = False, None
+            self.reload()
+        self.last_halt, self.listed = halt, None
+        if output := debugger.machine.console.transcript(self._printed):
+            self._printed += len(output)
+            self.say(output.decode("cp437").replace("\r", "").expandtabs().rstrip("\n"))
+        reason = describe(debugger, halt)
+        if halt in (Stop.WAITING, Stop.EXITED) and (news := debugger.session.news()):
+            reason = f"{news}\n{reason}"
+        if halt is not Stop.EXITED:
+            self.show_context(reason)
+        if reason:
+            self.say(reason, "bold red" if isinstance(halt, Fault | Mistake) else "bold")
+        self._regs_before = debugger.regs.copy()
+
+    def show_context(self, reason: str) -> None:
+        """Leaves room for the reason, the prompt and the command before it."""
+        width, height = self._screen.size if self._screen.is_terminal else (80, 24)
+        below = sum(len(line) // width + 1 for line in reason.splitlines()) + 1
+        self.show(views.context(self.debugger, self._regs_before, width, height - below))
+
+    def say(self, text: str, style: str = "") -> None:
+        self._screen.print(Text(printable(text), style), soft_wrap=True)
+
+    def show(self, rows: list[Text]) -> None:
+        for row in rows:
+            if not self._screen.is_terminal:
+                row.rstrip()
+            self._screen.print(row, soft_wrap=True)
+
+    def show_frame(self, frame: Frame) -> None:
+        width, height = self._screen.size
+        if self._screen.color_system or not frame.graphics:
+            self.show(views.picture(frame, max(width, 80), height - 1))
+            return
+        levels = sorted(set(frame.data), key=lambda index: sum(frame.colours[3 * index : 3 * index + 3]))
+        shades = {index: _SHADES[-(-rank * 4 // max(1, len(levels) - 1))] for rank, index in enumerate(levels)}
+        for y in range(4, 200, 8):
+            self.say("".join(shades[pixel] for pixel in frame.data[y * 320 + 2 : (y + 1) * 320 : 4]).rstrip())

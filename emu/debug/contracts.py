@@ -1,0 +1,148 @@
+"""A routine's duty to its caller: keep the registers, the stack and the direction flag.
+
+The debugger and the grader both check it, and both name the line responsible, with what is here.
+"""
+
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from emu.cpu import Flag, Registers, opcodes
+from emu.library import RESUME
+from emu.machine import Machine
+from emu.pc.device import Device
+
+_KEPT = ("ax", "bx", "cx", "dx", "si", "di", "bp", "ds", "es")
+DIRECTION_FLAG = "df"
+
+
+class Contract(NamedTuple):
+    routine: str
+    address: int
+    kept: tuple[str, ...]
+
+    @classmethod
+    def allowing(cls, routine: str, address: int, may_change: Collection[str]) -> "Contract":
+        kept: list[str] = []
+        for name in _KEPT:
+            halves = [name[0] + half for half in "lh"] if name.endswith("x") else []
+            free_halves = set(halves).intersection(may_change)
+            if name not in may_change:
+                kept += [half for half in halves if half not in free_halves] if free_halves else [name]
+        return cls(routine, address, tuple(kept))
+
+
+class Breach(NamedTuple):
+    routine: str
+    register: str  # or "sp", or DIRECTION_FLAG
+    before: int
+    after: int
+    since: int = 0  # the tick of the call
+
+    def describe(self, place: str) -> str:
+        at = f" at {place}" * bool(place)
+        if self.register == DIRECTION_FLAG:
+            return f"{self.routine} set the direction flag{at}, and must clear it with `cld` before it returns."
+        if self.register == "sp":
+            cause = "a push has no pop" if self.after < self.before else "a pop has no push"
+            moved = f"SP is 0x{self.after:04X} and should be 0x{self.before:04X}"
+            return f"{self.routine} returns with an unbalanced stack{at}: {moved}, so {cause}."
+        digits = 2 if self.register[1] in "lh" else 4
+        change = f"from 0x{self.before:0{digits}X} to 0x{self.after:0{digits}X}"
+        return f"{self.routine} changed {self.register.upper()} {change}{at}, and must keep it."
+
+
+def find_breach(contract: Contract, before: Registers, after: Registers) -> Breach | None:
+    """`before` is at the routine's first instruction, and `after` just past its `ret`."""
+    if after.sp != before.sp + 2:
+        return Breach(contract.routine, "sp", before.sp, after.sp - 2)
+    for name in contract.kept:
+        if getattr(before, name) != getattr(after, name):
+            return Breach(contract.routine, name, getattr(before, name), getattr(after, name))
+    if after.flags & ~before.flags & Flag.DF:
+        return Breach(contract.routine, DIRECTION_FLAG, 0, 1)
+    return None
+
+
+def find_culprit(machine: Machine, register: str, replay: Callable[[], object]) -> int | None:
+    """The address of the instruction that gave a register the value that it has once `replay` has run.
+
+    A pop that brings back an earlier value is not to blame for that value.
+    """
+    regs, source_map = machine.regs, machine.program.source_map
+    origins: dict[int, int | None] = {}
+    previous: tuple[int, int] | None = None  # the last instruction of the program's own, and the value before it
+
+    def current() -> int:
+        return int(bool(regs.flags & Flag.DF) if register == DIRECTION_FLAG else getattr(regs, register))
+
+    def observe(address: int) -> None:
+        nonlocal previous
+        machine.cpu.fetch_regs()
+        value = current()
+        if previous is None:
+            origins[value] = None
+        elif value != previous[1] and not (value in origins and _restores(machine, previous[0])):
+            origins[value] = previous[0]
+        if previous is None or machine.in_own_code(address) or not source_map.lines:
+            previous = address, value
+
+    with machine.cpu.on_instructions(observe):
+        replay()
+    observe(regs.pc)
+    return origins.get(current())
+
+
+def _restores(machine: Machine, address: int) -> bool:
+    return opcodes.is_pop(machine.memory, address) or opcodes.is_return(machine.memory, address)
+
+
+class _Call(NamedTuple):
+    contract: Contract
+    regs: Registers
+    tick: int
+    return_address: int
+    caller: "_Call | None"
+
+
+class CallMonitor(Device):
+    """Follows calls of the routines that have contracts, by hooks on their entries and on return addresses."""
+
+    def __init__(self, machine: Machine, contracts: list[Contract], report: Callable[[Breach | None], None]) -> None:
+        """`report` is called at each such call and return."""
+        super().__init__(machine)
+        self.innermost: _Call | None = None
+        self._report = report
+        source_map = machine.program.source_map
+        self._resume = source_map.labels[RESUME].address if RESUME in source_map.labels else None
+        self._contracts = {contract.address: contract for contract in contracts}
+        calls = (line for line in source_map.lines if not line.is_data)
+        self._return_addresses = {line.end for line in calls if opcodes.call_before(self.memory, line.end)}
+        self._return_addresses.add(self._resume or 0)
+        for address in self._contracts.keys() | self._return_addresses if contracts else ():
+            self.cpu.on_arrival(address, self._on_arrival)
+
+    def _on_arrival(self) -> None:
+        if self.regs.pc in self._return_addresses:
+            self._on_return()
+        if self.regs.pc in self._contracts:
+            self._on_entry(self._contracts[self.regs.pc])
+
+    def _on_entry(self, contract: Contract) -> None:
+        regs = self.regs
+        return_address = regs.cs * 16 + self.cpu.word(regs.stack_top)
+        if return_address not in self._return_addresses or (self.innermost and self.innermost.regs.sp <= regs.sp):
+            return  # a jump, not a call
+        if opcodes.call_target(self.memory, return_address - 3) in (None, contract.address):
+            self.innermost = _Call(contract, regs.copy(), self.cpu.ticks, return_address, self.innermost)
+            self._report(None)
+
+    def _on_return(self) -> None:
+        regs, ended = self.regs, self.innermost
+        if not ended or regs.ss != ended.regs.ss or regs.sp <= ended.regs.sp:
+            return
+        while self.innermost and self.innermost.regs.sp < regs.sp:
+            if self.innermost.contract == ended.contract and self.innermost.regs.sp + 2 == regs.sp:
+                ended = self.innermost  # a recursive routine may leave all its levels at once
+            self.innermost = self.innermost.caller
+        breach = find_breach(ended.contract, ended.regs, regs)
+        self._report(breach and breach._replace(since=ended.tick))

@@ -1,0 +1,290 @@
+"""The debugger proper: moving through a run in both directions. It does no I/O."""
+
+from collections.abc import Callable
+from difflib import SequenceMatcher
+from enum import Enum, auto
+from typing import NamedTuple
+
+from emu.cpu import NEVER, opcodes
+from emu.debug import past
+from emu.debug.breakpoints import Goals, Hit, Point, Scanner
+from emu.debug.callstack import returns
+from emu.debug.checks import Checks
+from emu.debug.course import Course
+from emu.debug.disassembly import disassemble
+from emu.diagnosis import diagnose
+from emu.errors import UserError
+from emu.faults import Fault
+from emu.machine import Stop
+from emu.runner import Runner
+from emu.session import Session
+from emu.toolchain.sourcemap import Line
+
+_INTERRUPT_FRAME = 6
+
+
+class Edge(Enum):
+    START_OF_HISTORY = auto()
+
+
+class Mistake(NamedTuple):
+    message: str
+
+
+# Why a movement ended early. None means that it did what was asked.
+Halt = Stop | Fault | Hit | Mistake | Edge | None
+
+
+class Stride(Enum):
+    INSTRUCTION = auto()
+    INSTRUCTION_OVER_CALLS = auto()
+    LINE = auto()
+    LINE_OVER_CALLS = auto()
+
+    @property
+    def over_calls(self) -> bool:
+        return self in (Stride.INSTRUCTION_OVER_CALLS, Stride.LINE_OVER_CALLS)
+
+    @property
+    def by_line(self) -> bool:
+        return self in (Stride.LINE, Stride.LINE_OVER_CALLS)
+
+
+class Debugger:
+    def __init__(self, runner: Runner, course_for: Callable[[Session], Course] = Course) -> None:
+        self.runner = runner
+        self.points: list[Point] = []
+        self.checking = True
+        self._course_for = course_for
+        self._next_number = 1
+        self._attach()
+
+    def _attach(self) -> None:
+        self.session = self.runner.session
+        self.machine, self.history = self.session.machine, self.session.history
+        self.regs, self.source_map = self.machine.regs, self.machine.program.source_map
+        self.machine.stops_at_int3 = True
+        self.course = self._course_for(self.session)
+        self._checks = Checks(self.course)
+        self._trail: list[tuple[Stride, int, int]] = []  # steps taken, so that each can be undone exactly
+
+    @property
+    def tick(self) -> int:
+        return self.machine.cpu.ticks
+
+    @property
+    def line(self) -> Line | None:
+        return self.source_map.line_at(self.regs.pc)
+
+    def add_point(self, where: str, condition: str = "", is_watch: bool = False, temporary: bool = False) -> Point:
+        point = Point(self._next_number, where, condition, is_watch, temporary)
+        point.bind(self.machine)
+        self.points.append(point)
+        self._next_number += 1
+        return point
+
+    def reload(self) -> list[Point]:
+        """Reassemble and restart. Return the points that no longer fit the program, which are dropped."""
+        old_map = self.source_map
+        self.runner.reload()
+        self._attach()
+        lost = []
+        for point in self.points:
+            line = old_map.line_at(point.addresses[0]) if point.addresses else None
+            if line and point.where.rpartition(":")[2].isdigit():
+                number = _moved_line(
+                    old_map.sources[line.file], self.source_map.sources.get(line.file, []), line.number
+                )
+                point.where = f"{line.file}:{number}"
+            try:
+                point.bind(self.machine)
+            except UserError:
+                lost.append(point)
+        self.points = [point for point in self.points if point not in lost]
+        return lost
+
+    def record_change(self) -> None:
+        """Call after changing the machine's state. A waiting instruction starts afresh."""
+        self.machine.blocked = None
+        self.history.record_change()
+
+    # Forwards
+
+    def resume(self, goals: Goals | None = None, until_tick: int = NEVER, unhindered: bool = False) -> Halt:
+        """Run to a goal or a tick. `unhindered` passes breakpoints and checks."""
+        hits: list[Hit] = []
+
+        def stop_at(hit: Hit) -> bool:
+            hits.append(hit)
+            return True
+
+        checking = self.checking and not unhindered
+        scanner = Scanner(self.history, [] if unhindered else self.points, goals or {}, stop_at)
+        scanner.skip_current()
+        self.runner.after_slice = lambda: (
+            scanner.check_watches(self.tick - 1) or (checking and self._checks.code_changed())
+        )
+        if checking:
+            self._checks.begin()
+        with scanner.armed():
+            outcome = self.runner.run(until_tick)
+        self.runner.after_slice = None
+
+        if checking and (message := self._checks.end(stuck=outcome not in (None, Stop.PAUSED))):
+            return Mistake(message)
+        if isinstance(outcome, Fault):
+            fault = diagnose(self.history, outcome)
+            return Mistake(message) if checking and (message := self._checks.explain(fault)) else fault
+        if hits:
+            return self._note(hits[0])
+        if outcome is Stop.PAUSED and not (self.runner.request or self.runner.reload_requested):
+            return self.resume(goals, until_tick, unhindered)  # a check stopped it, and found nothing to report
+        return outcome
+
+    def _note(self, hit: Hit) -> Hit | None:
+        if not hit.point:
+            return None
+        hit.point.hits += 1
+        if hit.point.temporary:
+            self.points.remove(hit.point)
+        return hit
+
+    def run_on(self) -> Halt:
+        halt = self.resume()
+        if isinstance(halt, Hit) and halt.is_watch:
+            self._leave_host_code(unhindered=True)
+        return halt
+
+    def step(self, stride: Stride) -> Halt:
+        start, line = self.tick, self.line
+        halt = self._step_instruction(stride)
+        while not halt and stride.by_line and line and self._is_mid_line(line):
+            halt = self._step_instruction(stride)
+        if isinstance(halt, Hit) and halt.is_watch:
+            self._leave_host_code(unhindered=True)
+        if self.tick > start:
+            self._trail.append((stride, start, self.tick))
+        return halt or self._breakpoint_here()
+
+    def _is_mid_line(self, line: Line) -> bool:
+        """Still in the same macro, or in code that has no source."""
+        return not self.line or (self.line == line and self.regs.pc != line.address)
+
+    def _breakpoint_here(self) -> Hit | None:
+        points = (point for point in self.points if point.enabled and self.regs.pc in point.addresses)
+        return next((self._note(Hit(self.tick, point)) for point in points if point.applies()), None)
+
+    def _step_instruction(self, stride: Stride) -> Halt:
+        regs, memory, before = self.regs, self.machine.memory, self.regs.copy()
+        following = before.pc + next(disassemble(self.machine, before.pc)).size
+        is_call, in_service = opcodes.is_call(memory, before.pc), self.machine.pic.in_service
+        halt = self.resume(until_tick=self.tick + 1)
+        if halt:
+            return halt
+        interrupted = self.machine.pic.in_service & ~in_service
+        entered = is_call or (regs.sp == before.sp - _INTERRUPT_FRAME and regs.pc != following)
+        opaque = self.machine.in_host_code(regs.pc) or (stride.by_line and self.source_map.lines and not self.line)
+        if interrupted and stride is not Stride.INSTRUCTION:
+            return self.resume(self._return_goal(before.pc, before.sp)) or self._step_instruction(stride)
+        if not interrupted and (regs.pc == before.pc and opcodes.is_repeated(memory, regs.pc)):
+            return self.resume({following: lambda: True})
+        if not interrupted and entered and (stride.over_calls or opaque):
+            return self._breakpoint_here() or self.resume(self._return_goal(following, before.sp))
+        return self._leave_host_code()
+
+    def _return_goal(self, address: int, stack_pointer: int) -> Goals:
+        """The stack pointer tells this return from those of deeper recursive calls."""
+        return {address: lambda: self.regs.sp >= stack_pointer}
+
+    def _leave_host_code(self, unhindered: bool = False) -> Halt:
+        halt = None
+        while not halt and self.machine.in_host_code(self.regs.pc):
+            halt = self.resume(until_tick=self.tick + 1, unhindered=unhindered)
+        return halt
+
+    def _caller_goal(self) -> Goals:
+        caller = next(returns(self.machine), None)
+        return self._return_goal(caller.address, caller.stack_pointer) if caller else {}
+
+    def finish(self) -> Halt:
+        if not (goal := self._caller_goal()):
+            raise UserError("there is no caller to return to")
+        return self.resume(goal) or self._leave_host_code()
+
+    def until(self, addresses: tuple[int, ...]) -> Halt:
+        """Run to one of the addresses, or until this routine returns. With none, run until a loop is left."""
+        if not addresses:
+            start, stack_pointer = self.regs.pc, self.regs.sp
+            is_return = opcodes.is_return(self.machine.memory, start)
+            if (halt := self.step(Stride.LINE_OVER_CALLS)) or self.regs.pc > start or is_return:
+                return halt
+            later = [line.address for line in self.source_map.lines if line.address > start and not line.is_data]
+            later = later[:100] or [start + next(disassemble(self.machine, start)).size]
+            goals = dict.fromkeys(later, lambda: bool(self.regs.sp >= stack_pointer))
+        else:
+            goals = dict.fromkeys(addresses, lambda: True)
+        return self.resume(self._caller_goal() | goals) or self._leave_host_code()
+
+    # Backwards
+
+    def _rewind(self, goals: Goals, points: list[Point]) -> Halt:
+        hit = past.last_hit(self.history, points, goals, give_up=lambda: bool(self.runner.request))
+        if not hit and self.runner.request:
+            return Stop.PAUSED
+        self.history.go_to(hit.tick if hit else self.history.start)
+        if hit and hit.is_watch:
+            self._back_out_of_host_code()
+        return self._note(hit) if hit else Edge.START_OF_HISTORY
+
+    def run_back(self) -> Halt:
+        return self._rewind({}, self.points)
+
+    def finish_back(self) -> Halt:
+        caller = next((found for found in returns(self.machine) if found.call is not None), None)
+        if not caller or caller.call is None:
+            raise UserError("there is no call to go back to")
+        return self._rewind(self._return_goal(caller.call, caller.stack_pointer), self.points)
+
+    def step_back(self, stride: Stride) -> Halt:
+        while self._trail and self._trail[-1][2] > self.tick:
+            self._trail.pop()
+        if self._trail and self._trail[-1][::2] == (stride, self.tick) and self._trail[-1][1] >= self.history.start:
+            self.history.go_to(self._trail.pop()[1])
+            return None
+        halt = self._unstep_instruction(stride)
+        while (
+            not halt
+            and stride.by_line
+            and self.source_map.lines
+            and (not self.line or self.regs.pc != self.line.address)
+        ):
+            halt = self._unstep_instruction(stride)
+        return halt
+
+    def _unstep_instruction(self, stride: Stride) -> Halt:
+        machine, regs, after, now = self.machine, self.regs, self.regs.copy(), self.tick
+        if now <= self.history.start:
+            return Edge.START_OF_HISTORY
+        self.history.go_to(now - 1)
+        opaque = machine.in_host_code(regs.pc) or (stride.by_line and self.source_map.lines and not self.line)
+        call = opcodes.call_before(machine.memory, after.pc)
+        if call is not None and opcodes.is_return(machine.memory, regs.pc) and (stride.over_calls or opaque):
+            return self._rewind(self._return_goal(call, after.sp), self.points if stride.over_calls else [])
+        if opcodes.is_repeated(machine.memory, regs.pc):
+            address = regs.pc
+            self.history.replay_to(now)
+            return self._rewind({address: lambda: True}, [])
+        self._back_out_of_host_code()
+        return None
+
+    def _back_out_of_host_code(self) -> None:
+        while self.machine.in_host_code(self.regs.pc) and self.tick > self.history.start:
+            self.history.go_to(self.tick - 1)
+
+
+def _moved_line(old: list[str], new: list[str], number: int) -> int:
+    """Where a line has gone in an edited file."""
+    for _, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        if start < number <= end:
+            return min(new_start + number - start, max(new_end, new_start + 1))
+    return number

@@ -1,0 +1,212 @@
+"""NASM's expressions, with registers, memory operands and comparisons. They are parsed once, into closures."""
+
+import operator
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from emu.cpu import MEMORY_SIZE, Flag
+from emu.cpu.registers import LAYOUT
+from emu.errors import UserError, suggestion
+from emu.machine import Machine
+from emu.toolchain.source import words
+from emu.toolchain.sourcemap import Label, SourceMap
+
+MAX_TOKENS = 200
+
+FLAGS = {name.lower(): bit for name, bit in vars(Flag).items() if name.isupper()}
+SIZES = {"byte": 1, "word": 2, "dword": 4}
+
+_TOKEN = re.compile(r"""\s*('[^']*'|"[^"]*"|[\w.$?@#]+|<<|>>|[<>=!]=|<>|&&|\|\||\S)""")
+_NUMBERS = [
+    (re.compile(pattern, re.I), base)
+    for pattern, base in [
+        (r"(\d[\da-f]*)[hx]", 16),
+        (r"(?:0[xh]|\$(?=\d))([\da-f]+)", 16),
+        (r"(\d+)[dt]?", 10),
+        (r"([01]+)[by]", 2),
+        (r"0[by]([01]+)", 2),
+        (r"([0-7]+)[oq]", 8),
+        (r"0[oq]([0-7]+)", 8),
+    ]
+]
+
+
+def _divide(left: int, right: int) -> int:
+    if not right:
+        raise UserError("division by zero")
+    return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
+
+
+def _same(left: int, right: int) -> bool:
+    """A register holds -80 as FFB0h, and -1 as FFh if it is a byte."""
+    low, high = sorted((left, right))
+    return low == high or (low < 0 and high - low in (1 << 8, 1 << 16, 1 << 32) and high >= -low)
+
+
+# Loosest first
+_OPERATORS: list[dict[str, Callable[[int, int], int]]] = [
+    {"||": lambda left, right: bool(left or right)},
+    {"&&": lambda left, right: bool(left and right)},
+    {
+        **dict.fromkeys(("==", "="), _same),
+        **dict.fromkeys(("!=", "<>"), lambda left, right: not _same(left, right)),
+        "<": operator.lt,
+        "<=": operator.le,
+        ">": operator.gt,
+        ">=": operator.ge,
+    },
+    {"|": operator.or_},
+    {"^": operator.xor},
+    {"&": operator.and_},
+    {"<<": lambda left, right: left << (right & 63), ">>": lambda left, right: left >> (right & 63)},
+    {"+": operator.add, "-": operator.sub},
+    {"*": operator.mul, "/": _divide, "%": lambda left, right: left - right * _divide(left, right)},
+]
+_UNARY: dict[str, Callable[[int], int]] = {"-": operator.neg, "+": int, "~": operator.invert, "!": operator.not_}
+
+
+class Expression(NamedTuple):
+    value: Callable[[], int]
+    size: int = 2
+    register: str = ""  # if it is just a register or a flag
+    address: Callable[[], int] | None = None  # if it is a memory operand: where, as a linear address
+    label: Label | None = None  # the label that it counts from
+    segment: Callable[[], int] | None = None  # the segment that it points into, if that is not DS
+
+
+def element_size(source_map: SourceMap, label: Label) -> int:
+    line = source_map.line_at(label.address)
+    declared = set(words(source_map.text(line).lower())) if line else set()
+    return 1 if declared & {"db", "resb"} else 4 if declared & {"dd", "resd"} else 2
+
+
+def linear_address(machine: Machine, expression: Expression, default_segment: str = "ds") -> int:
+    segment = expression.segment() if expression.segment else getattr(machine.regs, default_segment)
+    return (segment & 0xFFFF) * 16 + (expression.value() & 0xFFFF)
+
+
+def read(machine: Machine, address: int, size: int) -> int:
+    return int.from_bytes(machine.memory[address : min(address + size, MEMORY_SIZE)], "little")
+
+
+def find_label(machine: Machine, name: str) -> Label | None:
+    """A name that starts with a dot is local to the routine that is running."""
+    source_map = machine.program.source_map
+    scope = source_map.label_before(machine.regs.pc, local=False)
+    if label := source_map.find(name) or (scope and source_map.find(scope.name + name)):
+        return label
+    matches = [label for label in source_map.labels.values() if name[0] == "." and label.name.endswith(name)]
+    return matches[0] if len(matches) == 1 else None
+
+
+def parse(text: str, machine: Machine) -> Expression:
+    parser = _Parser(text, machine)
+    expression = parser.far_pointer()
+    if parser.tokens:
+        raise UserError(f"cannot make sense of `{parser.tokens[-1]}` in `{text.strip()}`")
+    return expression
+
+
+class _Parser:
+    def __init__(self, text: str, machine: Machine) -> None:
+        self.machine = machine
+        self.tokens: list[str] = _TOKEN.findall(text.rstrip())[::-1]
+        if len(self.tokens) > MAX_TOKENS or sum(map(self.tokens.count, "([")) > 30:
+            raise UserError("the expression is too long or too deeply nested")
+
+    def _accept(self, token: str) -> bool:
+        return self.tokens[-1:] == [token] and bool(self.tokens.pop())
+
+    def _expect(self, token: str) -> None:
+        if not self._accept(token):
+            raise UserError(f"a `{token}` is missing")
+
+    def far_pointer(self) -> Expression:
+        first = self._binary(0)
+        if not self._accept(":"):
+            return first
+        offset = self._binary(0)
+        return Expression(offset.value, label=offset.label, segment=first.value)
+
+    def _binary(self, level: int) -> Expression:
+        if level == len(_OPERATORS):
+            return self._unary()
+        left = self._binary(level + 1)
+        while self.tokens and self.tokens[-1] in _OPERATORS[level]:
+            symbol = self.tokens.pop()
+            left = _combine(symbol, _OPERATORS[level][symbol], left, self._binary(level + 1))
+        return left
+
+    def _unary(self) -> Expression:
+        if not self.tokens:
+            raise UserError("a value is missing: give a register, a label, a number or [memory]")
+        token = self.tokens.pop()
+        if token in _UNARY:
+            operand = self._unary().value
+            return Expression(lambda: int(_UNARY[token](operand())))
+        if token == "(":
+            inner = self._binary(0)
+            self._expect(")")
+            return inner
+        if token.lower() in SIZES:
+            self._expect("[")
+            return self._memory(SIZES[token.lower()])
+        if token == "[":
+            return self._memory(0)
+        if token.lower() == "seg":
+            return Expression(self._unary().segment or (lambda: int(self.machine.regs.ds)))
+        number = _literal(token)
+        return self._name(token) if number is None else Expression(lambda: number)
+
+    def _memory(self, size: int) -> Expression:
+        machine, pointer = self.machine, self.far_pointer()
+        self._expect("]")
+        size = size or (element_size(machine.program.source_map, pointer.label) if pointer.label else 2)
+
+        def address() -> int:
+            return linear_address(machine, pointer)
+
+        return Expression(lambda: read(machine, address(), size), size, address=address)
+
+    def _name(self, token: str) -> Expression:
+        regs, source_map = self.machine.regs, self.machine.program.source_map
+        name = token.removeprefix("$").lower()
+        name = "ip" if token in ("$", "$pc") else name
+        if name in LAYOUT:
+            implied = {"sp": "ss", "bp": "ss", "ip": "cs"}.get(name, "")
+            segment = (lambda: getattr(regs, implied)) if implied else None
+            return Expression(lambda: getattr(regs, name), LAYOUT[name][1], name, segment=segment)
+        if label := source_map.labels.get(token) or (
+            token not in source_map.constants and find_label(self.machine, token)
+        ):
+            return Expression(lambda: label.offset, label=label, segment=lambda: label.segment)
+        constants = {known.lower(): value for known, value in source_map.constants.items()} | source_map.constants
+        if (constant := constants.get(token, constants.get(name))) is not None:
+            return Expression(lambda: constant)
+        if name in FLAGS:
+            return Expression(lambda: int(bool(regs.flags & FLAGS[name])), 1, name)
+        if not re.match(r"[^\W\d]|[.$?@]", token):
+            raise UserError(f"cannot make sense of `{token}`")
+        raise UserError(f"there is no symbol {token}{suggestion(token, symbols(self.machine))}")
+
+
+def symbols(machine: Machine) -> list[str]:
+    source_map = machine.program.source_map
+    return [*source_map.labels, *source_map.constants, *LAYOUT]
+
+
+def _combine(symbol: str, function: Callable[[int, int], int], left: Expression, right: Expression) -> Expression:
+    first, second = left.value, right.value
+    combined = Expression(lambda: int(function(first(), second())))
+    if symbol not in "+-" or (symbol == "-" and right.label):
+        return combined
+    base = right if right.label or not left.segment else left
+    return combined._replace(label=base.label, segment=base.segment)
+
+
+def _literal(token: str) -> int | None:
+    if len(token) > 1 and token[0] in "'\"":
+        return int.from_bytes(token[1:-1].encode("cp437", "replace")[:8], "little")
+    digits = token.replace("_", "") if token[0] in "0123456789$" and token.isascii() and len(token) < 80 else ""
+    return next((int(match[1], base) for pattern, base in _NUMBERS if (match := pattern.fullmatch(digits))), None)

@@ -1,0 +1,64 @@
+"""Why the program stopped, in words."""
+
+from emu.debug import past
+from emu.debug.breakpoints import Hit, Point
+from emu.debug.engine import Debugger, Edge, Halt, Mistake
+from emu.faults import Fault
+from emu.machine import Stop
+
+
+def value_text(debugger: Debugger, subject: str | int, value: int, size: int) -> str:
+    """`0x0691 = 1681`, with the signed reading and the meaning where there is one."""
+    while not -(256**size // 2) <= value < 256**size:
+        size *= 2
+    unsigned = value % 256**size
+    signed = unsigned - 256**size
+    notes = [str(signed)] if value >= 0 and -signed <= 256**size // 2 else []
+    notes += [repr(chr(value))] if size == 1 and 32 <= value < 127 else []
+    notes += filter(None, [debugger.course.meaning(subject, unsigned)])
+    return f"0x{unsigned:0{2 * size}X} = {value}" + f" ({', '.join(notes)})" * bool(notes)
+
+
+def point_text(debugger: Debugger, point: Point) -> str:
+    place = debugger.source_map.place(point.addresses[0]) if point.addresses else point.where
+    name = debugger.source_map.name(point.addresses[0]) if point.addresses else ""
+    where = f"{name} at {place}" if name and name != place else place
+    kind = "Watchpoint" if point.is_watch else "Breakpoint"
+    return f"{kind} {point.number}, {where}" + f" if {point.condition_text}" * bool(point.condition_text)
+
+
+def describe(debugger: Debugger, halt: Halt) -> str:
+    match halt:
+        case Mistake(message):
+            return message
+        case Fault(message=message, hint=hint, address=address):
+            return f"{debugger.source_map.place(address)}: {message}\n{hint}".strip()
+        case Hit(point=Point() as point):
+            return point_text(debugger, point) + (_change(debugger, halt, point) if point.is_watch else "")
+        case Stop.EXITED:
+            return f"The program has exited with code {debugger.machine.process.exit_code}."
+        case Stop.WAITING:
+            return "The program is waiting for a key. Press some with `keys`, then `continue`."
+        case Stop.INT3:
+            return f"Stopped by int3 at {debugger.source_map.place(debugger.regs.pc - 1)}."
+        case Stop.PAUSED:
+            return "Interrupted."
+        case Edge.START_OF_HISTORY if debugger.history.dropped:
+            return "This is as far back as the history goes: its oldest part was dropped to save memory."
+        case Edge.START_OF_HISTORY:
+            return "This is the start of the program."
+    return ""
+
+
+def _change(debugger: Debugger, hit: Hit, point: Point) -> str:
+    old, new, element = hit.old, hit.new, ""
+    subject: str | int = point.span.start if point.span else point.where.lower()
+    if point.span and len(old) > 4:
+        index = next(index for index, pair in enumerate(zip(old, new, strict=True)) if pair[0] != pair[1])
+        old, new, subject = old[index : index + 1], new[index : index + 1], point.span[index]
+        element = f" ([{debugger.source_map.name(point.span[index])}])"
+    before, after = (
+        value_text(debugger, subject, int.from_bytes(data, "little"), len(data) or 2) for data in (old, new)
+    )
+    routine, address = past.actor_at(debugger.history, hit.tick)
+    return f"{element}, written by {routine} at {debugger.source_map.place(address)}\n  old: {before}\n  new: {after}"
