@@ -1,0 +1,1 @@
+"""The grader: cases, the checks that judge them, and reports."""

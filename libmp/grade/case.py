@@ -1,0 +1,45 @@
+"""A grading case, and the seeded dice that make them."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from random import Random
+from typing import NamedTuple, TypeVar
+
+from libmp.maze.board import Board
+
+T = TypeVar("T")
+
+
+class Case(NamedTuple):
+    title: str
+    board: Board
+    inputs: Mapping[str, int] = {}  # registers; the rest hold garbage
+    variables: Mapping[str, bytes] = {}
+    advice: bool = False  # the handout leaves it open, so it is not scored
+    key_waiting: bool = False
+    foreign_es: bool = False  # a routine may rely on ES, so this checks only that it is kept
+
+
+class Dice:
+    """Built on `Random.random` alone, whose sequence Python promises never to change."""
+
+    def __init__(self, seed: str) -> None:
+        self._random = Random(seed).random
+
+    def roll(self, low: int, high: int) -> int:
+        return low + int(self._random() * (high - low + 1))
+
+    def pick(self, items: Sequence[T]) -> T:
+        return items[self.roll(0, len(items) - 1)]
+
+    def some(self, items: Iterable[T], count: int) -> list[T]:
+        return sorted(items, key=lambda _: self._random())[:count]
+
+
+CaseMaker = Callable[[Dice], Iterable[Case]]
+
+# By routine. Each gives its simplest cases first, so that the first failure is the smallest.
+CASE_MAKERS: dict[str, CaseMaker] = {}
+
+
+def cases_for(routine: str) -> Callable[[CaseMaker], CaseMaker]:
+    return lambda maker: CASE_MAKERS.setdefault(routine, maker)

@@ -1,0 +1,126 @@
+"""Cases for MP3 and MP5."""
+
+from collections.abc import Iterator
+from itertools import product
+
+from emu.pc.video import HEIGHT, WIDTH
+from libmp.grade.boards import drawn, generated, open_headings, positions, with_marks
+from libmp.grade.case import Case, Dice, cases_for
+from libmp.maze.board import ENDPOS, HALL, JUNCTIONS, STEPS, Board
+from libmp.routines.view3d import LEFT_WALL, MAX_DEPTH, RIGHT_WALL
+
+_FLOORS = (HALL, ENDPOS, *JUNCTIONS)
+_SIDES = (LEFT_WALL | RIGHT_WALL, 0, LEFT_WALL, RIGHT_WALL)
+_DEPTHS = range(MAX_DEPTH + 1)
+
+
+def _small(dice: Dice) -> Board:
+    return with_marks(drawn("# # # #/S     E/# # # #", dice), dice)
+
+
+def _anywhere(board: Board, dice: Dice) -> Board:
+    return board._replace(start=dice.pick(list(positions(board, *_FLOORS))))
+
+
+@cases_for("ShowMaze")
+def _show_maze(dice: Dice) -> Iterator[Case]:
+    for _ in range(12):
+        yield Case("a small maze", _anywhere(_small(dice), dice))
+    for style in ("perfect", "looped", "rooms") * 2:
+        yield Case(f"a {style} maze", _anywhere(with_marks(generated(23, 79, style, dice), dice), dice))
+
+
+@cases_for("ShowMode")
+def _show_mode(dice: Dice) -> Iterator[Case]:
+    board = _small(dice)
+    for rate, mode in product((16, 0, 1, 9, 10, 99, 100, 105, 127, 128, 200, 255, dice.roll(0, 255)), range(4)):
+        yield Case(
+            f"mode {mode} at rate {rate}", board, variables={"mazemode": bytes([mode]), "mazedelay": bytes([rate])}
+        )
+    yield Case("the 3D view is on", board, variables={"VidMode": b"\1"})
+
+
+@cases_for("UpdateTextScreen")
+def _update_text_screen(dice: Dice) -> Iterator[Case]:
+    for _ in range(5):
+        board = _small(dice)
+        for old in positions(board, *_FLOORS):
+            heading = dice.pick(open_headings(board.cells, old))
+            new = old + STEPS[heading]
+            yield Case("a step", board._replace(start=new), {"si": old, "di": new, "al": heading})
+        for old, heading in zip(dice.some(positions(board, *_FLOORS), 4), range(4), strict=True):
+            yield Case("a turn", board._replace(start=old), {"si": old, "di": old, "al": heading})
+
+
+def _shape(dice: Dice, width: int, height: int, margin: int = 0) -> dict[str, int]:
+    x, y = dice.roll(margin, WIDTH - max(width, 2)), dice.roll(0, HEIGHT - max(height, 1))
+    return {"dx": y * WIDTH + x, "cx": width, "bx": height, "al": dice.roll(1, 255)}
+
+
+@cases_for("DrawBox")
+def _draw_box(dice: Dice) -> Iterator[Case]:
+    board = _small(dice)
+    sizes = [(2, 1), (4, 2), (2, 5), (6, 3), (0, 4), (4, 0), (40, 40), (256, 2), (WIDTH, 10), (WIDTH, HEIGHT)]
+    for width, height in sizes + [(2 * dice.roll(1, 60), dice.roll(1, 60)) for _ in range(15)]:
+        yield Case(f"a box {width} wide and {height} high", board, _shape(dice, width, height))
+
+
+@cases_for("DrawTrap")
+def _draw_trap(dice: Dice) -> Iterator[Case]:
+    board = _small(dice)
+    sizes = [(4, 6), (4, 4), (6, 8), (8, 14), (20, 160), (30, 140), (40, 80)]
+    sizes += [(width := 2 * dice.roll(2, 20), width + 2 * dice.roll(0, 30)) for _ in range(7)]
+    for (width, height), side in product(sizes, ("left", "right")):
+        inputs = _shape(dice, width, height, margin=width) | {
+            "ah": dice.pick((1, 1, 2, 0x80, 0xFF)) * (side == "right")
+        }
+        yield Case(f"a {side} trapezoid {width} wide and {height} high", board, inputs)
+
+
+def _view(dice: Dice, depth: int, floor: int | None = None, sides: int | None = None) -> dict[str, bytes]:
+    """The given values at `depth`, and random ones elsewhere."""
+    return {
+        name: bytes(fixed if at == depth and fixed is not None else dice.pick(choices) for at in _DEPTHS)
+        for name, fixed, choices in [("View3d", floor, _FLOORS), ("Side3d", sides, _SIDES)]
+    }
+
+
+@cases_for("DrawBackWall")
+def _draw_back_wall(dice: Dice) -> Iterator[Case]:
+    for depth in reversed(_DEPTHS):
+        yield Case(f"depth {depth}", _small(dice), {"si": depth}, _view(dice, depth))
+
+
+@cases_for("DrawSides")
+def _draw_sides(dice: Dice) -> Iterator[Case]:
+    board = _small(dice)
+    for depth, sides in product(reversed(_DEPTHS), _SIDES):
+        yield Case(f"depth {depth}, Side3d holds {sides:02X}h", board, {"si": depth}, _view(dice, depth, sides=sides))
+
+
+@cases_for("DrawFloorCeiling")
+def _draw_floor_ceiling(dice: Dice) -> Iterator[Case]:
+    board = _small(dice)
+    for floor, depth in product(_FLOORS, reversed(_DEPTHS)):
+        yield Case(f"depth {depth}, View3d holds {floor}", board, {"si": depth}, _view(dice, depth, floor))
+
+
+@cases_for("DrawGrScreen")
+def _draw_gr_screen(dice: Dice) -> Iterator[Case]:
+    for depth in _DEPTHS:
+        yield Case(f"the farthest cell at depth {depth}", _small(dice), {"si": depth}, _view(dice, depth))
+
+
+@cases_for("UpdateGrScreen")
+def _update_gr_screen(dice: Dice) -> Iterator[Case]:
+    def looking(title: str, board: Board, heading: int) -> Case:
+        return Case(title, board, {"di": board.start, "al": heading}, _view(dice, 0))
+
+    for heading in range(4):
+        yield looking("a short corridor", _small(dice), heading)
+    for length in (9, 10, 11, 14):
+        board = with_marks(drawn(f"{'# ##' * 4}/{'S  E'.ljust(length).ljust(16, '#')}/{'## #' * 4}", dice), dice)
+        yield looking(f"a corridor of {length} cells", board, open_headings(board.cells, board.start)[0])
+    board = with_marks(generated(15, 41, "rooms", dice), dice)
+    for heading in (*range(4), *range(4), *range(4)):
+        yield looking("a maze with rooms", _anywhere(board, dice), heading)

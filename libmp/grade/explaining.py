@@ -1,0 +1,101 @@
+"""From a failed case to a failure that teaches: the line responsible, the inputs and a picture."""
+
+import shlex
+
+from emu.debug.contracts import find_culprit
+from emu.debug.past import actor_at, last_memory_write
+from emu.diagnosis import diagnose
+from emu.faults import Fault
+from emu.history import History
+from libmp.grade.case import Case
+from libmp.grade.cases import CaseId
+from libmp.grade.harness import Harness
+from libmp.grade.judge import Mistake
+from libmp.grade.results import Failure
+from libmp.grade.submissions import Built
+from libmp.maze.board import COLUMNS, HEADING_NAMES, MAZESIZE, ROWS, WALL, position_text
+from libmp.routines import DECLARED
+
+_PICTURE_ROWS, _PICTURE_COLUMNS = 13, 60
+_BLAME_LIMIT = 100_000  # instructions
+
+
+def explain(harness: Harness, case_id: CaseId, fault: Fault, built: Built) -> Failure:
+    case, name, machine = case_id.case, case_id.routine, harness.machine
+    picture = _picture(case, harness.judge.track) if harness.routine.part == "mp4" else []
+    harness.prepare(case_id)
+    history = History(machine)
+    harness.run(history)
+    fault = diagnose(history, fault)
+    line = machine.program.source_map.line_at(_culprit(history, fault) or fault.address)
+    if isinstance(fault, Mistake):
+        summary, message, frames = fault.summary, f"{name} {fault.message}.", fault.frames
+    else:
+        summary, message, frames = (
+            f"crashed ({fault.kind})",
+            f"{name} crashed: {fault.message}. {fault.hint}".strip(),
+            None,
+        )
+    return Failure(
+        str(case_id),
+        case.title,
+        summary,
+        message,
+        line and built.display_name(line.file),
+        line and line.number,
+        machine.program.source_map.text(line).strip()[:200] if line else "",
+        describe_inputs(case_id),
+        picture,
+        shlex.join(["mousetrap", "debug", built.submission.argument, "--case", str(case_id)]),
+        frames,
+    )
+
+
+def _culprit(history: History, fault: Fault) -> int | None:
+    if not isinstance(fault, Mistake):
+        return None
+    if fault.written is not None and (write := last_memory_write(history, range(fault.written, fault.written + 1))):
+        return actor_at(history, write[0])[1]
+    if fault.register:
+        history.go_to(max(0, fault.tick - _BLAME_LIMIT))
+        return find_culprit(history.machine, fault.register, lambda: history.replay_to(fault.tick))
+    return None
+
+
+def describe_inputs(case_id: CaseId) -> str:
+    case, meanings = case_id.case, DECLARED[case_id.routine].inputs
+    parts = []
+    for register, value in case.inputs.items():
+        meaning = meanings[register]
+        shown = (
+            HEADING_NAMES[value] if meaning == "heading" else position_text(value) if "position" in meaning else meaning
+        )
+        parts.append(f"{register.upper()}={value} ({shown})")
+    if DECLARED[case_id.routine].part != "mp5":
+        parts.append(f"_POS={case.board.start} ({position_text(case.board.start)})")
+    parts += [f"{name}={','.join(map(str, value))}" for name, value in case.variables.items()]
+    return ", ".join(parts)
+
+
+def _picture(case: Case, track: list[int]) -> list[str]:
+    """The part of the maze around where the mouse ended."""
+    cells, start = case.board
+    end = next(position for position in reversed([start, *track]) if position < MAZESIZE)
+    marks = dict.fromkeys(track, ".") | {start: "S", end: "@"}
+    floor = [divmod(position, COLUMNS) for position, cell in enumerate(cells) if cell != WALL or position == end]
+
+    def window(axis: int, centre: int, size: int, limit: int) -> range:
+        low, high = max(0, min(cell[axis] for cell in floor) - 1), min(limit, max(cell[axis] for cell in floor) + 2)
+        first = max(low, min(centre - size // 2, high - size))
+        return range(first, min(high, first + size))
+
+    def glyph(position: int) -> str:
+        own, mark = "#E +++"[cells[position]], marks.get(position)
+        return mark if mark and (mark != "." or own == " ") else own
+
+    columns = window(1, end % COLUMNS, _PICTURE_COLUMNS, COLUMNS)
+    rows = [
+        f"{row:3} " + "".join(glyph(row * COLUMNS + column) for column in columns)
+        for row in window(0, end // COLUMNS, _PICTURE_ROWS, ROWS)
+    ]
+    return [f"    col {columns.start}", *rows]

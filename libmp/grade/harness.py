@@ -1,0 +1,207 @@
+"""Calls one routine of a submission on one case, with the library standing in for everything else."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from emu.cpu import MEMORY_SIZE, Flag
+from emu.debug.contracts import DIRECTION_FLAG, Contract, find_breach
+from emu.faults import Fault, Kind
+from emu.history import History
+from emu.machine import Machine, Stop
+from emu.pc.device import BIOS_DATA
+from emu.pc.keys import NAMED
+from emu.pc.video import TEXT_MEMORY, TEXT_MEMORY_SIZE
+from emu.toolchain.program import Program
+from libmp.game import Game
+from libmp.grade.case import Case, Dice
+from libmp.grade.cases import CaseId
+from libmp.grade.drawing_judge import FRAME, TEXT_SCREEN, DrawingJudge
+from libmp.grade.judge import Judge, Mistake, mistake
+from libmp.grade.movement_judges import JUDGES, WalkJudge
+from libmp.linking import VARIABLES
+from libmp.maze.board import STEPS
+from libmp.routines import DECLARED
+from libmp.routines.declaration import Body
+
+GRADER = "..grader"  # the stub that the routine returns to
+STACK = 0x9000, 0xC000  # the grader's own, whatever size the submission's is
+
+_GARBAGE_REGISTERS = ("ax", "bx", "cx", "dx", "si", "di", "bp")
+_ARITHMETIC_FLAGS = Flag.CF | Flag.PF | Flag.AF | Flag.ZF | Flag.SF | Flag.OF
+_UNUSED_SEGMENT = 0x7000
+
+
+class _StandardGame(Game):
+    """The stand-ins do not depend on the submission's Movement table."""
+
+    def neighbour(self, position: int, heading: int) -> int:
+        return (position + STEPS[heading & 3]) & 0xFFFF
+
+
+class Harness:
+    def __init__(self, program: Program, name: str, own: Collection[str] = ()) -> None:
+        """The routines in `own` stay the submission's."""
+        self.routine = routine = DECLARED[name]
+        self.machine = machine = Machine(replace(program, stack=STACK))
+        self.regs = machine.regs
+        self.game = game = machine.plug(_StandardGame(machine, self._observers() if name in JUDGES else {}))
+        self._entry = game.entries[name]
+        for other, address in game.entries.items():
+            if other not in own and address != self._entry and not other.islower():
+                game.swap(other, to_library=True)
+        for variable in ("mazemode", "VidMode"):
+            game.set_byte(variable, 0, 0)
+
+        self.judge: Judge = machine.plug(
+            JUDGES[name](game) if name in JUDGES else DrawingJudge(game, "frame" in routine.writes)
+        )
+        if isinstance(self.judge, WalkJudge):
+            machine.services[0x15, 0x86] = self.judge.on_delay
+        self._contract = Contract.allowing(name, self._entry, routine.may_change)
+        self._return = program.source_map.labels[GRADER]
+        machine.traps[self._return.address] = self._on_return
+        self._protected = self._protected_ranges()
+        self._clean = machine.save()
+        self._memory_before = bytearray(MEMORY_SIZE)
+        self._regs_before = self.regs.copy()
+        self._judging = False
+
+    def _observers(self) -> dict[str, Body]:
+        def on_delay(_: Game) -> None:
+            if isinstance(self.judge, WalkJudge):
+                self.judge.on_delay()
+
+        def on_draw(_: Game) -> None:
+            if isinstance(self.judge, WalkJudge):
+                self.judge.on_draw()
+
+        return {"Delay": on_delay, "UpdateScreen": on_draw, "UpdateTextScreen": on_draw}
+
+    def _protected_ranges(self) -> list[range]:
+        """All memory but the routine's outputs, the submission's own variables, and its stack."""
+        source_map = self.machine.program.source_map
+        variables = {name: range(at, at + len(VARIABLES[name])) for name, at in self.game.addresses.items()}
+        areas = variables | {"text screen": TEXT_SCREEN, "frame": FRAME}
+        writable = bytearray(MEMORY_SIZE)
+
+        def allow(span: range, allowed: bool = True) -> None:
+            writable[span.start : span.stop] = bytes([allowed]) * len(span)
+
+        for line in source_map.lines:
+            allow(range(line.address, line.end), line.is_data)
+        for name, area in areas.items():
+            allow(area, name in self.routine.writes)
+        if self.routine.name == "AutoSolve":  # the handout lets it colour junctions
+            allow(range(TEXT_MEMORY, TEXT_MEMORY + TEXT_MEMORY_SIZE))
+        allow(range(BIOS_DATA, BIOS_DATA + 0x100))
+        allow(range(STACK[0] * 16, STACK[0] * 16 + STACK[1]))
+        spans, end = [], 0
+        while (start := writable.find(0, end)) >= 0:
+            end = writable.find(1, start) % (MEMORY_SIZE + 1)
+            spans.append(range(start, end))
+        return spans
+
+    def prepare(self, case_id: CaseId) -> None:
+        """Put the machine at the routine's first instruction."""
+        case = case_id.case
+        expected = b""
+        if isinstance(self.judge, DrawingJudge):
+            twin = self.machine.program.source_map.find(f"Lib{self.routine.name}")
+            assert twin
+            self._enter(case_id, twin.address, judging=False)
+            while not self.machine.run(self.judge.budget()) and self.machine.cpu.ticks < self.judge.budget():
+                pass
+            expected = self.judge.picture()
+        self._enter(case_id, self._entry, judging=True)
+        if isinstance(self.judge, DrawingJudge):
+            self.judge.expected = expected
+        self.judge.begin(case)
+        self._memory_before[:] = self.machine.memory
+        self._regs_before = self.regs.copy()
+
+    def _enter(self, case_id: CaseId, address: int, judging: bool) -> None:
+        machine, regs, case = self.machine, self.regs, case_id.case
+        machine.restore(self._clean)
+        self._judging = judging
+        self.game.load(case.board)
+        for name, value in case.variables.items():
+            machine.cpu.write(self.game.addresses[name], value)
+        if case.key_waiting:
+            machine.keyboard.tap(NAMED["space"])
+        self._fill_registers(case_id, case)
+        regs.cs, regs.ip = self._return.segment, address - self._return.segment * 16
+        machine.push(self._return.offset)
+
+    def _fill_registers(self, case_id: CaseId, case: Case) -> None:
+        regs, dice = self.regs, Dice(str(case_id))
+        for name in _GARBAGE_REGISTERS:  # now and then zeros, which hide some mistakes and show others
+            setattr(regs, name, dice.roll(0x2000, 0xFFFF) if case_id.number % 7 else 0)
+        regs.flags = regs.flags & ~_ARITHMETIC_FLAGS | dice.roll(0, 0xFFF) & _ARITHMETIC_FLAGS
+        maze = self.machine.program.source_map.find("_MAZE")
+        regs.ds = maze.segment if maze else self._return.segment
+        regs.es = (FRAME if "frame" in self.routine.writes else TEXT_SCREEN).start >> 4  # as the key loop leaves it
+        regs.es = _UNUSED_SEGMENT if case.foreign_es else regs.es
+        for name, value in case.inputs.items():
+            setattr(regs, name, value)
+
+    def run(self, history: History | None = None) -> Fault | None:
+        """Run a prepared case. Return what was wrong with it, if anything."""
+        machine, budget = self.machine, self.judge.budget()
+        outcome = None
+        while not outcome and machine.cpu.ticks < budget:
+            outcome = (history or machine).run(budget)
+        if isinstance(outcome, Fault) or self.returned:
+            return outcome if isinstance(outcome, Fault) else None
+        if outcome is Stop.EXITED:
+            error = mistake("ended the program", "it must return to its caller")
+        elif outcome is Stop.WAITING:
+            error = mistake("waits for a key", "it must run without one")
+        else:
+            error = mistake("never ends", f"it was still running, in an endless loop, after {budget:,} instructions")
+        error.address, error.tick = machine.regs.pc, machine.cpu.ticks
+        return error
+
+    @property
+    def returned(self) -> bool:
+        return self.judge.satisfied
+
+    @property
+    def used_library(self) -> bool:
+        return f"Lib{self.routine.name}" in self.game.library.calls
+
+    def _on_return(self) -> None:
+        if self._judging:
+            self._check_contract()
+        if self._judging and not self.judge.case.foreign_es:
+            self._check_stray_writes()
+            self.judge.finish()
+        self.judge.satisfied = True
+        self.machine.process.exit(0)
+
+    def _check_contract(self) -> None:
+        if breach := find_breach(self._contract, self._regs_before, self.regs):
+            special = {"sp": "left the stack unbalanced", DIRECTION_FLAG: "left the direction flag set"}
+            summary = special.get(breach.register, f"did not keep {breach.register.upper()}")
+            message = breach.describe("").removeprefix(f"{breach.routine} ").rstrip(".")
+            raise Mistake(Kind.MISTAKE, message, summary=summary, register=breach.register * (breach.register != "sp"))
+
+    def _check_stray_writes(self) -> None:
+        memory, before = self.machine.memory, memoryview(self._memory_before)
+        for span in self._protected:
+            if not memory.startswith(before[span.start : span.stop], span.start):
+                start = next(
+                    at for at in span[::256] if not memory.startswith(before[at : min(at + 256, span.stop)], at)
+                )
+                address = next(at for at in range(start, span.stop) if memory[at] != before[at])
+                detail = f"{self._describe(address)} changed from 0x{before[address]:02X} to 0x{memory[address]:02X}"
+                raise mistake("wrote to memory that is not its to change", detail, written=address)
+
+    def _describe(self, address: int) -> str:
+        source_map = self.machine.program.source_map
+        for name, start in self.game.addresses.items():
+            if 0 <= address - start < len(VARIABLES[name]):
+                return name + f"+{address - start}" * (address > start)
+        if source_map.is_code(address):
+            return f"the code at {source_map.place(address)}"
+        areas = {"the screen": range(FRAME.start, 0xC0000), "the caller's stack": range(STACK[0] * 16, FRAME.start)}
+        return next((name for name, area in areas.items() if address in area), "memory") + f" at address {address:05X}h"

@@ -1,0 +1,125 @@
+"""Cases for MP4."""
+
+from collections.abc import Iterator
+from itertools import product
+
+from libmp.grade.boards import changed, dead_ends, drawn, generated, open_headings, positions, with_marks
+from libmp.grade.case import Case, Dice, cases_for
+from libmp.maze.board import (
+    CELL_NAMES,
+    COLUMNS,
+    DECPOS,
+    ENDPOS,
+    FINPOS,
+    HALL,
+    JUNCTIONS,
+    MAZESIZE,
+    ROWS,
+    STEPS,
+    WALL,
+    Board,
+)
+
+_CORRIDORS = {
+    "a straight corridor": " ### /     / ### ",
+    "a dead end": " ##/   / ##",
+    "the exit ahead": " ####/   E / ####",
+    "a corner": " ###/   #/ # #/## #/#   ",
+    "adjacent junctions": " # ##/     /# # #",
+    "bends and a dead end": " #   /   # / ### /##   ",
+    "a loop": "#   /  # /#   ",
+    "the exit round a corner": " ###/    / ## /#E  ",
+    "a room": "    /    /    ",
+}
+_PUZZLES = {
+    "a corridor to the exit": "S  E",
+    "a bend before the exit": "S  /## /E  ",
+    "one junction": "#  E/# ##/S   ",
+    "a crossroads": "## ##/## ##/S    /## ##/##E##",
+    "the exit straight on": "## ##/S   E/## ##",
+    "a branch to back out of": "S    #/## # #/E  #  /#### #/###   ",
+    "adjacent junctions": "# # ##/S    E/## # #",
+    "an exit in mid-corridor": "S  E  /# ### /# ##  ",
+    "a loop": "S     /# ### /#     /### ##/E   ##",
+    "an exit inside a ring": "S      /# #### /# # E# /# # ## /#      ",
+    "two ways between junctions": "##   ####/S  #     /##   # ##/######  E",
+    "a room": "S    #/#    #/#    #/### ##/E   ##",
+    "no way out": "# #/S  /# #",
+    "no way out, with a loop": "S    /# # #/#    /## ##",
+    "no way out of a room": "S    /#    /#    /#    ",
+}
+_SEALED = {"a sealed ring": "S  / # /   ", "a sealed corridor": "S   "}
+
+
+@cases_for("Adv")
+def _adv(dice: Dice) -> Iterator[Case]:
+    corners = [COLUMNS * row + column for row in (2, ROWS - 3) for column in (2, COLUMNS - 3)]
+    floors = (HALL, *JUNCTIONS, ENDPOS)
+    for underfoot, ahead, heading in product(floors, (HALL, WALL, *JUNCTIONS, ENDPOS), range(4)):
+        start = dice.pick([*corners, *[COLUMNS * dice.roll(2, ROWS - 3) + dice.roll(2, COLUMNS - 3)] * 8])
+        # The other sides are the opposite of the one ahead, so that looking the wrong way shows.
+        around = {start + step: WALL if ahead != WALL else HALL for step in STEPS}
+        cells = around | {start: underfoot, start + STEPS[heading]: ahead}
+        title = f"on {CELL_NAMES[underfoot]}, with {CELL_NAMES[ahead]} ahead"
+        yield Case(title, changed(Board(bytes(MAZESIZE), start), cells), {"al": heading})
+
+
+def _departures(board: Board) -> list[tuple[int, int]]:
+    return list(product([*positions(board, *JUNCTIONS), *dead_ends(board)], range(4)))
+
+
+@cases_for("AutoAdv")
+def _auto_adv(dice: Dice) -> Iterator[Case]:
+    for title, picture in _CORRIDORS.items():
+        for marked in (False, True, True):
+            board = with_marks(drawn(picture, dice), dice) if marked else drawn(picture, dice)
+            ways = [way for way in _departures(board) if way[1] in open_headings(board.cells, way[0])]
+            for start, heading in ways[:6] if not marked else dice.some(_departures(board), 5):
+                yield Case(title, board._replace(start=start), {"al": heading})
+    for rows, columns, style, count in [(9, 15, "looped", 25), (23, 79, "rooms", 15), (23, 79, "perfect", 15)]:
+        board = with_marks(generated(rows, columns, style, dice), dice)
+        for start, heading in dice.some(_departures(board), count):
+            yield Case(f"a {style} maze", board._replace(start=start), {"al": heading})
+    board = _serpentine(dice)
+    yield Case("a very long corridor", board, {"al": open_headings(board.cells, board.start)[0]})
+
+    for heading in range(4):
+        yield Case("a start in mid-corridor", drawn(" #####/   S  / #####", dice), {"al": heading}, advice=True)
+    for title, picture in _SEALED.items():
+        yield Case(title, drawn(picture, dice), {"al": dice.roll(0, 3)}, advice=True)
+
+
+def _serpentine(dice: Dice) -> Board:
+    """More than 255 steps, in case a byte counts them."""
+    rows = [" " * 20, "#" * 19 + " ", " " * 20, " " + "#" * 19] * 4 + [" " * 19 + "E"]
+    return drawn("S" + "/".join(rows)[1:], dice)
+
+
+@cases_for("AutoSolve")
+def _auto_solve(dice: Dice) -> Iterator[Case]:
+    for title, picture in _PUZZLES.items():
+        for heading in range(4):
+            yield Case(title, drawn(picture, dice), {"al": heading})
+    sizes = [(7, 11), (9, 15)]
+    for (rows, columns), style in [
+        *product(sizes, ("perfect", "looped", "rooms")),
+        ((23, 79), "perfect"),
+        ((23, 79), "rooms"),
+    ]:
+        board = generated(rows, columns, style, dice)
+        while not dead_ends(board):
+            board = generated(rows, columns, style, dice)
+        board = board._replace(start=dice.pick(dead_ends(board)))
+        yield Case(f"a {style} maze", board, {"al": dice.roll(0, 3)})
+        if rows < ROWS and DECPOS in board.cells:
+            no_exit = changed(board, dict.fromkeys(positions(board, ENDPOS), HALL))  # it was in a corner
+            yield Case(f"a {style} maze with no way out", no_exit, {"al": dice.roll(0, 3)})
+
+    for heading in range(4):
+        yield Case("a start in mid-corridor", drawn(" ### #/  S   / ###E#", dice), {"al": heading}, advice=True)
+    for title, picture in _SEALED.items():
+        yield Case(title, drawn(picture, dice), {"al": dice.roll(0, 3)}, advice=True)
+    board = drawn(_PUZZLES["a branch to back out of"], dice)
+    marked = changed(board, dict.fromkeys(positions(board, DECPOS), FINPOS))
+    yield Case("marks left by an earlier search", marked, {"al": 0}, advice=True)
+    yield Case("a key is pressed", drawn(_PUZZLES["a loop"], dice), {"al": 0}, advice=True, key_waiting=True)

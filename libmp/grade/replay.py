@@ -1,0 +1,44 @@
+"""`mousetrap debug --case`: one grading case, opened at the routine's first instruction."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from emu.errors import UserError
+from emu.history import History
+from emu.session import Session
+from libmp.assets import GAME
+from libmp.grade.cases import CaseId
+from libmp.grade.explaining import describe_inputs
+from libmp.grade.harness import Harness
+from libmp.grade.submissions import Submission, build_submission
+from libmp.routines import DECLARED
+from libmp.session import MazeSession
+
+
+class CaseSession(MazeSession):
+    def __init__(self, harness: Harness, case_id: CaseId) -> None:
+        super().__init__(harness.game, case_id.case.board, library=())
+        self._harness, self._case_id = harness, case_id
+        harness.prepare(case_id)
+        self.tracker.heading = case_id.case.inputs.get("al", 0) & 3
+        self.history = History(self.machine)
+
+    def news(self) -> str:
+        return f"{self._case_id.routine} has returned, and passes {self._case_id}." if self._harness.returned else ""
+
+
+def case_launcher(paths: Sequence[Path], text: str) -> tuple[Callable[[Session | None], Session], str]:
+    """Return the function that launches the case, and a line that introduces it."""
+    case_id = CaseId.parse(text)
+    if len(paths) > 1:
+        raise UserError("--case takes one submission: a file, a folder or a zip")
+    path = paths[0] if paths else GAME
+
+    def launch(_: Session | None) -> Session:
+        program = build_submission(Submission(str(path), path), DECLARED[case_id.routine].part).program
+        harness = Harness(program, case_id.routine)
+        if not harness.game.is_own(case_id.routine):
+            raise UserError(f"it has no {case_id.routine}", path)
+        return CaseSession(harness, case_id)
+
+    return launch, f"Case {case_id}, {case_id.case.title}: {describe_inputs(case_id)}"

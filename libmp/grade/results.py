@@ -1,0 +1,55 @@
+"""Verdicts, as values. `reports` turns them into text."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+Status = Literal["passed", "failed", "library", "missing"]
+
+
+@dataclass
+class Failure:
+    case: str
+    title: str
+    summary: str
+    message: str
+    file: str | None
+    line: int | None
+    source: str
+    inputs: str
+    picture: list[str]
+    replay: str
+    frames: tuple[bytes, bytes] | None = None  # expected and actual
+
+
+class Cost(NamedTuple):
+    instructions: int
+    stack_bytes: int
+
+
+@dataclass
+class Verdict:
+    status: Status
+    max_points: int
+    cases_passed: int = 0
+    failures: list[Failure] = field(default_factory=list)
+    advice: list[Failure] = field(default_factory=list)
+    costs: tuple[str, Cost, Cost] | None = None  # a case, the submission's cost on it, and the model's
+
+    @property
+    def points(self) -> int:
+        return self.max_points if self.status == "passed" else 0
+
+
+@dataclass
+class Result:
+    submission: str
+    routines: dict[str, Verdict]
+    error: str = ""
+
+    @property
+    def score(self) -> int:
+        return sum(verdict.points for verdict in self.routines.values())
+
+    @property
+    def max_score(self) -> int:
+        return sum(verdict.max_points for verdict in self.routines.values())

@@ -1,0 +1,99 @@
+"""Results for people to read."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from click import style
+
+from emu.errors import printable
+from libmp.grade.results import Failure, Result, Verdict
+
+_COLOURS = {"passed": "green", "failed": "red", "library": "yellow", "missing": "yellow"}
+_COMMONEST = 8
+
+
+def one_line(text: str) -> str:
+    return printable(text).replace("\n", "\\n")
+
+
+def failure_lines(failure: Failure) -> Iterator[str]:
+    yield failure.message
+    if failure.file:
+        yield f"{one_line(failure.file)}:{failure.line}: {one_line(failure.source.expandtabs())}"
+    yield f"Case {failure.case}, {failure.title}: {failure.inputs}"
+    legend = ["", "S start   @ mouse", ". track   + junction", "E exit"] if failure.picture else []
+    for index, row in enumerate(failure.picture):
+        yield f"{row}   {''.join(legend[index : index + 1])}".rstrip()
+    yield f"To step through it: {one_line(failure.replay)}"
+
+
+def verdict_lines(name: str, verdict: Verdict) -> Iterator[str]:
+    """The first line is a summary."""
+    yield {
+        "passed": f"all {verdict.cases_passed} cases",
+        "failed": verdict.failures[0].summary if verdict.failures else "",
+        "library": f"it calls Lib{name}, so it earns nothing yet",
+        "missing": f"there is no label {name}",
+    }[verdict.status]
+    if verdict.costs:
+        case, own, model = verdict.costs
+        yield (
+            f"On {case}: {own.instructions:,} instructions and {own.stack_bytes} bytes of stack "
+            f"(the model: {model.instructions:,} and {model.stack_bytes})."
+        )
+    for failure in verdict.failures[:1]:
+        yield from map(printable, failure_lines(failure))
+    for failure in verdict.failures[1:]:
+        yield printable(f"Also, in {failure.case}: {failure.message}")
+    for advice in verdict.advice:
+        yield printable(f"Advice, not scored: with {advice.title}, it {advice.summary} (--case {advice.case}).")
+
+
+def student_report(result: Result) -> Iterator[str]:
+    yield style(one_line(result.submission), bold=True)
+    if result.error:
+        yield from (f"  {line}" for line in printable(result.error).splitlines())
+    for name, verdict in () if result.error else result.routines.items():
+        summary, *details = verdict_lines(name, verdict)
+        status = style(f"{verdict.status:<9}", fg=_COLOURS[verdict.status], bold=True)
+        yield f"  {name:<17}{verdict.points:>2}/{verdict.max_points:<3} {status}{summary}"
+        yield from (f"      {line}" for line in details)
+    yield style(f"Score: {result.score}/{result.max_score}", bold=True)
+
+
+def first_problem(result: Result) -> str:
+    messages = [failure.message for verdict in result.routines.values() for failure in verdict.failures[:1]]
+    return result.error.partition("\n")[0] or " ".join(messages)
+
+
+def class_report(results: list[Result]) -> Iterator[str]:
+    width = min(40, max(len("submission"), *(len(one_line(result.submission)) for result in results)))
+    names = {name: max(len(name), 7) for name in results[0].routines}
+    yield style(
+        "  ".join([f"{'submission':<{width}}", "score", *(f"{name:<{names[name]}}" for name in names)]), bold=True
+    )
+    mistakes = Counter[str]()
+    for result in results:
+        cells = [
+            style(f"{verdict.status:<{names[name]}}", fg=_COLOURS[verdict.status])
+            for name, verdict in result.routines.items()
+        ]
+        reason = [style(one_line(first_problem(result)), fg="red")]
+        yield "  ".join(
+            [f"{one_line(result.submission):<{width}}", f"{result.score:>5}", *(reason if result.error else cells)]
+        )
+        mistakes.update(["could not be built"] if result.error else _mistakes(result))
+    mean = sum(result.score for result in results) / len(results)
+    full = sum(result.score == result.max_score for result in results)
+    yield f"\n{len(results)} submissions. The mean is {mean:.1f} of {results[0].max_score}, and {full} have full marks."
+    if mistakes:
+        yield style("\nCommonest mistakes", bold=True)
+        yield from (f"{count:>5}  {mistake}" for mistake, count in mistakes.most_common(_COMMONEST))
+        yield "\nGrade one submission alone to see its failures in full."
+
+
+def _mistakes(result: Result) -> Iterator[str]:
+    for name, verdict in result.routines.items():
+        if verdict.status != "passed":
+            other = {"library": "still calls the library", "missing": "is missing"}
+            yield f"{name} {verdict.failures[0].summary if verdict.failures else other[verdict.status]}"
