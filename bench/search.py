@@ -22,11 +22,11 @@ _MEMORY_MB = 1000
 
 
 def measure() -> Iterator[Row]:
-    yield from _against_networkx()
     start_up = run_command(MOUSETRAP, "search", "tiny", "--json", repeats=5)
     yield Row("`search tiny --json`, whole command", f"{start_up.seconds:.2f} s")
     with TemporaryDirectory() as folder:
         yield from _whole_commands(Path(folder))
+    yield from _against_networkx()  # last, as a child's peak memory includes this process's
 
 
 def _against_networkx() -> Iterator[Row]:

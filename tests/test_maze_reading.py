@@ -1,8 +1,9 @@
 import tracemalloc
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from helpers import SHARED, needs_shared
+from helpers import ROOT, SHARED, needs_shared
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from test_maze_samples import mazes
@@ -208,3 +209,11 @@ def test_public_mazes_are_written_back_as_they_came(name):
     path = SHARED / "data/public-mazes" / name
     write = as_moving_ai if path.suffix == ".map" else as_hashes
     assert write(read_maze(path)).split() == path.read_bytes().split()
+
+
+def test_the_manuals_examples_are_one_maze_in_each_format():
+    table = (ROOT / "docs/mazes.md").read_text().partition("movingai\n\n")[2].partition("\n\n")[0].splitlines()
+    hashes, digits, contest, terrain = (
+        parsed("\n".join(line[left:right].rstrip() for line in table)) for left, right in pairwise((0, 15, 26, 41, 80))
+    )
+    assert hashes == digits == contest and terrain.cells == hashes.cells

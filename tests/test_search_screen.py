@@ -118,7 +118,8 @@ def test_options_change_the_look_and_the_search(screen):
 
 def test_a_maze_is_loaded_from_a_folder_by_keys_or_by_name(screen, write):
     write("more/first.txt", "1 3\n*0$")
-    write("more/second.txt", "1 4\n*10$")
+    loop = write("more/second.txt", "1 4\n*10$").with_name("loop")
+    loop.symlink_to(loop)
     screen.press("2<down><down>")
     screen.wait_for("more/", "sample.txt", *ALWAYS)
     screen.press("<enter><end><enter>3<enter>")

@@ -111,13 +111,17 @@ def show(
     force: bool,
 ) -> None:
     """Draw MAZE in the terminal, or as an image."""
+    if scale and not png:
+        raise click.UsageError("--scale goes with --png")
     _check_target(png, force)
     source = find_maze(source)
     shown = with_ends(read_maze(source), start, goals)
     marks = fresh_marks(shown)
-    if with_path is None and png and not (shown.start and shown.goals):
-        _note("No path is drawn, as the maze lacks a start or a goal; see --start and --goal.")
-    elif png if with_path is None else with_path:
+    if with_path is None and png:
+        with_path = bool(shown.start and shown.goals)
+        if not with_path:
+            _note("No path is drawn, as the maze lacks a start or a goal; see --start and --goal.")
+    if with_path:
         require_ends_or_advise(shown, source)
         searcher = run_with_progress(BreadthFirst(shown))
         for position in searcher.path[1:-1]:

@@ -89,7 +89,7 @@ def require_ends_or_advise(maze: Maze, path: Path) -> None:
     example = with_corner_ends(maze)
     pairs = (("--start", maze.start, example.start), ("--goal", maze.goals, next(iter(example.goals), None)))
     options = ["{} {},{}".format(name, *maze.coordinates(cell)) for name, given, cell in pairs if cell and not given]
-    require_ends(maze, path, f"; options such as {' '.join(options)} can stand in" if options else "")
+    require_ends(maze, path, f"; to search it as it is, add for example {' '.join(options)}" if options else "")
 
 
 def run_with_progress(searcher: Searcher) -> Searcher:

@@ -42,6 +42,7 @@ def indent_of(text: bytes) -> int:
 
 
 def check_characters(lines: Sequence[Line], alphabet: Alphabet, ignored: bytes = b"") -> None:
+    """Refuse strays, a second start and too many goals, while the lines still have the file's columns."""
     known = alphabet.known + ignored
     for number, text in lines:
         if strays := text.rstrip().translate(None, known):

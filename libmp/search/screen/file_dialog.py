@@ -118,7 +118,7 @@ def _matching(folder: Path, typed: str) -> list[_Entry]:
     """Folders come first. Hidden names are listed once their dot is typed."""
     with os.scandir(folder) as items:
         found = sorted(
-            (not item.is_dir(), item.name.lower(), item.name)
+            (not os.path.isdir(item), item.name.lower(), item.name)  # noqa: PTH112 (a bad link must not raise)
             for item in items
             if item.name.lower().startswith(typed.lower()) and (typed or not item.name.startswith("."))
         )

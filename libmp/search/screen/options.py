@@ -1,6 +1,7 @@
 """What the user can set."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 
 from libmp.search.searcher import HANDOUT_ORDER, Searcher
 from libmp.search.shortest import BreadthFirst
@@ -21,4 +22,4 @@ class Options:
 
 
 def delay_text(delay: float) -> str:
-    return f"1/{round(1 / delay)} s".replace("1/1 ", "1 ") if delay else "none"
+    return f"{Fraction(delay).limit_denominator()} s" if delay else "none"
