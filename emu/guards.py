@@ -45,5 +45,6 @@ class Guards:
         line = source_map.line_at(address)
         if line and (line.is_data or address != line.address):
             was_popped = cpu.word(cpu.regs.ss * 16 + (cpu.regs.sp - 2) % 0x10000) == cpu.regs.ip
-            if was_popped and opcodes.call_before(cpu.memory, address) is None:
+            # Unused stack is all zeros, so offset 0 proves nothing.
+            if was_popped and cpu.regs.ip and opcodes.call_before(cpu.memory, address) is None:
                 raise lost()

@@ -221,12 +221,14 @@ class Machine:
         self._host_calls_left = 1
 
     def push(self, *words: int) -> None:
-        regs = self.regs
-        if regs.sp < self.program.stack_floor + 2 * len(words):
+        regs, memory = self.regs, self.memory
+        stack_pointer, base = regs.sp, regs.ss << 4
+        if stack_pointer < self.program.stack_floor + 2 * len(words):
             self.guards.check_push(2 * len(words))
         for word in words:
-            regs.sp -= 2
-            self.cpu.set_word((regs.ss << 4) + regs.sp, word)
+            stack_pointer = stack_pointer - 2 & 0xFFFF
+            memory[base + stack_pointer], memory[base + stack_pointer + 1] = word & 0xFF, word >> 8
+        regs.sp = stack_pointer
 
     def take_interrupt(self, number: int) -> None:
         try:
@@ -259,7 +261,9 @@ class Machine:
             raise
         if self.after_host_call:
             self.after_host_call()
-        self._count_host_call()
+        self._host_calls_left -= 1
+        if not self._host_calls_left:
+            self._end_slice()
 
     def _untrapped_interrupt(self, number: int, address: int) -> None:
         if self.before_interrupt and self.before_interrupt(number):
@@ -281,19 +285,23 @@ class Machine:
             return 2
         return int(number == _BREAKPOINT)
 
-    def _count_host_call(self) -> None:
-        self._host_calls_left -= 1
-        if not self._host_calls_left and self.cpu.counting:
+    def _end_slice(self) -> None:
+        if self.cpu.counting:
             self.cpu.stop_within(0)
 
+    def _count_port_access(self) -> None:
+        self._host_calls_left -= 1
+        if not self._host_calls_left:
+            self._end_slice()
+
     def read_port(self, port: int, size: int) -> int:
-        self._count_host_call()
+        self._count_port_access()
         readers = self._port_readers
         values = [readers[at](at) if at in readers else 0xFF for at in range(port, port + size)]
         return int.from_bytes(values, "little")
 
     def write_port(self, port: int, size: int, value: int) -> None:
-        self._count_host_call()
+        self._count_port_access()
         for index in range(size):
             if writer := self._port_writers.get(port + index):
                 writer(port + index, value >> 8 * index & 0xFF)

@@ -17,14 +17,13 @@ FRAME_TIME = 1 / 60
 _NAP = 0.005  # how long a key can go unnoticed
 _IDLE_TIME = 0.05
 _LEAD = 4 * MILLISECOND  # how far the machine may run ahead of the wall clock
-_MAX_LAG = 0.1
+_MAX_LAG = 0.25
 
 
 class Player:
-    def __init__(self, display: Display, unthrottled: bool = False) -> None:
+    def __init__(self, display: Display) -> None:
         self.display = display
         self.error = ""  # shown until the next key
-        self._unthrottled = unthrottled
         self._origin = 0.0  # the wall time at which the machine's clock read zero
         self._next_frame = 0.0
         self._pending: list[Event] = []
@@ -59,11 +58,11 @@ class Player:
             self._next_frame = max(self._next_frame + FRAME_TIME, wall) if not idle else wall + FRAME_TIME
 
         ahead = machine.clock.now / SECOND - (wall - self._origin)
-        if ahead < -FRAME_TIME and self._unthrottled and not machine.blocked:
-            machine.clock.skipped += round(-ahead * SECOND)  # timers keep real time, however slow the host
-            session.history.record_change()
-        elif not -_MAX_LAG < ahead < 1:
+        if not -_MAX_LAG < ahead < 1:
             self._origin = wall - machine.clock.now / SECOND
+        elif ahead < -FRAME_TIME and not (machine.blocked or machine.halted):
+            machine.clock.skipped += round(-ahead * SECOND)  # the CPU is slower than asked, but timers keep time
+            session.history.record_change()
         wake = wall + (_IDLE_TIME if idle and ahead > -_NAP else min(ahead, self._next_frame - wall))
 
         events, self._pending = self._pending + self.display.poll(), []

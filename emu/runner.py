@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from math import inf
 from threading import Event, Thread
@@ -32,19 +33,19 @@ class Runner:
         self.deadline = inf
         self.player: Player | None = None
         self.recorder: Recorder | None = None
-        self.output: Callable[[bytes], None] | None = None
+        self.output: Callable[[bytes, int], None] | None = None  # takes the data and the DOS handle
         self.after_slice: Callable[[], bool] | None = None  # returns whether to pause
         self.request: Request | None = None  # a signal handler may set it
         self.reload_requested = False
         self._launch = launch
-        self._flushed = 0
+        self._flushed = Counter[int]()
 
     def reload(self) -> None:
         """Raises UserError, and then leaves the session as it was."""
         stops_at_int3 = self.session.machine.stops_at_int3
         self.session = self._launch(self.session)
         self.session.machine.stops_at_int3 = stops_at_int3
-        self._flushed = 0
+        self._flushed.clear()
 
     def play(self) -> Stop | Fault:
         """Run to the end, reloading whenever the player asks. A fault leaves the machine at its cause."""
@@ -88,9 +89,11 @@ class Runner:
 
     def flush(self) -> None:
         """Pass on console output, once only however often the past is replayed."""
-        if self.output and (data := self.session.machine.console.transcript(self._flushed)):
-            self._flushed += len(data)
-            self.output(data)
+        console = self.session.machine.console
+        for handle, written in console.written.items():
+            if self.output and written > self._flushed[handle]:
+                self.output(console.transcript(self._flushed[handle], handle), handle)
+                self._flushed[handle] = written
 
     def _on_request(self, request: Request | FunctionKey) -> None:
         if request == FunctionKey("f9"):
@@ -105,7 +108,9 @@ class Runner:
             recorder.sample(machine.video.frame(), machine.clock.now, waiting)
         return recorder.next_sample
 
-    def _timed_out(self) -> Fault:
+    def _timed_out(self) -> Stop | Fault:
+        if self.session.machine.typist.in_input_loop and not self.player:
+            return Stop.WAITING
         cpu = self.session.machine.cpu
         message = f"still running after the time limit of {self.timeout:g} s"
         return Fault(

@@ -138,7 +138,7 @@ def test_the_free_gear_is_invisible(ending):
     results = []
     for may_free_run in (True, False):
         runner, output = runner_for(program), bytearray()
-        runner.output = output.extend
+        runner.output = lambda data, _, output=output: output.extend(data)
         assert runner.run(may_free_run=may_free_run) is Stop.EXITED
         results.append((runner.session.machine.regs.dx, output))
     assert results[0] == results[1]

@@ -25,6 +25,7 @@ PAGE_SIZE = 0x1000
 NEVER = 1 << 62
 
 _TRANSLATION_BUFFER = 16 << 20
+_RETRANSLATIONS_PER_RUN = 500  # each takes 10 µs, and clients expect a run to be short
 _CHUNK = 0x4000  # snapshots share unchanged chunks of this size
 _FPU_REGISTERS = [getattr(x86_const, f"UC_X86_REG_FP{name}") for name in ("SW", "CW", "TAG", *map(str, range(8)))]
 
@@ -72,6 +73,8 @@ class Cpu:
         self._ticks_before = 0
         self._error: BaseException | None = None
         self._translated: dict[int, tuple[int, int]] = {}  # page -> the span of it that holds translated code
+        self._known_blocks: set[tuple[int, int]] = set()
+        self._retranslations = 0
         self._tripwires: dict[int, Callable[[], None]] = {}
         self._last_chunks = (bytes(_CHUNK),) * (MEMORY_SIZE // _CHUNK)
 
@@ -88,10 +91,12 @@ class Cpu:
 
         engine.ctl_set_tlb_mode(uc.UC_TLB_VIRTUAL)
         engine.hook_add(uc.UC_HOOK_TLB_FILL, self._fill_tlb)
-        engine.hook_add(uc.UC_HOOK_EDGE_GENERATED, self._on_translated)
         engine.hook_add(uc.UC_HOOK_INSN, self._on_in, aux1=x86_const.UC_X86_INS_IN)
         engine.hook_add(uc.UC_HOOK_INSN, self._on_out, aux1=x86_const.UC_X86_INS_OUT)
-        self._interrupt_hook = internals.add_interrupt_hook(engine, uc.UC_HOOK_INTR, self._on_interrupt)
+        self._bare_hooks = (
+            internals.add_bare_hook(engine, uc.UC_HOOK_INTR, internals.InterruptHook(self._on_interrupt)),
+            internals.add_bare_hook(engine, uc.UC_HOOK_EDGE_GENERATED, internals.BlockHook(self._on_translated)),
+        )
         self.forget_code()
 
     def _warm_up(self, count: int) -> None:
@@ -108,7 +113,7 @@ class Cpu:
         return self._ticks_before + self._counter.done
 
     def run(self, count: int) -> bool:
-        """Run up to `count` instructions. Return whether it stopped at a `hlt`."""
+        """Run at most `count` instructions. Return whether it stopped at a `hlt`."""
         counter, regs = self._counter, self.regs
         self._store_regs()
         try:
@@ -197,6 +202,7 @@ class Cpu:
     def forget_code(self) -> None:
         """Drop every translation. Pages count as data again until they are next run from."""
         self._translated.clear()
+        self._known_blocks.clear()
         self._engine.ctl_flush_tb()
         self._engine.ctl(uc.UC_CTL_TLB_FLUSH, uc.UC_CTL_IO_WRITE)
 
@@ -337,19 +343,29 @@ class Cpu:
             return False
         return True
 
-    def _on_translated(self, _: object, block: Any, *__: object) -> None:
-        start, end = block.pc, block.pc + max(block.size, 1)
+    def _on_translated(self, _: int, block: Any, *__: int) -> None:
+        low, high, _, _, instructions, size = block[:6]
+        start = high << 16 | low
+        if instructions == 1 and self.counting and self._is_restart(start):
+            self._counter.done -= 1
+            self._mend_flags()
+            self._engine.ctl_remove_cache(start, start + 1)  # so that the next restart is reported too
+        elif (start, size) not in self._known_blocks:  # some course libraries rewrite themselves at every call
+            self._on_new_block(start, size)
+        elif self.counting:
+            self._retranslations += 1
+            if self._retranslations % _RETRANSLATIONS_PER_RUN == 0:
+                self.stop_within(0)
+
+    def _on_new_block(self, start: int, size: int) -> None:
+        end = start + max(size, 1)
         for page in range(start & -PAGE_SIZE, end, PAGE_SIZE):
             low, high = self._translated.get(page, (end, start))
             self._translated[page] = max(min(low, start), page), min(max(high, end), page + PAGE_SIZE)
         self.fetch_regs()
-        if self.counting and block.icount == 1 and self._is_restart(start):
-            self._counter.done -= 1
-            self._mend_flags()
-            self._engine.ctl_remove_cache(start, start + 1)  # so that the next restart is reported too
-            return
         try:
             self._board.new_code(start)
+            self._known_blocks.add((start, size))
         except Fault as fault:
             self._engine.ctl_remove_cache(start, start + 1)  # so that a replay meets the fault again
             if self._counter.done < self._counter.limit or not self.counting:
@@ -361,12 +377,10 @@ class Cpu:
 
         The store is then counted twice, which would stall a single step for ever.
         """
-        return (
-            address not in self._tripwires
-            and opcodes.is_plain_store(self.memory, address)
-            and not self.regs.flags & Flag.TF
-            and not self._hidden.interrupts_inhibited()
-        )
+        if address in self._tripwires or not opcodes.is_plain_store(self.memory, address):
+            return False
+        self.fetch_regs()
+        return not (self.regs.flags & Flag.TF or self._hidden.interrupts_inhibited())
 
     def _engine_fault(self, error: UcError) -> Fault:
         address, tick = self.regs.pc, self.ticks - 1

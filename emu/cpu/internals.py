@@ -53,9 +53,13 @@ def register_transfers(engine: Uc, regs: Registers) -> tuple[Callable[[], int], 
     return partial(_direct.uc_reg_read_batch, *arguments), partial(_direct.uc_reg_write_batch, *arguments)
 
 
-def add_interrupt_hook(engine: Uc, hook_type: int, callback: Callable[[int, int, int], None]) -> object:
+InterruptHook = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_uint32, ctypes.c_void_p)
+# Its second argument is a uc_tb, read as 16-bit words: the address in four, the instructions, the size.
+BlockHook = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.POINTER(ctypes.c_uint16), ctypes.c_void_p, ctypes.c_void_p)
+
+
+def add_bare_hook(engine: Uc, hook_type: int, native: object) -> object:
     """Add a hook without the binding's three layers of wrappers. The caller must keep the result alive."""
-    native = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_uint32, ctypes.c_void_p)(callback)
     uclib.uc_hook_add(engine._uch, ctypes.byref(ctypes.c_size_t()), hook_type, native, None, 1, 0)
     return native
 
@@ -64,9 +68,10 @@ class HiddenState:
     """QEMU's own fields, reached through a saved context."""
 
     def __init__(self, engine: Uc) -> None:
-        self._engine = engine
         engine.reg_write(x86_const.UC_X86_REG_EAX, _PLANTED)
         self._context = engine.context_save()
+        self._save = partial(_direct.uc_context_save, engine._uch, self._context.context)
+        self._restore = partial(_direct.uc_context_restore, engine._uch, self._context.context)
         address = self._context.context.value or 0
         saved = ctypes.string_at(address, self._context.size)
         cc_op = address + saved.index(_PLANTED.to_bytes(4, "little")) + _CC_OP_AFTER_EAX
@@ -79,11 +84,11 @@ class HiddenState:
         Counted code works the flags out before each instruction. The hook's caller then puts back the
         earlier recipe (`cc_op`), whose operands are gone.
         """
-        self._engine.context_update(self._context)
+        self._save()
         self._cc_op.value = _CC_OP_EFLAGS
-        self._engine.context_restore(self._context)
+        self._restore()
 
     def interrupts_inhibited(self) -> bool:
         """Whether the last instruction was `sti` or loaded SS."""
-        self._engine.context_update(self._context)
+        self._save()
         return bool(self._hflags.value & _HF_INHIBIT_IRQ)

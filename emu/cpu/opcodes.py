@@ -22,6 +22,8 @@ _PLAIN_STORES = bytes(
 def _decode(memory: bytearray, address: int) -> tuple[bool, int, int]:
     """Return whether the instruction has a `rep` prefix, its opcode, and the byte after that."""
     code = memory[address : address + 15]
+    if len(code) > 1 and code[0] not in _PREFIXES:
+        return False, code[0], code[1]
     body = code.lstrip(_PREFIXES)
     repeated = any(prefix in _REP_PREFIXES for prefix in code[: len(code) - len(body)])
     body += b"\0\0"

@@ -17,6 +17,7 @@ from emu.display.events import Request
 from emu.errors import UserError, printable
 from emu.faults import Fault
 from emu.machine import Stop
+from emu.pc.charset import output_text
 from emu.pc.video import Frame
 
 MAX_SCRIPT_DEPTH = 8
@@ -34,7 +35,8 @@ class Console:
         self._screen = screen
         self._regs_before = debugger.regs.copy()
         self._script_depth = 0
-        self._printed = 0
+        self._output = bytearray()
+        debugger.runner.output = lambda data, _: self._output.extend(data)
 
     def execute(self, line: str) -> None:
         match = re.match(r"\s*([\w-]+|[^\s#;]+)\s*(.*?)\s*$", line, re.S)
@@ -66,7 +68,7 @@ class Console:
     def reload(self) -> None:
         for point in self.debugger.reload():
             self.say(f"{point_text(self.debugger, point).partition(',')[0]}, {point.where}, no longer exists.", "red")
-        self._regs_before, self._printed = self.debugger.regs.copy(), 0
+        self._regs_before = self.debugger.regs.copy()
 
     @staticmethod
     def is_point(halt: Halt) -> bool:
@@ -80,9 +82,9 @@ class Console:
             runner.reload_requested, halt = False, None
             self.reload()
         self.last_halt, self.listed = halt, None
-        if output := debugger.machine.console.transcript(self._printed):
-            self._printed += len(output)
-            self.say(output.decode("cp437").replace("\r", "").expandtabs().rstrip("\n"))
+        if self._output:
+            self.say(output_text(self._output).rstrip("\n"))
+            self._output.clear()
         reason = describe(debugger, halt)
         if halt in (Stop.WAITING, Stop.EXITED) and (news := debugger.session.news()):
             reason = f"{news}\n{reason}"

@@ -20,17 +20,19 @@ def profile(machine: Machine, run: Callable[[], object]) -> Profile:
     regs, memory, source_map = machine.regs, machine.memory, machine.program.source_map
     visits, entries = Counter[int](), Counter[int]()
     calling: dict[int, bool] = {}
+    repeating: set[int] = set()
     first = regs.pc
     previous, counted, stack_segment, lowest = -1, -1, regs.ss, regs.sp
 
     def observe(address: int) -> None:
         nonlocal previous, lowest, counted
-        if address == previous and (machine.cpu.ticks == counted or opcodes.is_repeated(memory, address)):
-            return  # a waiting instruction being tried again, or another pass of a `rep`
+        if address == previous and (address in repeating or machine.cpu.ticks == counted):
+            return  # another pass of a `rep`, or a waiting instruction being tried again
         counted = machine.cpu.ticks
         visits[address] += 1
         if address not in calling:
             calling[address] = opcodes.is_call(memory, address)
+            repeating.update([address] * opcodes.is_repeated(memory, address))
         if calling.get(previous) or (machine.in_host_code(previous) and _is_callback(machine, address)):
             entries[address] += 1
         previous = address

@@ -16,6 +16,11 @@ def to_text(data: bytes | bytearray) -> str:
     return data.decode("latin-1").translate(GLYPHS)
 
 
+def output_text(data: bytes | bytearray) -> str:
+    """Console output as it would look, with its line feeds and no other control characters."""
+    return "\n".join(map(to_text, data.translate(None, b"\r\a\b").expandtabs().split(b"\n")))
+
+
 def from_text(text: str) -> bytes:
     return bytes(32 if char == " " else GLYPHS.index(char if char in GLYPHS else "?") for char in text)
 

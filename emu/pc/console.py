@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from emu.machine import Machine
 
 MAX_TRANSCRIPT = 64 << 20
+STDOUT, STDERR = 1, 2
 
 _LONG_TEXT = 200
 
@@ -40,21 +41,22 @@ class Console(Device):
         self.stdin = stdin
         self._stdin_position = 0
         self._after_cr = False
-        self._transcript = bytearray()
-        self.written = 0
+        self._transcripts = {STDOUT: bytearray(), STDERR: bytearray()}
+        self.written = dict.fromkeys(self._transcripts, 0)
         self._scan_code: int | None = None  # the second byte of an extended key
         self._line = b""  # being edited
         self._finished_line = b""  # entered, and not yet read through a handle
 
-    def transcript(self, start: int = 0) -> bytes:
-        """What the program has written to standard output."""
-        return bytes(self._transcript[start : self.written])
+    def transcript(self, start: int = 0, handle: int = STDOUT) -> bytes:
+        """What the program has written to a standard stream."""
+        return bytes(self._transcripts[handle][start : self.written[handle]])
 
-    def write(self, text: bytes | bytearray) -> None:
-        if self.written > MAX_TRANSCRIPT:
+    def write(self, text: bytes | bytearray, handle: int = STDOUT) -> None:
+        start = self.written[handle]
+        if start > MAX_TRANSCRIPT:
             raise Fault(Kind.TIMEOUT, f"the program passed the limit of {MAX_TRANSCRIPT >> 20} MB of output")
-        self._transcript[self.written : self.written + len(text)] = text
-        self.written += len(text)
+        self._transcripts[handle][start : start + len(text)] = text
+        self.written[handle] += len(text)
         self.show(text)
 
     def show(self, text: bytes | bytearray) -> None:

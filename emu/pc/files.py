@@ -10,6 +10,7 @@ from emu.cpu import Flag
 from emu.errors import UserError, read_limited
 from emu.faults import unsupported
 from emu.paths import find_any_case, is_inside
+from emu.pc.console import STDERR, STDOUT
 from emu.pc.device import Device, service
 
 if TYPE_CHECKING:
@@ -19,6 +20,8 @@ MAX_FILE_BYTES = 16 << 20
 
 _STANDARD_HANDLES = range(5)
 _FILE_HANDLES = range(5, 20)
+_READ_ONLY = 1  # a file attribute
+_WRITE_ONLY = 1  # an access mode
 _CONSOLE_INFO, _FILE_INFO = 0x80D3, 0x0002
 
 
@@ -46,16 +49,30 @@ class Files(DosService):
         self._contents: dict[Path, bytes] = {}  # read once, so that checkpoints share them
         self._open: dict[int, tuple[bytes, int]] = {}  # handle -> content, position
 
-    @service(0x21, 0x3D)
-    def _open_file(self) -> None:
+    def _named_file(self) -> Path | DosError:
+        """The file whose name is at DS:DX. The folder is the root of drive C."""
+        if not self._folder:
+            return DosError.ACCESS_DENIED
         start = self.regs.ds * 16 + self.regs.dx
         name = PureWindowsPath(self.memory[start : start + 128].partition(b"\0")[0].decode("cp437").strip())
+        path = find_any_case(self._folder, name.relative_to(name.anchor).as_posix())
+        return path if path and is_inside(path, self._folder) else DosError.NOT_FOUND
+
+    @service(0x21, 0x43)
+    def _attributes(self) -> None:
+        path = DosError.ACCESS_DENIED if self.regs.al else self._named_file()
+        if isinstance(path, DosError):
+            return self.finish(path)
+        self.regs.cx = _READ_ONLY
+        return self.finish()
+
+    @service(0x21, 0x3D)
+    def _open_file(self) -> None:
+        # Opening to read and write works, since many programs ask for that and only read.
+        path = DosError.ACCESS_DENIED if self.regs.al & 3 == _WRITE_ONLY else self._named_file()
         handle = next((handle for handle in _FILE_HANDLES if handle not in self._open), None)
-        if not self._folder or self.regs.al & 3 == 1:  # opening to read and write works; writing does not
-            return self.finish(DosError.ACCESS_DENIED)
-        path = find_any_case(self._folder, name.relative_to(name.anchor).as_posix())  # the folder is C:\
-        if not path or not is_inside(path, self._folder):
-            return self.finish(DosError.NOT_FOUND)
+        if isinstance(path, DosError):
+            return self.finish(path)
         if handle is None:
             return self.finish(DosError.TOO_MANY_FILES)
         try:
@@ -87,10 +104,10 @@ class Files(DosService):
     @service(0x21, 0x40)
     def _write(self) -> None:
         regs, console = self.regs, self.machine.console
-        if regs.bx not in (1, 2):
+        if regs.bx not in (STDOUT, STDERR):
             return self.finish(DosError.ACCESS_DENIED if regs.bx in self._open else DosError.BAD_HANDLE)
         start = regs.ds * 16 + regs.dx
-        console.write(self.memory[start : start + regs.cx])
+        console.write(self.memory[start : start + regs.cx], regs.bx)
         return self.finish(regs.cx)
 
     @service(0x21, 0x42)

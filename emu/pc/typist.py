@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _LOOK_INTERVAL = 50 * MILLISECOND
 # All in looks at which the program was listening
 _STILL_TO_TYPE, _STILL_TO_END = 2, 20
-_MOVING_TO_TYPE, _MOVING_TO_END = 10, 200
+_MOVING_TO_TYPE, _MOVING_TO_END = 10, 100
 
 
 class Typist(Device):
@@ -42,6 +42,11 @@ class Typist(Device):
     @property
     def finished(self) -> bool:
         return self._position == len(self._script)
+
+    @property
+    def in_input_loop(self) -> bool:
+        """Whether the program has been listening for some time, with nothing left to type."""
+        return self.finished and self._listening >= _MOVING_TO_TYPE
 
     def add(self, strokes: tuple[Stroke, ...]) -> None:
         was_finished = self.finished

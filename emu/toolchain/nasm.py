@@ -40,7 +40,10 @@ class _Message(NamedTuple):
 
 def assemble(source: Source, *arguments: str, epilogue: str = "") -> Output:
     """Assemble in a temporary folder. Line N of NASM's input is `source.lines[N - 1]`."""
-    lines = [line.text for line in source.lines]
+    # Old programs declare a name both GLOBAL and EXTERN. To today's NASM, EXTERN alone means that.
+    declarations = (words(line.text) for line in source.lines if "extern" in line.text.lower())
+    declared = {name for line in declarations if line and line[0].lower() == "extern" for name in line[1:]}
+    lines = [_without_globals(line.text, declared) for line in source.lines]
     externs: list[str] = []
     while True:
         files, messages = _run(source, "\n".join([*lines, epilogue, ""]), externs, arguments)
@@ -48,26 +51,17 @@ def assemble(source: Source, *arguments: str, epilogue: str = "") -> Output:
         if not errors:
             return Output(files, [_describe(source, message) for message in messages[:MAX_MESSAGES]])
         undefined = {match[1] for error in errors if (match := _UNDEFINED.match(error.text))}
-        importable = _importable(source, undefined).difference(externs)
+        importable = {name for name in undefined if name.lower() in source.options.implicit_externs} - {*externs}
         if not importable or "bin" in arguments:
             raise _assembly_error(source, errors)
         externs += sorted(importable)
         lines = [_without_globals(line, importable) for line in lines]
 
 
-def _importable(source: Source, names: set[str]) -> set[str]:
-    """Those names that the host supplies, or that are EXTERN but were also declared GLOBAL."""
-    declarations = (words(line.text) for line in source.lines)
-    declared = {name for line in declarations if line and line[0].lower() == "extern" for name in line[1:]}
-    return {name for name in names if name in declared or name.lower() in source.options.implicit_externs}
-
-
 def _without_globals(line: str, names: set[str]) -> str:
-    keyword, *declared = words(line) or [""]
-    if keyword.lower() != "global":
-        return line
+    declared = words(line)[1:] if line.lstrip()[:6].lower() == "global" else []
     kept = [name for name in declared if name.lower() not in map(str.lower, names)]
-    return f"global {', '.join(kept)}" if kept else ""
+    return line if kept == declared else f"global {', '.join(kept)}" if kept else ""
 
 
 def _run(

@@ -28,7 +28,7 @@ MAX_SEGMENT = 0x10000
 MAX_TOTAL = 8 << 20  # of all the segments that one file declares
 
 _THEADR, _LHEADR, _MODEND, _LIBRARY_HEADER, _LIBRARY_END = 0x80, 0x82, 0x8A, 0xF0, 0xF1
-_LABELS_COMMENT, _FILE_COMMENT = 0xE6, 0xE8
+_TRANSLATOR_COMMENT, _LABELS_COMMENT, _FILE_COMMENT = 0x00, 0xE6, 0xE8
 _IGNORED_RECORDS = (0x8E, 0xCC, 0xCE)  # TYPDEF, VERNUM, VENDEXT
 _ALIGNMENTS = {1: 1, 2: 2, 3: 16, 4: 256, 5: 4, 6: 4096}
 _COMBINES = {0: Combine.PRIVATE, 5: Combine.STACK, 6: Combine.COMMON}
@@ -115,6 +115,7 @@ class _ModuleReader:
     def __init__(self, path: Path, room: int) -> None:
         self.module = Module(path)
         self.room = room
+        self.from_nasm = False
         self.names: list[str] = []
         self.groups: list[Group] = []
         self.source_files: dict[int, Path] = {}
@@ -249,7 +250,13 @@ class _ModuleReader:
             offset += (first & 3) << 8 | fields.number()
             if offset + PATCH_SIZES[location] > len(segment.data):
                 raise _Corrupt(f"a fixup lies outside segment {segment.name}")
+            if location == Location.BASE and self._ends_far_branch(segment, offset):
+                segment.data[offset : offset + 2] = bytes(2)  # NASM 2.16 wrongly repeats the offset here
             self.module.fixups.append(Fixup(segment, offset, location, not first & 0x40, self._reference(fields)))
+
+    def _ends_far_branch(self, segment: Segment, offset: int) -> bool:
+        follows_offset = any(last[:3] == (segment, offset - 2, Location.OFFSET) for last in self.module.fixups[-1:])
+        return follows_offset and segment.data[offset - 3] in b"\x9a\xea"
 
     def _reference(self, fields: _Fields) -> Reference:
         how = fields.number()
@@ -292,11 +299,10 @@ class _ModuleReader:
             if fields:
                 self.source_files[index] = Path(fields.name())
             self.source_file = self.source_files.get(index, self.source_file)
-        while kind == _LABELS_COMMENT and fields:
+        self.from_nasm |= kind == _TRANSLATOR_COMMENT and b"Netwide" in fields.data
+        while kind == _LABELS_COMMENT and self.from_nasm and fields:  # compilers lay this record out otherwise
             name = fields.name()
-            fields.index()
-            if fields.number():  # a C compiler's stack or register variable, laid out otherwise
-                return
+            fields.take(2)  # the type, which is garbage for a label that nothing follows
             group, segment = fields.pick_optional(self.groups), fields.pick_optional(self.module.segments)
             self.module.labels["..start" if name == "start_of_program" else name] = Symbol(
                 segment, fields.offset(), group

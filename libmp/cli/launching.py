@@ -121,7 +121,7 @@ class Launcher:
         if display:
             from emu.player import Player
 
-            runner.player = Player(display, unthrottled=self.speed == inf)
+            runner.player = Player(display)
         if self.record:
             from emu.display.images import Recorder
 

@@ -14,7 +14,8 @@ from emu.display.events import Request
 from emu.errors import printable
 from emu.faults import Fault, Kind
 from emu.machine import Stop
-from emu.pc.console import PipedInput
+from emu.pc.charset import output_text
+from emu.pc.console import STDOUT, PipedInput
 from emu.runner import Runner
 from libmp.cli.launching import Launcher, launch_options
 from libmp.session import MazeSession
@@ -60,12 +61,13 @@ def _fetch_input(runner: Runner) -> bytes:
     return os.read(0, 1 << 16) if ready else b""
 
 
-def _write_output(data: bytes) -> None:
+def _write_output(data: bytes, handle: int) -> None:
     """A pipe gets the program's own bytes. A terminal gets text that cannot drive it."""
-    if sys.stdout.isatty():
-        data = printable(data.decode("cp437").replace("\r", "").replace("\a", "").expandtabs()).encode()
-    sys.stdout.buffer.write(data)
-    sys.stdout.buffer.flush()
+    stream = sys.stdout if handle == STDOUT else sys.stderr
+    if stream.isatty():
+        data = output_text(data).encode()
+    stream.buffer.write(data)
+    stream.buffer.flush()
 
 
 def _report(runner: Runner, outcome: Stop | Fault, as_json: bool) -> None:
@@ -73,7 +75,7 @@ def _report(runner: Runner, outcome: Stop | Fault, as_json: bool) -> None:
     machine, frame = session.machine, session.machine.video.frame()
     if as_json:
         print(json.dumps(session.report(outcome)))
-    elif machine.console.written:
+    elif any(machine.console.written.values()):
         runner.output = _write_output
         runner.flush()
     elif not frame.graphics and (outcome is Stop.EXITED or not runner.player):

@@ -19,6 +19,8 @@ HEADING_NAMES = ("NORTH", "EAST", "SOUTH", "WEST")
 STEPS = (-COLUMNS, 1, COLUMNS, -1)
 RIGHT, BACK, LEFT = 1, 2, 3  # added to a heading, modulo 4
 
+_PLAYGROUND_CELLS = 100
+
 
 class Board(NamedTuple):
     cells: bytes
@@ -46,7 +48,7 @@ def lay_out(maze: Maze, path: Path) -> Board:
     size = f"{maze.columns} columns by {maze.rows} rows"
     if maze.rows > ROWS or maze.columns > COLUMNS:
         raise UserError(f"the maze is {size}, too large for the game's {COLUMNS}x{ROWS}; {advice}", path)
-    start = require_ends(maze, path)
+    start = maze.start if maze.start and _is_playground(maze, maze.start) else require_ends(maze, path)
 
     # Adv has no bounds check, so each side where the mouse could walk off gets a wall.
     rows, columns = zip(*map(maze.coordinates, reachable(maze.cells, maze.stride, start)), strict=True)
@@ -69,6 +71,13 @@ def lay_out(maze: Maze, path: Path) -> Board:
         cells[place(goal)] = ENDPOS
     mark_junctions(cells)
     return Board(bytes(cells), place(start))
+
+
+def _is_playground(maze: Maze, start: int) -> bool:
+    """A large empty room needs no exit: it is there to try a search's depth, and is not a slip."""
+    region = reachable(maze.cells, maze.stride, start)
+    (top, left), (bottom, right) = maze.coordinates(min(region)), maze.coordinates(max(region))
+    return _PLAYGROUND_CELLS <= len(region) == (bottom - top + 1) * (right - left + 1)
 
 
 def mark_junctions(cells: bytearray) -> None:
