@@ -20,94 +20,98 @@ Sizes:          dw      160, 140, 110, 86, 66, 50, 36, 24, 14, 6, 2
 CrossColours:   db      0, 14, 0, 1, 2, 4
 
 ; DrawBox: fill a rectangle.
-;   In:   DX = 320 * y + x of its top left pixel, CX = width, BX = height,
-;         AL = colour
+;   In:   DX = 320 * y + x of its top left pixel, CX = width (even),
+;         BX = height, AL = colour
 DrawBox:
         pusha
         push    es
         push    VIDGRSEG
         pop     es
-        mov     ah, al
+        mov     ah, al                  ; a word is a pair of pixels
         mov     si, cx
-        cmp     bx, 0
-        je      .done
-
-.next_row:
+        shr     si, 1
         mov     di, dx
-        mov     cx, si
-        shr     cx, 1
-        rep stosw                       ; two pixels at a time
-        jnc     .row_done               ; did shr drop an odd one?
-        stosb
-.row_done:
-        add     dx, PITCH
-        dec     bx
-        jnz     .next_row
-
-.done:
+        call    FillRows
         pop     es
         popa
         ret
-
-; trap_row: paint SI pairs of pixels from DX, and move DX down a row.
-; AL and AH hold the colour. CX and DI are changed.
-%macro trap_row 0
-        mov     di, dx
-        mov     cx, si
-        rep stosw
-        add     dx, PITCH
-%endmacro
 
 ; DrawTrap: fill a side wall. Its rows widen by two pixels, up to the width,
 ; and narrow again. A left one starts at column x; a right one ends at x + 1.
 ;   In:   DX = 320 * y + x, CX = width (even), BX = height (at least the width),
 ;         AL = colour, AH = 0 for left, else right
+;
+; It draws the full-width rows first, then works outwards along both slopes.
 DrawTrap:
         pusha
         push    es
         push    VIDGRSEG
         pop     es
 
-        ; When a row grows by a pair of pixels, its first pixel moves by BP.
-        mov     bp, 0
-        cmp     ah, 0
+        mov     bp, 0                   ; how far a row's start moves right
+        cmp     ah, 0                   ; when the row loses a pair of pixels
         je      .begin
-        mov     bp, -2
+        mov     bp, 2
 .begin:
         mov     ah, al
         shr     cx, 1
         jz      .done
-        mov     si, 1                   ; pairs of pixels in this row
-        sub     bx, cx                  ; each slope has CX - 1 rows,
+        mov     si, cx                  ; pairs of pixels in a row
+        dec     cx                      ; rows in each slope
         sub     bx, cx
-        add     bx, 2                   ; which leaves BX at the full width
+        sub     bx, cx                  ; rows of full width
         jle     .done
 
-.widen:
-        cmp     si, cx
-        je      .middle
-        push    cx
-        trap_row
-        pop     cx
-        add     dx, bp
-        inc     si
-        jmp     .widen
+        mov     di, PITCH
+        sub     di, bp
+        imul    di, cx
+        add     di, dx                  ; the first of them
+        mov     dx, di
+        call    FillRows
+        lea     bx, [di - PITCH]        ; the last of them
 
-.middle:
-        trap_row
-        dec     bx
-        jnz     .middle
-
-.narrow:
+.slopes:
         dec     si
         jz      .done
-        sub     dx, bp
-        trap_row
-        jmp     .narrow
+        sub     dx, PITCH
+        add     dx, bp
+        mov     di, dx
+        mov     cx, si
+        rep stosw
+        add     bx, PITCH
+        add     bx, bp
+        mov     di, bx
+        mov     cx, si
+        rep stosw
+        jmp     .slopes
 
 .done:
         pop     es
         popa
+        ret
+
+; FillRows: paint rows of one length, each below the last.
+;   In:   ES:DI = first pixel, SI = pairs of pixels in a row, BX = rows,
+;         AL and AH = colour
+;   Out:  DI = the start of the row below
+FillRows:
+        push    bx
+        push    cx
+        push    dx
+        imul    dx, si, -2
+        add     dx, PITCH               ; from a row's end to the next one's start
+        cmp     bx, 0
+        je      .done
+.next_row:
+        mov     cx, si
+        rep stosw
+        add     di, dx
+        dec     bx
+        jnz     .next_row
+.done:
+        pop     dx
+        pop     cx
+        pop     bx
         ret
 
 ; Edge: look up the near edge of a depth.
