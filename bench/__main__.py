@@ -1,0 +1,28 @@
+"""Runs the benchmarks named on the command line, or all of them."""
+
+import os
+import platform
+import subprocess
+import sys
+from importlib import import_module
+
+_GROUPS = ("play", "guest", "debug", "grade", "search")
+_VERDICTS = {True: "met", False: "MISSED", None: ""}
+
+
+def main(groups: list[str]) -> None:
+    if unknown := set(groups) - set(_GROUPS):
+        sys.exit(f"bench: there is no {unknown.pop()}; choose from {', '.join(_GROUPS)}")
+    if len(groups) == 1:
+        for row in import_module(f"bench.{groups[0]}").measure():
+            target = f"target {row.target}: {_VERDICTS[row.met]}" if row.target else ""
+            print(f"{row.work:<48} {row.ours:<16} {row.other:<42} {target}".rstrip(), flush=True)
+        return
+    print(f"{platform.system()} on {platform.machine()}, Python {platform.python_version()}", flush=True)
+    for group in groups or _GROUPS:  # each in a fresh process, as a child's peak memory starts at its parent's
+        if subprocess.run([sys.executable, "-m", "bench", group]).returncode:
+            sys.exit(1)
+
+
+os.environ["PYGAME_HIDE_SUPPORT_PROMPT"] = "1"
+main(sys.argv[1:])
