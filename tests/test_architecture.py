@@ -1,0 +1,59 @@
+"""The import rules of docs/architecture.md."""
+
+import ast
+import subprocess
+import sys
+
+import pytest
+from helpers import ROOT
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+SOURCES = {path.relative_to(ROOT).as_posix(): path for top in ("emu", "libmp") for path in (ROOT / top).rglob("*.py")}
+
+# A module, and the only places that may import it
+ALLOWED = {
+    "libmp": ("libmp/",),
+    "unicorn": ("emu/cpu/",),
+    "capstone": ("emu/debug/disassembly.py",),
+    "pygame": ("emu/display/window.py",),
+    "curses": ("libmp/search/", "libmp/cli/search.py"),
+    "click": ("libmp/cli/", "libmp/grade/text_report.py", "libmp/search/pictures.py"),
+    "prompt_toolkit": ("emu/display/terminal.py", "emu/debug/prompt.py"),
+    "rich": ("emu/debug/console.py", "emu/debug/views.py", "libmp/cli/", "libmp/search/"),
+    "libmp.cli": ("libmp/cli/",),
+}
+HEAVY = {"pygame", "rich", "PIL", "capstone", "prompt_toolkit"}
+
+
+@pytest.mark.parametrize("module", ALLOWED)
+def test_who_may_import(module):
+    users = [
+        name for name, path in SOURCES.items() if any(f"{found}.".startswith(f"{module}.") for found in imports(path))
+    ]
+    assert users
+    assert [name for name in users if not name.startswith(ALLOWED[module])] == []
+
+
+def test_only_the_command_line_prints_and_nothing_evaluates():
+    def calls(path):
+        return {
+            getattr(node.func, "id", "") for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Call)
+        }
+
+    assert [
+        name for name, path in SOURCES.items() if "print" in calls(path) and not name.startswith("libmp/cli/")
+    ] == []
+    assert [name for name, path in SOURCES.items() if {"eval", "exec"} & calls(path)] == []
+
+
+def test_a_run_without_a_display_loads_no_heavy_library():
+    script = f"import sys, libmp.cli.run; print(*{HEAVY} & sys.modules.keys())"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "\n"
