@@ -245,8 +245,7 @@ class Machine:
 
     def interrupt(self, number: int) -> None:
         regs = self.regs
-        ip = regs.ip
-        address = (regs.cs << 4) + ip
+        address = (regs.cs << 4) + regs.ip
         try:
             if number == _BREAKPOINT and (trap := self.traps.get(address - 1)):
                 trap()
@@ -255,7 +254,7 @@ class Machine:
         except Blocked as blocked:
             self.cpu.stop_before()
             self.blocked = blocked.with_traceback(None)
-            regs.ip = ip - self._instruction_size(number, address)
+            regs.ip -= self._instruction_size(number, address)
         except Fault as fault:
             fault.address = address - self._instruction_size(number, address)
             raise

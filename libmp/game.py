@@ -1,9 +1,9 @@
 """The course's library, attached to a machine: the program's variables, and who supplies each routine."""
 
-import struct
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any
+from ctypes import c_int16, c_uint16
+from typing import Any, cast
 
 from emu.cpu import little_endian
 from emu.cpu.opcodes import INT3
@@ -15,8 +15,6 @@ from libmp.linking import VARIABLES
 from libmp.maze.board import MAZESIZE, Board
 from libmp.routines import COURSE_ROUTINES, DECLARED
 from libmp.routines.declaration import Body
-
-_MOVEMENT = struct.Struct("<4h")
 
 
 def routine_names(names: Iterable[str]) -> list[str]:
@@ -51,7 +49,10 @@ class Game(Device):
         self.on_move: Callable[[int], None] | None = None  # the library has written _POS
         self.stubs: dict[int, str] = {}  # address -> routine
         self._first_bytes: dict[str, int] = {}  # of the program's routines that the library stands in for
-        self._maze, self._pos, self._movement = (self.addresses.get(name, 0) for name in list(VARIABLES)[:3])
+        self._maze, self._pos, movement = (self.addresses.get(name, 0) for name in ("_MAZE", "_POS", "Movement"))
+        # Views of the guest's memory, which are several times quicker than assembling bytes
+        self._position = c_uint16.from_buffer(self.memory, self._pos)
+        self.steps = cast(Sequence[int], (c_int16 * 4).from_buffer(self.memory, movement))
 
         for name in DECLARED:
             for label in filter(None, (source_map.find(name), source_map.find(f"Lib{name}"))):
@@ -117,7 +118,7 @@ class Game(Device):
 
     def load(self, board: Board) -> None:
         self.maze = board.cells
-        self.cpu.set_word(self._pos, board.start)
+        self._position.value = board.start
 
     @property
     def maze(self) -> bytes:
@@ -129,11 +130,11 @@ class Game(Device):
 
     @property
     def position(self) -> int:
-        return self.memory[self._pos] | self.memory[self._pos + 1] << 8
+        return self._position.value
 
     @position.setter
     def position(self, position: int) -> None:
-        self.cpu.set_word(self._pos, position)
+        self._position.value = position
         if self.on_move:
             self.on_move(position)
 
@@ -144,7 +145,7 @@ class Game(Device):
         self.memory[self._maze + position] = value
 
     def neighbour(self, position: int, heading: int) -> int:
-        return int(position + _MOVEMENT.unpack_from(self.memory, self._movement)[heading & 3]) & 0xFFFF
+        return position + self.steps[heading & 3] & 0xFFFF
 
     def byte(self, variable: str, index: int = 0) -> int:
         return self.memory[self.addresses[variable] + index]

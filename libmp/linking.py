@@ -9,7 +9,7 @@ from emu.errors import UserError
 from emu.library import add_stubs
 from emu.toolchain.build import assemble_module, read_inputs
 from emu.toolchain.linker import link
-from emu.toolchain.module import Combine, Module, Segment, Symbol
+from emu.toolchain.module import Combine, LineEntry, Module, Segment, Symbol
 from emu.toolchain.program import Program
 from emu.toolchain.source import Source, SourceOptions
 from emu.toolchain.sourcemap import SourceMap
@@ -31,6 +31,8 @@ VARIABLES = {
     "View3d": bytes(MAX_DEPTH + 1),
     "Side3d": bytes(MAX_DEPTH + 1),
 }
+_WORDS = ("_POS", "Movement")
+_SUPPLIED = Path("(library)")
 LIB_NAMES = [f"Lib{name}" for name in COURSE_ROUTINES]
 _SHARED_NAMES = {name.lower() for name in (*VARIABLES, *DECLARED, *LIB_NAMES, "_MazeManual")}
 _GENERAL = [name for name in DECLARED if name.islower()]  # LIB291
@@ -107,7 +109,10 @@ def _library(modules: list[Module], stubs: list[str], variables: dict[str, bytes
     if variables:
         data = _share_of(_home(modules, "_maze") or _home(modules, "_pos") or code)
         module.segments.append(data)
+        listing = module.sources[_SUPPLIED] = []  # so that the debugger knows each one's size and type
         for name, value in variables.items():
+            listing.append(f"{name}: {'resw' if name in _WORDS else 'resb'} {len(value) >> (name in _WORDS)}")
+            module.lines.append(LineEntry(data, len(data.data), _SUPPLIED, len(listing), is_data=True))
             module.publics[name] = Symbol(data, len(data.data))
             data.data += value
     return module

@@ -11,6 +11,8 @@ from emu.pc.keys import Click, Key, Stroke, parse_script
 
 COUNTER = "n: dw 0\nold: dd 0"
 
+AT_100_HZ = "mov al, 36h\nout 43h, al\nmov al, 9Ch\nout 40h, al\nmov al, 2Eh\nout 40h, al"
+
 
 def hook(vector):
     return (
@@ -105,7 +107,8 @@ def test_retrace_comes_70_times_a_second():
 
 def test_delay_and_clock_agree():
     read_ticks = "mov ah, 0\nint 1Ah\n"
-    body = f"{read_ticks}mov si, dx\nmov ah, 86h\nmov cx, 0098h\nmov dx, 9680h\nint 15h\n{read_ticks}sub dx, si\nmov di, dx"
+    body = f"{read_ticks}mov si, dx\nmov ah, 86h\nmov cx, 0098h\nmov dx, 9680h\nint 15h\n"
+    body += f"{read_ticks}sub dx, si\nmov di, dx"
     assert registers_after(body + "\nmov ah, 2Ch\nint 21h", "di", "cx", "dh") == (182, 12 << 8, 10)
 
 
@@ -141,7 +144,7 @@ def test_line_input_with_editing():
         (
             8,
             "push ax\nmov al, 20h\nout 20h, al\npop ax\niret",
-            "mov al, 36h\nout 43h, al\nmov al, 9Ch\nout 40h, al\nmov al, 2Eh\nout 40h, al",
+            AT_100_HZ,
             99,
         ),
         (8, "iret", "", 1),  # no end of interrupt
@@ -246,7 +249,8 @@ def test_files_are_read_from_the_programs_folder_alone(write, name, output):
 
 
 def test_a_console_program_works_in_a_pipe(write):
-    body = "l: call kbdine\ncmp al, 13\nje e\nmov dl, al\nsub dl, 32\ncall dspout\njmp l\ne: mov ah, 40h\nmov bx, 2\nmov cx, 2\nmov dx, t\nint 21h"
+    body = "l: call kbdine\ncmp al, 13\nje e\nmov dl, al\nsub dl, 32\ncall dspout\njmp l\n"
+    body += "e: mov ah, 40h\nmov bx, 2\nmov cx, 2\nmov dx, t\nint 21h"
     result = mousetrap("run", write("upper.asm", skeleton(body, "t: db 'ok'")), stdin="abc\n")
     assert (result.stdout, result.stderr) == ("ABC", "ok")
 
@@ -260,8 +264,8 @@ def test_binasc(number, text, moved):
     assert (machine.regs.bx, machine.regs.cx) == (moved, 0x900 + 6 - moved)
 
 
-ASCBIN = """123$ 007B 3 0|__-45x FFD3 5 0|+7_ 0007 2 0|00012 000C 5 0|-0 0000 2 0|___x 0000 3 1|--5 0000 1 1|000001 0000 5 2
-|123456 3039 5 2|32767 7FFF 5 0|32768 8000 4 3|65536 FFFA 4 3|99999 8696 4 3|-32767 8001 6 0|-32768 8000 5 0
+ASCBIN = """123$ 007B 3 0|__-45x FFD3 5 0|+7_ 0007 2 0|00012 000C 5 0|-0 0000 2 0|___x 0000 3 1|--5 0000 1 1
+|000001 0000 5 2|123456 3039 5 2|32767 7FFF 5 0|32768 8000 4 3|65536 FFFA 4 3|99999 8696 4 3|-32767 8001 6 0|-32768 8000 5 0
 |-32769 8001 5 4|-40000 9C40 5 4|-327680 8000 5 4"""
 
 
@@ -273,7 +277,8 @@ def test_ascbin(text, value, moved, status):
 
 
 def test_rsave_and_rrest():
-    body = "mov ax, 1\nmov si, 2\ncall rsave\nmov bp, sp\nmov [n], sp\nmov bx, [bp + 16]\nmov [old], bx\nmov si, 9\ncall rrest"
+    body = "mov ax, 1\nmov si, 2\ncall rsave\nmov bp, sp\nmov [n], sp\nmov bx, [bp + 16]\n"
+    body += "mov [old], bx\nmov si, 9\ncall rrest"
     machine, _ = execute(skeleton(body, COUNTER))
     assert (variable(machine, "n"), variable(machine, "old"), machine.regs.si) == (512 - 18, 1, 2)
 

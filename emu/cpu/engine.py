@@ -69,7 +69,7 @@ class Cpu:
         self.memory = bytearray(MEMORY_SIZE)
         self.regs = Registers()  # current between runs and during `Board.interrupt`; otherwise see `fetch_regs`
         self.counting = True
-        self._board = board
+        self._board, self._interrupt = board, board.interrupt
         self._ticks_before = 0
         self._error: BaseException | None = None
         self._translated: dict[int, tuple[int, int]] = {}  # page -> the span of it that holds translated code
@@ -307,7 +307,7 @@ class Cpu:
     def _on_interrupt(self, _: int, number: int, __: int) -> None:
         self.fetch_regs()
         try:
-            self._board.interrupt(number)
+            self._interrupt(number)
         except BaseException as error:
             self._fail(error, self.regs.pc, self.ticks - 1)
         self._store_regs()

@@ -71,10 +71,6 @@ def is_call(memory: bytearray, address: int) -> bool:
     return opcode in b"\x9a\xe8" or (opcode == 0xFF and modrm >> 3 & 7 in (2, 3))
 
 
-def is_pop(memory: bytearray, address: int) -> bool:
-    return _decode(memory, address)[1] in b"\x07\x1f\x58\x59\x5a\x5b\x5d\x5e\x5f\x61\x9d\xc9\xcf"
-
-
 def call_target(memory: bytearray, address: int) -> int | None:
     """Where the direct near `call` at `address` leads."""
     if memory[address] != 0xE8:

@@ -5,7 +5,6 @@ from emu.debug import past
 from emu.debug.callstack import backtrace, returns
 from emu.debug.contracts import Breach, CallMonitor, find_culprit
 from emu.debug.course import Course, Misstep
-from emu.faults import Fault, Kind
 
 _BLAME_LIMIT = 300_000  # instructions to search for the line that changed a register
 
@@ -30,6 +29,9 @@ class Checks:
         if self._course.inspect() != self._known_misstep:
             self._known_misstep = None
 
+    def excuse_open_calls(self) -> None:
+        self._monitor.innermost = None
+
     def code_changed(self) -> bool:
         """Comparing after each slice is free, where a write hook would slow every store."""
         if self._read_code() != self._code:
@@ -47,16 +49,33 @@ class Checks:
             return self._explain_breach(found)
         return self._explain_misstep(found) if found else ""
 
-    def explain(self, fault: Fault) -> str:
-        """A bad return from a routine with a contract is that routine's unbalanced stack."""
-        machine, call = self._machine, self._monitor.innermost
-        if fault.kind is not Kind.BAD_RETURN or not call or not opcodes.is_return(machine.memory, fault.address):
+    def explain_crash(self) -> str:
+        """A crash or a hang may go back to a `ret` from an unbalanced stack, even one that landed on good code."""
+        history, machine, call = self._history, self._machine, self._monitor.innermost
+        if not call or call.tick < history.start:
             return ""
-        nearest = next(returns(machine), None)
-        if machine.regs.sp == call.regs.sp or (nearest and nearest.stack_pointer <= call.regs.sp):
-            return ""  # it is a helper's `ret`
-        breach = Breach(call.contract.routine, "sp", call.regs.sp, machine.regs.sp)
-        return breach.describe(self._source_map.place(fault.address))
+        regs, now, suspects = machine.regs, machine.save(), list[int]()
+
+        def observe(address: int) -> None:
+            if machine.memory[address] == opcodes.RET and not suspects:
+                machine.cpu.fetch_regs()
+                if opcodes.call_before(machine.memory, regs.cs * 16 + machine.cpu.word(regs.stack_top)) is None:
+                    suspects.extend([machine.cpu.ticks - 1] * self._is_unbalanced(call.regs.sp))
+
+        history.go_to(call.tick)
+        with machine.cpu.on_instructions(observe):
+            history.replay_to(min(now.cpu.ticks + 1, call.tick + _BLAME_LIMIT))
+        if not suspects:
+            machine.restore(now)
+            return ""
+        history.go_to(suspects[0])
+        return Breach(call.contract.routine, "sp", call.regs.sp, regs.sp).describe(self._source_map.place(regs.pc))
+
+    def _is_unbalanced(self, entry_stack_pointer: int) -> bool:
+        """Whether this `ret` is the routine's own, with no helper's return address still on the stack."""
+        machine, nearest = self._machine, next(returns(self._machine), None)
+        in_helper = nearest and nearest.stack_pointer <= entry_stack_pointer
+        return machine.in_own_code(machine.regs.pc) and machine.regs.sp != entry_stack_pointer and not in_helper
 
     def _read_code(self) -> list[bytearray]:
         return [self._machine.memory[span.start : span.stop] for span in self._spans]

@@ -66,34 +66,32 @@ def find_breach(contract: Contract, before: Registers, after: Registers) -> Brea
 def find_culprit(machine: Machine, register: str, replay: Callable[[], object]) -> int | None:
     """The address of the instruction that gave a register the value that it has once `replay` has run.
 
-    A pop that brings back an earlier value is not to blame for that value.
+    A value that is saved on the stack and restored keeps the origin that it had before.
     """
-    regs, source_map = machine.regs, machine.program.source_map
-    origins: dict[int, int | None] = {}
-    previous: tuple[int, int] | None = None  # the last instruction of the program's own, and the value before it
-
-    def current() -> int:
-        return int(bool(regs.flags & Flag.DF) if register == DIRECTION_FLAG else getattr(regs, register))
+    regs = machine.regs
+    value: int | None = None
+    origin: int | None = None
+    instruction: int | None = None  # the last of the program's own
+    saved: list[tuple[int, int | None, int | None]] = []  # SP, value and origin, at each depth of the stack
 
     def observe(address: int) -> None:
-        nonlocal previous
+        nonlocal value, origin, instruction
         machine.cpu.fetch_regs()
-        value = current()
-        if previous is None:
-            origins[value] = None
-        elif value != previous[1] and not (value in origins and _restores(machine, previous[0])):
-            origins[value] = previous[0]
-        if previous is None or machine.in_own_code(address) or not source_map.lines:
-            previous = address, value
+        current = int(bool(regs.flags & Flag.DF) if register == DIRECTION_FLAG else getattr(regs, register))
+        if current != value:
+            value, origin = current, instruction
+        while saved and saved[-1][0] < regs.sp:
+            _, earlier_value, earlier_origin = saved.pop()
+            origin = earlier_origin if earlier_value == value else origin
+        if not saved or regs.sp < saved[-1][0]:
+            saved.append((regs.sp, value, origin))
+        if machine.in_own_code(address) or not machine.program.source_map.lines:
+            instruction = address
 
     with machine.cpu.on_instructions(observe):
         replay()
     observe(regs.pc)
-    return origins.get(current())
-
-
-def _restores(machine: Machine, address: int) -> bool:
-    return opcodes.is_pop(machine.memory, address) or opcodes.is_return(machine.memory, address)
+    return origin
 
 
 class _Call(NamedTuple):

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-import capstone
-
 from emu.cpu import Flag, Registers
 from emu.machine import Machine
 
@@ -24,6 +22,8 @@ class Instruction(NamedTuple):
 
 @cache
 def _capstone() -> Any:
+    import capstone  # the grader shares code with the debugger, and need not wait for this
+
     engine = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_16)
     engine.detail = True
     return engine

@@ -103,9 +103,11 @@ class Debugger:
         self.points = [point for point in self.points if point not in lost]
         return lost
 
-    def record_change(self) -> None:
+    def record_change(self, to_registers: bool = False) -> None:
         """Call after changing the machine's state. A waiting instruction starts afresh."""
         self.machine.blocked = None
+        if to_registers:  # no routine is to blame for what the user did
+            self._checks.excuse_open_calls()
         self.history.record_change()
 
     # Forwards
@@ -134,7 +136,7 @@ class Debugger:
             return Mistake(message)
         if isinstance(outcome, Fault):
             fault = diagnose(self.history, outcome)
-            return Mistake(message) if checking and (message := self._checks.explain(fault)) else fault
+            return Mistake(message) if checking and (message := self._checks.explain_crash()) else fault
         if hits:
             return self._note(hits[0])
         if outcome is Stop.PAUSED and not (self.runner.request or self.runner.reload_requested):

@@ -33,7 +33,7 @@ def profile(machine: Machine, run: Callable[[], object]) -> Profile:
         if address not in calling:
             calling[address] = opcodes.is_call(memory, address)
             repeating.update([address] * opcodes.is_repeated(memory, address))
-        if calling.get(previous) or (machine.in_host_code(previous) and _is_callback(machine, address)):
+        if calling.get(previous) or (previous - 1 in machine.traps and _is_callback(machine, address)):
             entries[address] += 1
         previous = address
         machine.cpu.fetch_regs()

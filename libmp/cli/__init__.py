@@ -1,5 +1,6 @@
 """The `mousetrap` command. Each subcommand's module is imported only when it is used, for a quick start."""
 
+import gc
 import io
 import os
 import sys
@@ -27,6 +28,7 @@ def mousetrap() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # at the default, collecting takes a tenth of a short command's time
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -39,3 +41,5 @@ def main() -> None:
         place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
         click.echo(printable(f"{place}{error.strerror or error}"), err=True)
         sys.exit(2)
+    finally:
+        gc.freeze()  # nor is there any use in collecting on the way out

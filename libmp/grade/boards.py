@@ -24,7 +24,7 @@ _VALUES = bytes.maketrans(b"# SE", bytes([WALL, HALL, HALL, ENDPOS]))
 def drawn(picture: str, dice: Dice) -> Board:
     """`picture` has rows of #, space, S and E between slashes, and leaves out its border."""
     rows = picture.split("/")
-    if dice.roll(0, 1):
+    if dice.roll(0, 1) and len(rows[0]) <= ROWS - 2:
         rows = ["".join(column) for column in zip(*rows, strict=True)]
     across, down = dice.pick((1, -1)), dice.pick((1, -1))
     return _placed([row[::across].encode() for row in rows[::down]], dice)

@@ -15,6 +15,7 @@ class Case(NamedTuple):
     inputs: Mapping[str, int] = {}  # registers; the rest hold garbage
     variables: Mapping[str, bytes] = {}
     advice: bool = False  # the handout leaves it open, so it is not scored
+    typical: bool = False  # the one to compare with the model on; by default the last
     key_waiting: bool = False
     foreign_es: bool = False  # a routine may rely on ES, so this checks only that it is kept
 

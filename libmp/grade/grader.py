@@ -1,6 +1,7 @@
 """Grades one submission."""
 
 from collections.abc import Collection
+from itertools import count
 from typing import NamedTuple
 
 from emu.debug.profile import profile
@@ -79,8 +80,8 @@ def _add_costs(program: Program, verdicts: dict[str, Verdict], settings: Setting
     passed = [name for name, verdict in verdicts.items() if verdict.status == "passed"]
     model = build_submission(Submission("model", GAME), settings.part).program if passed else program
     for name in passed:
-        ordinary = [number for number, case in enumerate(cases(name, settings.seed)[:-1], 1) if not case.advice]
-        case_id = CaseId(name, ordinary[-1], settings.seed)  # the last is among the largest
+        ranks = [(case.typical, not (case.advice or case.foreign_es)) for case in cases(name, settings.seed)]
+        case_id = CaseId(name, max(zip(ranks, count(1)))[1], settings.seed)
         verdicts[name].costs = str(case_id), _cost(program, case_id), _cost(model, case_id)
 
 

@@ -31,20 +31,14 @@ _ARITHMETIC_FLAGS = Flag.CF | Flag.PF | Flag.AF | Flag.ZF | Flag.SF | Flag.OF
 _UNUSED_SEGMENT = 0x7000
 
 
-class _StandardGame(Game):
-    """The stand-ins do not depend on the submission's Movement table."""
-
-    def neighbour(self, position: int, heading: int) -> int:
-        return (position + STEPS[heading & 3]) & 0xFFFF
-
-
 class Harness:
     def __init__(self, program: Program, name: str, own: Collection[str] = ()) -> None:
         """The routines in `own` stay the submission's."""
         self.routine = routine = DECLARED[name]
         self.machine = machine = Machine(replace(program, stack=STACK))
         self.regs = machine.regs
-        self.game = game = machine.plug(_StandardGame(machine, self._observers() if name in JUDGES else {}))
+        self.game = game = machine.plug(Game(machine, self._observers() if name in JUDGES else {}))
+        game.steps = STEPS  # the stand-ins must not depend on the submission's Movement
         self._entry = game.entries[name]
         for other, address in game.entries.items():
             if other not in own and address != self._entry and not other.islower():

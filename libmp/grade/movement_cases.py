@@ -91,7 +91,7 @@ def _auto_adv(dice: Dice) -> Iterator[Case]:
 
 def _serpentine(dice: Dice) -> Board:
     """More than 255 steps, in case a byte counts them."""
-    rows = [" " * 20, "#" * 19 + " ", " " * 20, " " + "#" * 19] * 4 + [" " * 19 + "E"]
+    rows = [" " * 64, "#" * 63 + " ", " " * 64, " " + "#" * 63, " " * 64, "#" * 63 + " ", "E" + " " * 63]
     return drawn("S" + "/".join(rows)[1:], dice)
 
 
@@ -99,7 +99,7 @@ def _serpentine(dice: Dice) -> Board:
 def _auto_solve(dice: Dice) -> Iterator[Case]:
     for title, picture in _PUZZLES.items():
         for heading in range(4):
-            yield Case(title, drawn(picture, dice), {"al": heading})
+            yield Case(title, drawn(picture, dice), {"al": heading}, typical=title == "no way out, with a loop")
     sizes = [(7, 11), (9, 15)]
     for (rows, columns), style in [
         *product(sizes, ("perfect", "looped", "rooms")),
@@ -122,4 +122,4 @@ def _auto_solve(dice: Dice) -> Iterator[Case]:
     board = drawn(_PUZZLES["a branch to back out of"], dice)
     marked = changed(board, dict.fromkeys(positions(board, DECPOS), FINPOS))
     yield Case("marks left by an earlier search", marked, {"al": 0}, advice=True)
-    yield Case("a key is pressed", drawn(_PUZZLES["a loop"], dice), {"al": 0}, advice=True, key_waiting=True)
+    yield Case("a key waiting", drawn(_PUZZLES["a loop"], dice), {"al": 0}, advice=True, key_waiting=True)

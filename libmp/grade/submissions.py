@@ -97,11 +97,12 @@ def _is_one_submission(folder: Path) -> bool:
 def _includes_the_rest(main: Path, files: list[Path], outlines: dict[Path, _Outline]) -> bool:
     """A file that merely includes a classmate's work does not make the two of them one submission."""
     included = {name for outline in outlines.values() for name in outline.includes}
+    has_start = any(outline.has_start for path, outline in outlines.items() if path == main or not outline.routines)
 
     def is_part(path: Path) -> bool:
         if path not in outlines or path.name.lower() not in included:
             return False
-        return not outlines[path].routines or (outlines[main].has_start and not outlines[path].has_start)
+        return not outlines[path].routines or (has_start and not outlines[path].has_start)
 
     return all(is_part(path) for path in files if path != main)
 

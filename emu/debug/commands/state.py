@@ -63,8 +63,9 @@ def set_(console: Console, text: str) -> None:
     if switch := re.fullmatch(r"checks?\s+(on|off)", text, re.I):
         console.debugger.checking = switch[1].lower() == "on"
         return
-    _assign(console, *_assignment(console, re.sub(r"^var(iable)?\s+", "", text)))
-    console.debugger.record_change()
+    target, value = _assignment(console, re.sub(r"^var(iable)?\s+", "", text))
+    _assign(console, target, value)
+    console.debugger.record_change(to_registers=bool(target.register))
 
 
 @command("keys", "SCRIPT")
