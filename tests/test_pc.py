@@ -201,6 +201,11 @@ def test_the_bios_data_area_and_idle_ports():
     assert registers_after(body, "bx", "cl", "al") == (80, 0x60, 0xFF)
 
 
+def test_the_vectors_that_programs_inspect():
+    body = "push 0\npop es\nmov bx, [es:4 * 1Ch]\nmov cx, [es:4 * 79h]\nor cx, [es:4 * 79h + 2]"
+    assert registers_after(body, "bx", "cx") == (0xFF53, 0)
+
+
 def test_memory_blocks():
     allocate = "mov ah, 48h\nmov bx, 100h\nint 21h\n"
     body = f"{allocate}setc cl\nmov ah, 4Ah\nmov bx, 1000h\nint 21h\n{allocate}mov dx, es\nsub ax, dx\nmov si, ax"
@@ -265,7 +270,8 @@ def test_binasc(number, text, moved):
 
 
 ASCBIN = """123$ 007B 3 0|__-45x FFD3 5 0|+7_ 0007 2 0|00012 000C 5 0|-0 0000 2 0|___x 0000 3 1|--5 0000 1 1
-|000001 0000 5 2|123456 3039 5 2|32767 7FFF 5 0|32768 8000 4 3|65536 FFFA 4 3|99999 8696 4 3|-32767 8001 6 0|-32768 8000 5 0
+|000001 0000 5 2|123456 3039 5 2
+|32767 7FFF 5 0|32768 8000 4 3|65536 FFFA 4 3|99999 8696 4 3|-32767 8001 6 0|-32768 8000 5 0
 |-32769 8001 5 4|-40000 9C40 5 4|-327680 8000 5 4"""
 
 

@@ -30,7 +30,12 @@ _ROM_HANDLERS = {
     # pusha; push ds; push es; the host calls the program's handler; pop es; pop ds; popa
     FIRST_IRQ_VECTOR + MOUSE_IRQ: b"\x60\x1e\x06" + _HOST + b"\x07\x1f\x61" + _END_OF_INTERRUPT + _IRET,
 }
-_DEFAULT_VECTORS = [(ROM_SEGMENT << 16 | number * _HANDLER_SIZE).to_bytes(4, "little") for number in range(256)]
+# As on an IBM PC, the vectors from 60h up are empty, and 1Ch points at the `iret` at F000:FF53.
+_ROM_OFFSETS = {number: number * _HANDLER_SIZE for number in range(0x60)} | {USER_TIMER_VECTOR: 0xFF53}
+_DEFAULT_VECTORS = [
+    (ROM_SEGMENT << 16 | _ROM_OFFSETS[number] if number in _ROM_OFFSETS else 0).to_bytes(4, "little")
+    for number in range(256)
+]
 _RESULT_FLAGS = Flag.CF | Flag.ZF
 _RETRY = 7 * MICROSECOND + 607  # while interrupts are off; odd, so as not to keep step with a loop
 
@@ -41,9 +46,9 @@ class Vectors(Device):
     def __init__(self, machine: Machine) -> None:
         super().__init__(machine)
         self.memory[: 4 * 256] = b"".join(_DEFAULT_VECTORS)
-        for number in range(256):
+        for number, offset in _ROM_OFFSETS.items():
             code = _ROM_HANDLERS.get(number, _HOST + _IRET)
-            address = ROM_SEGMENT * 16 + number * _HANDLER_SIZE
+            address = ROM_SEGMENT * 16 + offset
             self.memory[address : address + len(code)] = code
             machine.traps[address + code.index(_HOST)] = partial(self._serve_from_rom, number)
 
