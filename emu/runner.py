@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 from math import inf
-from threading import Event, Thread
+from threading import Event, Lock, Thread
 from time import perf_counter
 from typing import TYPE_CHECKING
 
@@ -39,6 +39,7 @@ class Runner:
         self.reload_requested = False
         self._launch = launch
         self._flushed = Counter[int]()
+        self._flushing = Lock()  # in the free gear, the watchdog does it too
 
     def reload(self) -> None:
         """Raises UserError, and then leaves the session as it was."""
@@ -90,10 +91,12 @@ class Runner:
     def flush(self) -> None:
         """Pass on console output, once only however often the past is replayed."""
         console = self.session.machine.console
-        for handle, written in console.written.items():
-            if self.output and written > self._flushed[handle]:
-                self.output(console.transcript(self._flushed[handle], handle), handle)
-                self._flushed[handle] = written
+        with self._flushing:
+            for handle, written in console.written.items():
+                if self.output and written > self._flushed[handle]:
+                    data = console.transcript(self._flushed[handle], handle)
+                    self.output(data, handle)
+                    self._flushed[handle] += len(data)
 
     def _on_request(self, request: Request | FunctionKey) -> None:
         if request == FunctionKey("f9"):
@@ -131,6 +134,10 @@ class Runner:
 
         def watch() -> None:
             while not done.wait(_WATCH_INTERVAL):
+                try:
+                    self.flush()
+                except OSError:  # the next flush raises it in the main thread
+                    machine.cpu.abort()
                 if perf_counter() > deadline or self.request:
                     machine.cpu.abort()
 

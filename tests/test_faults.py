@@ -73,7 +73,7 @@ def test_an_unsupported_service_is_named():
     [
         "mov word [buffer], 0C340h\ncall buffer",  # code that it wrote
         "push target\nret\ntarget: nop",
-        "mov sp, 0\npush ax\nmov sp, 0FFFEh\npush ax",
+        "push 7\nmov sp, 0\npush ax\nmov sp, 0FFFEh\npush ax",
         "db 90h",
         "int3",
     ],

@@ -131,6 +131,11 @@ def test_a_polling_program_gets_its_keys_and_then_counts_as_waiting():
     assert (report["status"], report["screen"][0].rstrip()) == ("waiting", "ab")
 
 
+def test_flushing_drops_old_keys_but_not_the_one_awaited():
+    body = "mov ah, 5\nmov cx, 'o'\nint 16h\nmov ax, 0C07h\nint 21h"
+    assert registers_after(body, "ax", keys="n") == (0x0C00 + ord("n"),)
+
+
 def test_line_input_with_editing():
     machine, _ = execute(skeleton("mov ah, 0Ah\nmov dx, b\nint 21h", "b: db 4, 0, '.....'"), "ax<bs>bcd<enter>")
     assert variable(machine, "b", 7).to_bytes(7, "little") == b"\x04\x03abc\r."

@@ -40,7 +40,7 @@ class Console(Device):
         super().__init__(machine)
         self.stdin = stdin
         self._stdin_position = 0
-        self._after_cr = False
+        self._after_cr = self._has_flushed = False
         self._transcripts = {STDOUT: bytearray(), STDERR: bytearray()}
         self.written = dict.fromkeys(self._transcripts, 0)
         self._scan_code: int | None = None  # the second byte of an extended key
@@ -171,7 +171,13 @@ class Console(Device):
 
     @service(0x21, 0x0C)
     def _flush_then_read(self) -> None:
-        self.machine.keyboard.flush()
-        if self.regs.al in (0x01, 0x06, 0x07, 0x08, 0x0A):
-            self.regs.ah = self.regs.al  # if it blocks, the retry must not flush the key that it waited for
-            self.machine.vectors.serve(0x21)
+        regs = self.regs
+        if not self._has_flushed:  # a retry must not flush the key that it was waiting for
+            self.machine.keyboard.flush()
+        if regs.al in (0x01, 0x06, 0x07, 0x08, 0x0A):
+            regs.ah, self._has_flushed = regs.al, True
+            try:
+                self.machine.vectors.serve(0x21)
+            finally:
+                regs.ah = 0x0C
+            self._has_flushed = False

@@ -110,6 +110,7 @@ def _confine() -> None:
     import resource
 
     limits = {resource.RLIMIT_NOFILE: 5, resource.RLIMIT_FSIZE: OUTPUT_LIMIT, resource.RLIMIT_CORE: 0}
+    limits[resource.RLIMIT_CPU] = 2 * int(TIME_LIMIT) + 1  # in case whoever would stop it is killed first
     if sys.platform == "linux":  # macOS refuses this limit
         limits[resource.RLIMIT_AS] = MEMORY_LIMIT
     for kind, limit in limits.items():
