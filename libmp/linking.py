@@ -14,6 +14,7 @@ from emu.toolchain.program import Program
 from emu.toolchain.source import Source, SourceOptions
 from emu.toolchain.sourcemap import SourceMap
 from libmp.assets import ASM
+from libmp.lint import lint
 from libmp.maze.board import MAZESIZE, STEPS
 from libmp.routines import COURSE_ROUTINES, DECLARED
 from libmp.routines.view3d import MAX_DEPTH
@@ -68,6 +69,7 @@ def link_maze_program(modules: list[Module], extra_stubs: Sequence[str] = ()) ->
     variables = {name: value for name, value in VARIABLES.items() if name.lower() not in defined}
     program = link([*modules, _library(modules, [*stubs, *extra_stubs], variables)], EXTRA_STACK)
     _check_room(program.source_map)
+    program.warnings += tuple(lint(program))
     return program
 
 

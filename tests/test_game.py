@@ -1,4 +1,5 @@
 import hashlib
+import re
 from pathlib import Path
 
 import pytest
@@ -139,6 +140,13 @@ def test_the_library_recurses_through_a_small_stack():
 @pytest.mark.parametrize("name", ["bumping", "looking"])
 def test_a_file_of_routines_alone_plays(name):
     assert mousetrap_json("run", TESTS / f"solutions/{name}.asm", "--maze", "tiny", "--keys", "m3<up>")["end"] == [1, 9]
+
+
+@pytest.mark.parametrize("recase", [str.lower, str.upper])
+def test_the_courses_names_work_in_any_letter_case(recase):
+    source = starter("mp4").replace("Adv:\n", "Adv:\nwest: jmp $+2\n", 1) if recase is str.lower else starter("mp4")
+    source = "".join(part if part[:1] == "'" else recase(part) for part in re.split(r"('.')", source))
+    assert play(TINY, "m3<up>", program=program_from(source))["end"] == [1, 9]
 
 
 @needs_shared

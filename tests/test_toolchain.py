@@ -94,6 +94,8 @@ def test_include_folders_defines_and_incbin(write):
         (skeleton("call Prnit", "extern Prnit", "Print: ret"), ":14: undefined symbol Prnit; did you mean Print?"),
         (skeleton('%include "gone.inc"'), ":14: error: unable to open include file `gone.inc'"),
         ("CSEG SEGMENT\nASSUME CS:CSEG\nMAIN PROC FAR\nMAIN ENDP\nCSEG ENDS", ":2: this is MASM source"),
+        (skeleton("mov ax, [bx + cx]"), "an address may add only BX or BP"),
+        (skeleton("mov ax, B800h"), "must begin with a digit"),
         ("segment code\nnop", "nothing says where to start"),
         ("", "nothing says where to start"),
         ("org 7C00h\nnop", "only `org 100h`"),
@@ -101,7 +103,7 @@ def test_include_folders_defines_and_incbin(write):
         (skeleton("nop", "_MAZE: times 100 db 0\n_POS: dw 0"), ":7: _MAZE has room for 100 bytes"),
         ("\n" * 70_000, "limit"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_bad_source_gets_its_place_and_cause(write, source, words):
     assert words in error_of(write("bad.asm", source))
@@ -197,6 +199,11 @@ def test_a_com_gets_its_psp_and_command_line(write):
     assert execute(source, arguments="a b")[0].console.transcript() == b" a b"
     binary = write("a.com", program_from(source).image)
     assert mousetrap("run", binary, "--args", "x").stdout == " x"
+
+
+def test_an_object_laid_out_as_a_com(write):
+    source = "segment code\nresb 100h\n..start: mov dx, text\nmov ah, 9\nint 21h\nret\ntext: db 'com$'"
+    assert output_of(write("a.asm", source)) == b"com"
 
 
 def test_a_com_source_has_labels_lines_and_constants():

@@ -5,10 +5,16 @@ from pathlib import Path
 
 from emu.cpu import PAGE_SIZE
 from emu.errors import UserError
-from emu.toolchain.program import LOAD_SEGMENT, MEMORY_TOP, PSP_PARAGRAPHS, Program, padding_to_split
+from emu.toolchain.program import (
+    COM_ORIGIN,
+    COM_STACK,
+    LOAD_SEGMENT,
+    MEMORY_TOP,
+    PSP_PARAGRAPHS,
+    Program,
+    padding_to_split,
+)
 
-COM_ORIGIN = 0x100
-_COM_STACK = 0xFFFE
 _MZ_HEADER = struct.Struct("<2s12H")
 
 
@@ -23,7 +29,7 @@ def read_executable(data: bytes, path: Path) -> Program:
 
 def com_program(image: bytes, path: Path, code: range) -> Program:
     """`code` is the part of the image that holds instructions, as far as is known."""
-    if not 0 < len(image) <= _COM_STACK - COM_ORIGIN:
+    if not 0 < len(image) <= COM_STACK - COM_ORIGIN:
         raise UserError(f"a .com program holds 1 to 65,278 bytes, and this has {len(image):,}", path)
     entry = _first_jump(image)
     if entry in code:  # the custom is to jump over the variables
@@ -36,9 +42,9 @@ def com_program(image: bytes, path: Path, code: range) -> Program:
         path,
         image,
         (segment, COM_ORIGIN),
-        (segment, _COM_STACK),
+        (segment, COM_STACK),
         load_segment,
-        stack_floor=floor if floor < _COM_STACK - PAGE_SIZE else 0,
+        stack_floor=floor if floor < COM_STACK - PAGE_SIZE else 0,
     )
 
 

@@ -8,9 +8,9 @@ from itertools import pairwise
 
 from emu.errors import UserError
 from emu.toolchain import nasm
-from emu.toolchain.executables import COM_ORIGIN, com_program
-from emu.toolchain.program import Program
-from emu.toolchain.source import Source, words
+from emu.toolchain.executables import com_program
+from emu.toolchain.program import COM_ORIGIN, Program
+from emu.toolchain.source import Source
 from emu.toolchain.sourcemap import Label, Line, SourceMap
 
 _SECTION = re.compile(r"^ +([\dA-F]+) +[\dA-F]+ +[\dA-F]+ +([\dA-F]+) +(?:progbits|nobits) +(\S+)", re.M)
@@ -21,7 +21,7 @@ _LISTED = re.compile(r"^ *(\d+) ([\dA-F]{8}) ", re.M)
 
 
 def is_flat(source: Source) -> bool:
-    return any(words(line.text.lower())[:1] == ["org"] for line in source.lines)
+    return any(line.words and line.words[0].lower() == "org" for line in source.lines)
 
 
 def assemble_flat(source: Source) -> Program:
@@ -50,7 +50,7 @@ def _lines(source: Source, listing: str, layout: str) -> list[Line]:
     """The listing gives offsets within sections that it does not name, so we follow SECTION lines."""
     section, section_of = ".text", []
     for line in source.lines:
-        directive = words(line.text)
+        directive = line.words
         if len(directive) > 1 and directive[0].lower() in ("section", "segment"):
             section = directive[1]
         section_of.append(section)
@@ -60,6 +60,6 @@ def _lines(source: Source, listing: str, layout: str) -> list[Line]:
         base = int(start, 16)
         entries = sorted(entry for entry in listed if section_of[entry[1] : entry[1] + 1] == [name])
         for (offset, index), (end, _) in pairwise([*entries, (int(size, 16), 0)]):
-            file, number, _, is_data = source.lines[index]
+            file, number, _, _, is_data = source.lines[index]
             lines.append(Line(base + offset, base + end, file, number, is_data))
     return lines

@@ -1,6 +1,7 @@
 """The linker. It orders and combines segments as TLINK does, and places the program in memory."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,15 @@ from emu.cpu.opcodes import INT3
 from emu.errors import UserError, suggestion
 from emu.toolchain.module import Combine, External, Fixup, Group, Location, Module, Segment, Symbol, Target
 from emu.toolchain.omf import MAX_SEGMENT, PATCH_SIZES
-from emu.toolchain.program import LOAD_SEGMENT, MEMORY_TOP, Program, padding_to_split
+from emu.toolchain.program import (
+    COM_ORIGIN,
+    COM_STACK,
+    LOAD_SEGMENT,
+    MEMORY_TOP,
+    PSP_PARAGRAPHS,
+    Program,
+    padding_to_split,
+)
 from emu.toolchain.sourcemap import Label, Line, SourceMap
 
 DEFAULT_STACK = 4096
@@ -190,7 +199,7 @@ class _Linker:
                         self._patch(fixup)
                 except KeyError as error:
                     raise self._undefined(module, self._spelling(module, error), fixup) from None
-        return Program(
+        program = Program(
             self.file,
             bytes(self.image),
             self._entry(),
@@ -199,6 +208,17 @@ class _Linker:
             end_guards=tuple(self.guards),
             warnings=tuple(warning for module in self.modules for warning in module.warnings),
         )
+        return self._as_com(program) or program
+
+    def _as_com(self, program: Program) -> Program | None:
+        """`resb 100h` before `..start`, with no stack, is how an object file asks to be a .com."""
+        segment, offset = program.entry
+        psp = (segment - LOAD_SEGMENT) * 16
+        has_own_stack = not any(share.combine == Combine.STACK for share in self.modules[-1].segments)
+        if has_own_stack or offset != COM_ORIGIN or any(self.image[: psp + COM_ORIGIN]):
+            return None
+        image = program.image[psp + COM_ORIGIN :]
+        return replace(program, image=image, load_segment=segment + PSP_PARAGRAPHS, stack=(segment, COM_STACK))
 
     def _entry(self) -> tuple[int, int]:
         for module in self.modules:

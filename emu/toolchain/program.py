@@ -10,6 +10,7 @@ from emu.toolchain.sourcemap import SourceMap
 LOAD_SEGMENT = 0x1000
 MEMORY_TOP = 0xA000  # the segment where conventional memory ends
 PSP_PARAGRAPHS = 0x10
+COM_ORIGIN, COM_STACK = 0x100, 0xFFFE
 
 
 @dataclass

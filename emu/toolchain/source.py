@@ -41,6 +41,7 @@ class SourceLine(NamedTuple):
     file: Path
     number: int
     text: str  # as NASM gets it
+    words: list[str]
     is_data: bool
 
 
@@ -92,7 +93,8 @@ class Source:
             parts = _QUOTED_OR_COMMENT.split(text)
             parts[::2] = [part.replace("\xa0", " ") for part in parts[::2]]
             text = "".join(parts)
-        line_words = words(text.lower())
+        typed_words = words(text)
+        line_words = [word.lower() for word in typed_words]
         is_data = not self._data_words.isdisjoint(line_words)
         if macro := _MACRO.match(text):
             self._open_macro = macro["name"].lower()
@@ -108,7 +110,7 @@ class Source:
         if len(self.lines) >= MAX_LINES or self._size > 2 * MAX_FILE_BYTES:
             limit = f"{MAX_LINES:,} lines or {MAX_FILE_BYTES >> 19} MB"
             raise UserError(f"with its includes, the source passes the limit of {limit}", path, number)
-        self.lines.append(SourceLine(path, number, text, is_data))
+        self.lines.append(SourceLine(path, number, text, typed_words, is_data))
 
     def _find(self, name: str, wanted_by: Path) -> Path | None:
         options = self.options
@@ -118,3 +120,22 @@ class Source:
             if found and (not options.untrusted or (allowed and is_inside(found, allowed))):
                 return found
         return options.standard_includes.get(name.lower())
+
+    def respellings(self) -> dict[str, str]:
+        """Constants of the standard includes, and `..start`, as typed in another letter case.
+
+        A spelling that the program defines for itself, such as a label `north`, is left alone.
+        """
+        standard = set(self.options.standard_includes.values())
+        constants = {"..start": "..start"} | {
+            line.words[0].lower(): line.words[0]
+            for line in self.lines
+            if line.words[1:2] == ["equ"] and line.file in standard
+        }
+        typed = {word for line in self.lines for word in line.words}
+        defined = {word for line in self.lines for word in line.words[: 1 + line.text.lstrip().startswith("%")]}
+        return {
+            word: name
+            for word in typed
+            if (name := constants.get(word.lower(), word)) != word and (word not in defined or name == "..start")
+        }

@@ -80,9 +80,12 @@ class SourceMap:
     def name(self, address: int) -> str:
         """`Adv`, `_MAZE+81`, or "" where no label fits."""
         label = self.label_before(address)
-        if not label or (address != label.address and self.lines and not self.line_at(address)):
+        if not label or (address != label.address and self.lines and not self._in_source(label, address)):
             return ""
         return label.name + (f"+{address - label.address}" if address > label.address else "")
+
+    def _in_source(self, label: Label, address: int) -> bool:
+        return bool(self.line_at(label.address) and self.line_at(address))
 
     def place(self, address: int) -> str:
         """`mp4.asm:41`, or failing that a label or the bare address."""

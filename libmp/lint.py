@@ -1,0 +1,41 @@
+"""Slips in a maze program that assemble without complaint, and then fail far from their cause."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from emu.cpu.opcodes import RET
+from emu.toolchain.program import Program
+from emu.toolchain.source import words
+from emu.toolchain.sourcemap import Line
+from libmp.routines import COURSE_ROUTINES
+
+_ENDINGS = {"ret", "retn", "retf", "iret", "jmp", "int", "dosxit"}
+
+
+def lint(program: Program) -> list[str]:
+    found = [*_missing_returns(program), *_stray_variables(program)]
+    return [f"{line.file}:{line.number}: warning: {complaint}" for line, complaint in found]
+
+
+def _missing_returns(program: Program) -> Iterator[tuple[Line, str]]:
+    source_map = program.source_map
+    entries = {label.address: name for name in COURSE_ROUTINES if (label := source_map.find(name))}
+
+    def is_ending(line: Line) -> bool:
+        last_byte = program.image[line.end - 1 - program.load_segment * 16]  # a macro may hide a `ret`
+        return last_byte == RET or not _ENDINGS.isdisjoint(words(source_map.text(line).lower()))
+
+    for line, following in pairwise(source_map.lines):
+        is_data = following.is_data and "align" not in words(source_map.text(following).lower())
+        ahead = entries.get(following.address) or "data" * is_data
+        if ahead and line.end == following.address and not line.is_data and not is_ending(line):
+            yield line, f"this line runs on into {ahead}; is a `ret` missing?"
+
+
+def _stray_variables(program: Program) -> Iterator[tuple[Line, str]]:
+    source_map, maze = program.source_map, program.source_map.find("_MAZE")
+    for label in source_map.labels.values():
+        line = source_map.line_at(label.address)
+        if maze and line and line.is_data and label.segment not in (maze.segment, program.stack[0]):
+            yield line, f"{label.name} is outside the segment that DS points to"
+            return
