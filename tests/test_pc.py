@@ -176,6 +176,17 @@ def test_a_keyboard_handler_sees_make_and_break_codes():
     assert machine.regs.ax == 0x1E41
 
 
+def test_a_program_that_is_timing_something_is_not_taken_to_be_waiting():
+    body = f"{hook(9)}mov ax, 251Ch\nmov dx, tick\nint 21h\nl: hlt\ncmp word [n], 55\njb l"
+    handlers = "handler: jmp far [cs:old]\ntick: inc word [cs:n]\niret"
+    assert execute(skeleton(body, COUNTER, handlers))[1]["status"] == "exited"
+
+
+def test_the_bios_font_and_the_transfer_area():
+    body = "mov ax, 1130h\nmov bh, 6\nint 10h\nmov si, [es:bp + 16 * 0DBh]\nmov ah, 2Fh\nint 21h"
+    assert registers_after(body, "si", "cx", "bx") == (0xFFFF, 16, 0x80)
+
+
 def test_a_chained_service_returns_its_flags():
     body = f"{hook(0x16)}or sp, sp\nmov ah, 1\nint 16h\nsetz bl"
     machine, _ = execute(skeleton(body, COUNTER, "handler: inc word [cs:n]\njmp far [cs:old]"))
@@ -207,8 +218,8 @@ def test_the_bios_data_area_and_idle_ports():
 
 
 def test_the_vectors_that_programs_inspect():
-    body = "push 0\npop es\nmov bx, [es:4 * 1Ch]\nmov cx, [es:4 * 79h]\nor cx, [es:4 * 79h + 2]"
-    assert registers_after(body, "bx", "cx") == (0xFF53, 0)
+    body = "push 0\npop es\nmov ecx, [es:4 * 79h]\nles bx, [es:4 * 1Ch]\nmov bl, [es:bx]"
+    assert registers_after(body, "bl", "ecx") == (0xCF, 0)
 
 
 def test_memory_blocks():

@@ -27,13 +27,13 @@ _HOST, _IRET = b"\xcc", b"\xcf"
 _ROM_HANDLERS = {
     **dict.fromkeys(range(FIRST_IRQ_VECTOR, FIRST_IRQ_VECTOR + 8), _HOST + _END_OF_INTERRUPT + _IRET),
     FIRST_IRQ_VECTOR + TIMER_IRQ: _HOST + b"\xcd\x1c" + _END_OF_INTERRUPT + _IRET,
+    USER_TIMER_VECTOR: _IRET,  # programs check for exactly this
     # pusha; push ds; push es; the host calls the program's handler; pop es; pop ds; popa
     FIRST_IRQ_VECTOR + MOUSE_IRQ: b"\x60\x1e\x06" + _HOST + b"\x07\x1f\x61" + _END_OF_INTERRUPT + _IRET,
 }
-# As on an IBM PC, the vectors from 60h up are empty, and 1Ch points at the `iret` at F000:FF53.
-_ROM_OFFSETS = {number: number * _HANDLER_SIZE for number in range(0x60)} | {USER_TIMER_VECTOR: 0xFF53}
+_FIRST_USER_VECTOR = 0x60  # from here on they are empty, which programs test for
 _DEFAULT_VECTORS = [
-    (ROM_SEGMENT << 16 | _ROM_OFFSETS[number] if number in _ROM_OFFSETS else 0).to_bytes(4, "little")
+    ((ROM_SEGMENT << 16 | number * _HANDLER_SIZE) * (number < _FIRST_USER_VECTOR)).to_bytes(4, "little")
     for number in range(256)
 ]
 _RESULT_FLAGS = Flag.CF | Flag.ZF
@@ -46,11 +46,12 @@ class Vectors(Device):
     def __init__(self, machine: Machine) -> None:
         super().__init__(machine)
         self.memory[: 4 * 256] = b"".join(_DEFAULT_VECTORS)
-        for number, offset in _ROM_OFFSETS.items():
+        for number in range(_FIRST_USER_VECTOR):
             code = _ROM_HANDLERS.get(number, _HOST + _IRET)
-            address = ROM_SEGMENT * 16 + offset
+            address = ROM_SEGMENT * 16 + number * _HANDLER_SIZE
             self.memory[address : address + len(code)] = code
-            machine.traps[address + code.index(_HOST)] = partial(self._serve_from_rom, number)
+            if _HOST in code:
+                machine.traps[address + code.index(_HOST)] = partial(self._serve_from_rom, number)
 
     def hooked(self, number: int) -> bool:
         return not self.memory.startswith(_DEFAULT_VECTORS[number], number * 4)

@@ -128,7 +128,7 @@ class Mouse(Device):
             case 0x0C:
                 self.cpu.require_count()
                 self._handler = regs.cx, regs.es, regs.dx
-            case 0x0F | 0x13 | 0x1A:
-                pass  # these set the sensitivity, and our pointer follows the host's
+            case 0x09 | 0x0A | 0x0F | 0x13 | 0x1A:
+                pass  # these set its shape and sensitivity, and our pointer follows the host's
             case function:
                 raise unsupported(f"INT 33h function AX={function:04X}h")

@@ -23,6 +23,7 @@ class Process(DosService):
         super().__init__(machine)
         self.exit_code: int | None = None
         self._psp = program.psp_segment
+        self._transfer_area = self._psp, 0x80
         self._blocks = {self._psp: MEMORY_TOP - self._psp}  # segment -> paragraphs
         self.cpu.write(program.load_segment * 16, program.image)
         self._write_psp(program, arguments)
@@ -47,17 +48,35 @@ class Process(DosService):
         self.cpu.stop_within(0)
 
     @service(0x20)
+    @service(0x27)
     @service(0x21, 0x00)
     def _terminate(self) -> None:
         self.exit(0)
 
-    @service(0x21, 0x4C)
+    @service(0x21, 0x31, 0x4C)  # to stay resident is to end, as nothing runs afterwards
     def _exit_with_code(self) -> None:
         self.exit(self.regs.al)
 
     @service(0x21, 0x19)
     def _current_drive(self) -> None:
         self.regs.al = 2  # C:
+
+    @service(0x21, 0x0E)
+    def _select_drive(self) -> None:
+        self.regs.al = 3  # the number of drive letters; C: stays selected
+
+    @service(0x21, 0x47)
+    def _current_folder(self) -> None:
+        self.cpu.write(self.regs.ds * 16 + self.regs.si, b"\0")  # the root
+        self.finish(0x100)
+
+    @service(0x21, 0x1A)
+    def _set_transfer_area(self) -> None:
+        self._transfer_area = self.regs.ds, self.regs.dx
+
+    @service(0x21, 0x2F)
+    def _get_transfer_area(self) -> None:
+        self.regs.es, self.regs.bx = self._transfer_area
 
     @service(0x21, 0x30)
     def _version(self) -> None:

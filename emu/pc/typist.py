@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _LOOK_INTERVAL = 50 * MILLISECOND
 # All in looks at which the program was listening
 _STILL_TO_TYPE, _STILL_TO_END = 2, 20
-_MOVING_TO_TYPE, _MOVING_TO_END = 10, 100
+_MOVING_TO_TYPE, _MOVING_TO_END = 10, 200
 
 
 class Typist(Device):
@@ -88,7 +88,8 @@ class Typist(Device):
         self._still = self._still + 1 if screen_hash == self._screen_hash else 0
         self._listening += not self.patient
         self._screen_hash, self._polled = screen_hash, False
-        if self._still >= _STILL_TO_END or self._listening >= _MOVING_TO_END:
+        may_be_timing = machine.timer.hooked and not self.patient  # then a still screen proves little
+        if (self._still >= _STILL_TO_END and not may_be_timing) or self._listening >= _MOVING_TO_END:
             self.starved = not self.offer()
         elif not self.patient and (self._still >= _STILL_TO_TYPE or self._listening >= _MOVING_TO_TYPE):
             self.offer()

@@ -7,6 +7,8 @@ from emu.pc.video import GRAPHICS_MEMORY, WIDTH
 
 BELL, BACKSPACE, TAB, LF, CR = 7, 8, 9, 10, 13
 
+_FONT_SEGMENTS = {8: 0xC100, 16: 0xC200}
+
 
 class VideoBios(Device):
     def _cell(self, page: int, row: int, column: int) -> int:
@@ -161,10 +163,20 @@ class VideoBios(Device):
 
     @service(0x10, 0x11)
     def _choose_font(self) -> None:
+        if self.regs.al == 0x30:
+            self._locate_font()
+            return
         rows = {0x12: 50, 0x14: 25}.get(self.regs.al)
         if not rows or self.machine.video.graphics:
             raise unsupported(f"INT 10h function AX={self.regs.ax:04X}h")
         self.machine.video.set_rows(rows)
+
+    def _locate_font(self) -> None:
+        regs, video = self.regs, self.machine.video
+        height = 16 if regs.bh == 6 else 8
+        regs.es, regs.bp = _FONT_SEGMENTS[height], 128 * 8 * (regs.bh in (0, 4))  # those two ask for the upper half
+        regs.cx, regs.dl = self.memory[BIOS_DATA + 0x85], video.rows - 1
+        self.cpu.write(regs.es * 16, font(height))
 
     @service(0x10, 0x12)
     def _alternate_select(self) -> None:
