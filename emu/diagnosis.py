@@ -11,6 +11,8 @@ _LOOK_BACKS = (100, 50_000)  # instructions to trace; the first is nearly always
 
 _RETURN_HINT = "The stack is unbalanced: every push needs its pop. (A main program must exit through DOS.)"
 
+_FAR_RETURN_HINT = "It pops CS as well, so the stack is unbalanced unless the call was far. A near call needs `ret`."
+
 
 def diagnose(history: History, fault: Fault) -> Fault:
     """Name the instruction responsible, and put the machine back to just before it."""
@@ -61,7 +63,8 @@ def _blame(machine: Machine, fault: Fault, landing: int) -> Fault | None:
         if not is_lost and opcodes.call_before(memory, landing) is not None:
             return None  # a sound return into code that has no source
         message = f"bad return: this `ret` went to {target}, which is not where a call came from"
-        return replace(fault, kind=Kind.BAD_RETURN, message=message, hint=_RETURN_HINT)
+        hint = _FAR_RETURN_HINT if memory[fault.address] in b"\xca\xcb\xcf" else _RETURN_HINT
+        return replace(fault, kind=Kind.BAD_RETURN, message=message, hint=hint)
     if opcodes.is_jump_or_call(memory, fault.address):
         if is_lost:
             message = f"wild jump: this led to {target}, and from there to memory that holds no code"

@@ -34,7 +34,9 @@ class Guards:
         top = self._program.stack[1] or 0x10000
         if regs.ss == self._stack_segment and -_LARGEST_FRAME < room < size and (floor or top < 0xE000):
             bottom = regs.ss * 16 + floor
-            if any(self._cpu.memory[bottom : bottom + min(1024, (top - floor) // 2)]):  # else SP was set there on purpose
+            if any(
+                self._cpu.memory[bottom : bottom + min(1024, (top - floor) // 2)]
+            ):  # else SP was set there on purpose
                 raise stack_overflow()
 
     def check_code(self, address: int) -> None:

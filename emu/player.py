@@ -41,12 +41,15 @@ class Player:
             self._strip = content, build_strip(*content)
         self.display.show(session.machine.video.frame(), self._strip[1], urgent=bool(self.error or news))
 
-    def keep_alive(self, session: Session, note: str) -> bool:
-        """While the machine is stopped: draw, and keep keys for later. Return False if the player quit."""
+    def keep_alive(self, session: Session, note: str) -> list[Event]:
+        """While the machine is stopped: draw, and keep keys for later. Return the other events."""
         self.show(session, note)
         events = self.display.poll()
-        self._pending += [event for event in events if isinstance(event, KeyDown | KeyUp) or event is Request.QUIT]
-        return Request.QUIT not in self._pending
+        self._pending += [event for event in events if isinstance(event, KeyDown | KeyUp)]
+        for event in events:
+            if isinstance(event, FunctionKey) and session.hotkey(event.name):
+                session.history.record_change()
+        return events
 
     def attend(self, session: Session, on_request: Callable[[Request | FunctionKey], None]) -> int:
         """Between two slices: draw, wait and take input. Return the emulated time to run until."""

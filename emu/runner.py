@@ -10,7 +10,6 @@ from time import perf_counter
 from typing import TYPE_CHECKING
 
 from emu.cpu import NEVER, CountNeeded
-from emu.diagnosis import diagnose
 from emu.display.events import FunctionKey, Request
 from emu.errors import UserError
 from emu.faults import Fault, Kind
@@ -53,15 +52,20 @@ class Runner:
         while True:
             outcome = self.run(may_free_run=not (self.player or self.recorder))
             if isinstance(outcome, Fault):
-                return diagnose(self.session.history, outcome)
-            if not (self.reload_requested and self.player):
+                return self.session.diagnose(outcome)
+            if not self.reload_if_asked(self.reload):
                 return outcome or Stop.PAUSED
-            self.reload_requested = False
+
+    def reload_if_asked(self, reload: Callable[[], None]) -> bool:
+        """Return whether the player had asked. An error goes on the strip, and the old program stays."""
+        asked, self.reload_requested = self.reload_requested, False
+        if asked and self.player:
             try:
-                self.reload()
+                reload()
                 self.player.error = ""
             except UserError as error:
                 self.player.error = str(error)
+        return asked
 
     def run(self, until_tick: int = NEVER, may_free_run: bool = False) -> Stop | Fault | None:
         """Return None on reaching `until_tick`."""
@@ -76,11 +80,13 @@ class Runner:
                 until_time = min(until_time, self._record(self.recorder))
             if self.request or self.reload_requested:
                 return Stop.PAUSED
+            if machine.cpu.ticks >= self.session.tick_limit:
+                return self.session.overrun()
             if may_free_run and machine.cpu.ticks > _WARM_UP_TICKS and not machine.needs_count:
                 may_free_run = False
                 outcome = self._free_run(deadline)
             else:
-                outcome = history.run(until_tick, until_time, attended=bool(player))
+                outcome = history.run(min(until_tick, self.session.tick_limit), until_time, attended=bool(player))
             self.flush()
             if self.after_slice and self.after_slice():
                 return outcome or Stop.PAUSED

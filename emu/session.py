@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from emu.cpu import NEVER
+from emu.debug.callstack import call_chain
+from emu.diagnosis import diagnose
 from emu.faults import Fault, Kind
 from emu.history import History
 from emu.machine import Machine, Stop
@@ -10,6 +13,8 @@ Span = tuple[str, int]  # text, and its colour attribute
 
 
 class Session:
+    tick_limit = NEVER
+
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
         self.history = History(machine)
@@ -25,6 +30,13 @@ class Session:
     def hotkey(self, name: str) -> bool:
         """Act on a function key. Return False to leave it to the program."""
         return False
+
+    def diagnose(self, fault: Fault) -> Fault:
+        return diagnose(self.history, fault)
+
+    def overrun(self) -> Fault:
+        """The fault to report at `tick_limit`."""
+        raise NotImplementedError
 
     def report(self, outcome: Stop | Fault) -> dict[str, Any]:
         """The object that `run --json` prints."""
@@ -60,6 +72,7 @@ class Session:
             f"{place}: {fault.message}",
             line and f"{line.number:6} | {source_map.text(line).expandtabs().strip()}",
             f"  {' '.join(values[:8])}\n  {' '.join(values[8:])}",
+            (source_map.lines and f"  in {call_chain(self.machine)}") or "",
             fault.hint,
         ]
         return "\n".join(part for part in parts if part)

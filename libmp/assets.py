@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from emu.errors import UserError, suggestion
+
 _ROOT = Path(__file__).resolve().parent.parent
 
 ASM = _ROOT / "asm"
@@ -10,7 +12,15 @@ GAME = ASM / "game.asm"
 DEFAULT_MAZE = MAZES / "classic.dta"
 
 
+def bundled_maze(name: Path) -> Path | None:
+    """`tiny`, `tiny.dta` and `mazes/tiny.dta` all name one."""
+    matches = (file for file in MAZES.iterdir() if name in (Path(file.stem), Path(file.name), file.relative_to(_ROOT)))
+    return next(matches, None)
+
+
 def find_maze(path: Path) -> Path:
-    """A name that is no file of the user's may be a bundled maze: `tiny`, `tiny.dta` or `mazes/tiny.dta`."""
-    bundled = [file for file in MAZES.iterdir() if str(path) in (file.stem, file.name, str(file.relative_to(_ROOT)))]
-    return bundled[0] if bundled and not path.exists() else path
+    """A file of the user's comes before a bundled maze."""
+    if found := path if path.exists() else bundled_maze(path):
+        return found
+    names = [file.stem for file in MAZES.iterdir()]
+    raise UserError(f"cannot read it: there is no such file or bundled maze{suggestion(path.stem, names)}", path)

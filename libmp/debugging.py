@@ -21,11 +21,16 @@ def course_for(session: Session) -> Course:
 class MazeCourse(Course):
     def __init__(self, session: MazeSession) -> None:
         super().__init__(session)
+        self.maze_session = session
         self.game, self._tracker = session.game, session.tracker
 
     def contracts(self) -> list[Contract]:
         names = filter(self.game.is_own, (*COURSE_ROUTINES, "UpdateScreen", "Delay"))
         return [Contract.allowing(name, self.game.entries[name], DECLARED[name].may_change) for name in names]
+
+    def prepare_call(self, address: int) -> None:
+        names = [*(name for name, entry in self.game.entries.items() if entry == address), self.game.stubs.get(address)]
+        self.game.set_segments(graphics=any(name and "frame" in DECLARED[name].writes for name in names))
 
     def inspect(self) -> Misstep | None:
         position, address = self.game.position, self.game.addresses["_POS"]
@@ -60,7 +65,7 @@ def _maze_course(console: Console) -> MazeCourse:
     return console.debugger.course
 
 
-@command("maze")
+@command("maze", topic="course")
 def maze(console: Console, _: str) -> None:
     """Show _MAZE and _POS as they are in memory, whatever is on the screen."""
     course = _maze_course(console)
@@ -69,19 +74,22 @@ def maze(console: Console, _: str) -> None:
     console.say(f"The mouse is at {title}.")
 
 
-@command("use", "lib|asm NAME...")
+@command("use", "lib|asm NAME...", topic="course")
 def use(console: Console, text: str) -> None:
     """Run the library's version of a routine, or the program's. Alone, it lists who supplies each."""
-    game = _maze_course(console).game
+    session = _maze_course(console).maze_session
+    game = session.game
     supplier, *words = text.lower().replace(",", " ").split() or [""]
     names = routine_names(words)
     if text and (supplier not in ("lib", "asm") or not names):
         raise UserError("usage: use lib NAME, or use asm NAME")
     if supplier == "asm" and "all" not in words and (absent := [name for name in names if not game.is_own(name)]):
         raise UserError(f"the program has no {absent[0]} of its own")
+    if names and not session.allows_swaps:
+        raise UserError("in a grading case, the library supplies every routine but the one being graded")
     for name in names:
         game.swap(name, to_library=supplier == "lib")
     if names:
         console.debugger.history.record_change()
     for name in names or COURSE_ROUTINES:
-        console.say(f"{name}: {'library' if game.uses_library(name) else 'assembly'}")
+        console.say(f"{name}: {'library' if session.runs_library(name) else 'assembly'}")

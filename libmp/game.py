@@ -11,6 +11,7 @@ from emu.errors import UserError, suggestion
 from emu.library import RESUME, STUB, HostRoutine, Library
 from emu.machine import Machine
 from emu.pc.device import Device
+from emu.pc.video import GRAPHICS_MEMORY, GRAPHICS_MODE, TEXT_MEMORY
 from libmp.linking import VARIABLES
 from libmp.maze.board import MAZESIZE, Board
 from libmp.routines import COURSE_ROUTINES, DECLARED
@@ -119,6 +120,15 @@ class Game(Device):
     def load(self, board: Board) -> None:
         self.maze = board.cells
         self._position.value = board.start
+
+    def set_segments(self, graphics: bool) -> None:
+        """Set DS, ES and, for a 3D routine, the video mode, as the key loop has them when it calls a routine."""
+        video, maze = self.machine.video, self.machine.program.source_map.find("_MAZE")
+        if graphics and not video.graphics:
+            video.set_mode(GRAPHICS_MODE)
+            self.set_byte("VidMode", 0, 1)
+        self.regs.ds = maze.segment if maze else self.regs.cs
+        self.regs.es = (GRAPHICS_MEMORY if video.graphics else TEXT_MEMORY) >> 4
 
     @property
     def maze(self) -> bytes:

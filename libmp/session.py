@@ -18,6 +18,8 @@ _PAGES = {"3D routines": routines_of("mp4", "mp3"), "back": routines_of("mp5")} 
 
 
 class MazeSession(Session):
+    allows_swaps = True
+
     def __init__(self, game: Game, board: Board, library: Iterable[str], record_path: bool = False) -> None:
         self.game = game
         self._solvable = board.solvable
@@ -36,12 +38,12 @@ class MazeSession(Session):
         names = [routine.name for routine in routines]
         rows: list[list[Span]] = [[], []]
         for index, name in enumerate(names):
-            supplier = ("lib ", _LIBRARY) if self._runs_library(name) else ("asm ", _ASSEMBLY)
+            supplier = ("lib ", _LIBRARY) if self.runs_library(name) else ("asm ", _ASSEMBLY)
             rows[index >= (len(names) + 1) // 2] += [(f" F{index + 1} ", _KEY), (f"{name} ", _NAME), supplier]
         rows[self._page].append((f" F8 {other_page}", _KEY))
         return rows
 
-    def _runs_library(self, name: str) -> bool:
+    def runs_library(self, name: str) -> bool:
         """Also true of a starter's stub, which is assembly only in name."""
         entry, twin = self.game.entries[name], self.machine.program.source_map.find(f"Lib{name}")
         calls_twin = twin and (entry + 3 + self.machine.cpu.word(entry + 1) - twin.address) % 0x10000 == 0
@@ -51,7 +53,7 @@ class MazeSession(Session):
         routines = {f"f{index}": routine.name for index, routine in enumerate(list(_PAGES.values())[self._page], 1)}
         if name == _PAGE_KEY:
             self._page ^= 1
-        elif name in routines:
+        elif name in routines and self.allows_swaps:
             self.game.swap(routines[name], to_library=not self.game.uses_library(routines[name]))
         return name == _PAGE_KEY or name in routines
 

@@ -13,7 +13,7 @@ MISTAKES = {
     "adv_changes_es": ("Adv", "mov bh, 0", "mov bh, 0\n push ds\n pop es", "changed ES"),
     "adv_trusts_bh": ("Adv", "mov bh, 0", "", "_POS should be"),
     "adv_indexes_words_as_bytes": ("Adv", "shl bx, 1", "", "_POS should be"),
-    "adv_trusts_si": ("Adv", "mov si, [_POS]", "", "_POS should be"),
+    "adv_trusts_si": ("Adv", "mov si, [_POS]", "", "wrong SI"),
     "adv_walks_through_walls": ("Adv", "je .blocked", "", "moved into a wall"),
     "adv_forgets_pos": ("Adv", "mov [_POS], di", "", "did not store the new position in _POS"),
     "adv_refuses_the_exit": (

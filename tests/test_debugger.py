@@ -319,6 +319,9 @@ def test_call_shows_what_changed():
     assert "[_POS]: 0x00F1 = 241 (row 3, col 1, HALL) -> 0x00A1 = 161 (row 2, col 1, HALL)" in shown
     assert bytes(debug.debugger.regs) == before
     assert "AH: 0x00 = 0 -> 0x01 = 1" in debug("call LibAdv al = WEST, bx=1")
+    assert "[_POS]" in debug("call Adv al=NORTH")
+    assert "drew on the screen" in debug("call DrawBox dx=0 cx=2 bx=1 al=4")
+    assert debug.debugger.machine.video.frame().data[:3] == b"\4\4\0"
     assert "undone" in game("")("call kbdin")
 
 
@@ -376,6 +379,20 @@ def test_expressions(text, value):
     assert game().value(text) == value
 
 
+def test_other_gdb_habits():
+    debug = game()
+    assert "1: [_POS]: 0x00F1" in debug("display [_POS]", "break Adv", "c")
+    assert "call    Adv" in debug("frame 1")
+    assert "AL=1 (EAST)" in debug("condition 1 al == EAST", "undisplay", "c")
+    assert "reached the exit" in debug("clear Adv", "c")
+    assert len(debug("list 3,5").splitlines()) == 3
+    assert len(debug("help").splitlines()) < 23
+
+
+def test_a_deep_backtrace_is_cut_short():
+    assert len(plain("f: call f")("c", "bt").splitlines()) == 101
+
+
 def test_print_and_examine():
     debug = game()
     assert debug("p -80") == "0xFFB0 = -80\n"
@@ -403,6 +420,9 @@ def test_print_and_examine():
         ("delete 9", "no breakpoint"),
         ("source gone.txt", "cannot read it"),
         ("finish", "no caller"),
+        ("break Adv if _POS == 241", "write [_POS]"),
+        ("watch 5", "never changes"),
+        ("set Adv = 5", "not a register"),
     ],
 )
 def test_a_slip_gets_one_line_and_changes_nothing(command, words):

@@ -83,6 +83,53 @@ def test_the_library_earns_nothing_by_any_route(write, old, new, expected):
     assert statuses(graded(write("a.asm", CORRECT.replace(old, new)))) == expected.split()
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("mov bp, di", "call Adv\n mov [_POS], si\n mov di, si\n cmp ah, 0\n jne .return\n mov bp, di"),  # probes first
+        ("mov cl, [_MAZE + di]", "mov cl, [underfoot]"),  # relies on its own Adv
+    ],
+)
+def test_unusual_but_sound_habits(write, old, new):
+    source = CORRECT.replace(old, new).replace("pop bx ; Adv's", "mov bl, [_MAZE + di]\n mov [underfoot], bl\n pop bx")
+    assert graded(write("a.asm", source + "underfoot: db 0")).score == 50
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("ret ; from Adv", "", "a.asm:23: warning: this line runs on into AutoAdv"),
+        ("ret ; from AutoSolve", "rte", "`rte` is taken for a label, which nothing uses; did you mean ret?"),
+        ("AutoSolve:", "section .data\nflag: db 0\nsegment code\nAutoSolve:", "flag is outside the segment that DS"),
+    ],
+)
+def test_slips_that_nasm_accepts_get_a_note(write, old, new, words):
+    assert words in " ".join(graded(write("a.asm", CORRECT.replace(old, new))).notes)
+
+
+def test_the_wrong_part_gets_a_pointer(write):
+    assert graded(write("a.asm", starter("mp3"))).notes == ["It has routines of mp3: for those, use --part mp3."]
+
+
+def test_backups_are_passed_over_and_named(write, tmp_path):
+    write("me/MP3.ASM", CORRECT)
+    write("me/MP3 - Copy.ASM", starter("mp4"))
+    (result,) = mousetrap_json("grade", tmp_path / "me")
+    assert result["score"] == 50 and "passed over" in result["notes"][0]
+    inner = zipped(tmp_path / "inner.zip", {"mp4.asm": source_of("adv_sets_df"), "old/mp4.asm": CORRECT})
+    result = graded(zipped(tmp_path / "outer.zip", {"inner.zip": inner.read_bytes()}))
+    assert result.routines["Adv"].failures[0].file == f"{tmp_path}/outer.zip/inner.zip/mp4.asm"
+
+
+def test_a_replay_ends_as_the_grading_did(write):
+    shown = mousetrap(
+        "debug", write("a.asm", source_of("adv_spins")), "--case", "Adv-1", stdin="use lib Adv\nc\n"
+    ).stdout
+    assert "in a grading case" in shown and "a.asm:9: never ends" in shown
+    shown = mousetrap("debug", write("a.asm", source_of("adv_changes_the_rate")), "--case", "Adv-1", stdin="c\n").stdout
+    assert "a.asm:18: wrote to memory" in shown
+
+
 def model_with(write, file, old, new):
     for path in ASM.rglob("*.asm"):
         text = path.read_text()
@@ -112,6 +159,10 @@ def test_drawing_mistakes(write, part, old, new, routine, words):
     result = graded(model_with(write, f"{part}.asm", old, new), part)
     assert [name for name, verdict in result.routines.items() if not verdict.points] == [routine]
     assert words in result.routines[routine].failures[0].message
+
+
+def test_a_blank_may_have_any_ink(write):
+    assert graded(model_with(write, "mp3.asm", "ENDCH, HALLCH", "ENDCH, 0720h"), "mp3").score == 22
 
 
 def test_the_help_rows_are_the_students_own(write):

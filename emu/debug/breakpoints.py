@@ -35,6 +35,8 @@ class Point:
         self.condition = parse(self.condition_text, machine) if self.condition_text else None
         if self.is_watch:
             self.expression = parse(self.where, machine)
+            if self.expression.is_constant:
+                raise UserError(f"{self.where} never changes; write [{self.where}] for the memory there")
             self.span = memory_span(machine, self.expression)
         elif interrupt := re.fullmatch(r"int\s+(.+)", self.where, re.I):
             self.interrupt = parse(interrupt[1], machine).value()

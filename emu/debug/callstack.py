@@ -4,6 +4,7 @@ Assembly has no frame pointers, so a stacked word counts as a return address if 
 """
 
 from collections.abc import Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 from emu.cpu import opcodes
@@ -11,6 +12,7 @@ from emu.library import RESUME, Library
 from emu.machine import Machine
 
 _UNKNOWN_STACK_DEPTH = 512
+_LONGEST_CHAIN = 12
 
 
 class Return(NamedTuple):
@@ -86,3 +88,10 @@ def own_place(machine: Machine) -> int:
     if not machine.in_host_code(machine.regs.pc):
         return machine.regs.pc
     return next((found.call for found in returns(machine) if found.call is not None), machine.regs.pc)
+
+
+def call_chain(machine: Machine) -> str:
+    """`Adv < AutoAdv < AutoSolve x12 < ..start`"""
+    runs = [(name, len(list(run))) for name, run in groupby(frame.routine for frame in backtrace(machine))]
+    names = [name + f" x{count}" * (count > 1) for name, count in runs]
+    return " < ".join(names if len(names) <= _LONGEST_CHAIN else [*names[:_LONGEST_CHAIN], "..."])

@@ -2,7 +2,7 @@
 
 from emu.cpu import opcodes
 from emu.debug import past
-from emu.debug.callstack import backtrace, returns
+from emu.debug.callstack import backtrace, own_place, returns
 from emu.debug.contracts import Breach, CallMonitor, find_culprit
 from emu.debug.course import Course, Misstep
 
@@ -122,7 +122,7 @@ class Checks:
                 ((clean + dirty) // 2, dirty) if self._read_code() == self._code else (clean, (clean + dirty) // 2)
             )
         history.go_to(clean)
-        frames, writer = backtrace(machine), machine.regs.pc
+        frames, writer = backtrace(machine), own_place(machine)
         machine.run(dirty, attended=True)  # not through the history, so a swap from the window is left out
         changes = (
             (address, old, machine.memory[address])

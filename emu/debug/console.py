@@ -12,7 +12,7 @@ from emu.debug.breakpoints import Hit
 from emu.debug.commands import find_command
 from emu.debug.engine import Debugger, Halt, Mistake
 from emu.debug.expressions import Expression, parse
-from emu.debug.reasons import describe, point_text
+from emu.debug.reasons import describe, point_text, value_text
 from emu.display.events import Request
 from emu.errors import UserError, printable
 from emu.faults import Fault
@@ -31,6 +31,7 @@ class Console:
         self.done = False
         self.last_halt: Halt = None
         self.listed: tuple[Path, int] | None = None  # where `list` carries on
+        self.displays: dict[int, str] = {}  # expressions to show at each stop
         self.repeatable = ""  # what Enter runs
         self._screen = screen
         self._regs_before = debugger.regs.copy()
@@ -43,6 +44,8 @@ class Console:
         if not match:
             return
         self.repeatable = ""
+        if player := self.debugger.runner.player:
+            player.error = ""
         try:
             command = find_command(match[1])
             command.handler(self, match[2])
@@ -68,6 +71,8 @@ class Console:
     def reload(self) -> None:
         for point in self.debugger.reload():
             self.say(f"{point_text(self.debugger, point).partition(',')[0]}, {point.where}, no longer exists.", "red")
+        for warning in self.debugger.machine.program.warnings:
+            self.say(warning)
         self._regs_before = self.debugger.regs.copy()
 
     @staticmethod
@@ -76,11 +81,10 @@ class Console:
 
     def stopped(self, halt: Halt) -> None:
         debugger, runner = self.debugger, self.debugger.runner
+        while runner.reload_if_asked(self.reload):
+            halt = debugger.run_on()
         if runner.player:
             runner.player.display.suspend()
-        if runner.reload_requested:
-            runner.reload_requested, halt = False, None
-            self.reload()
         self.last_halt, self.listed = halt, None
         if self._output:
             self.say(output_text(self._output).rstrip("\n"))
@@ -90,14 +94,29 @@ class Console:
             reason = f"{news}\n{reason}"
         if halt is not Stop.EXITED:
             self.show_context(reason)
+        for number, text in self.displays.items():
+            self.say(f"{number}: {text}: {self._displayed(text)}")
         if reason:
             self.say(reason, "bold red" if isinstance(halt, Fault | Mistake) else "bold")
+        if runner.player and not runner.player.error and isinstance(halt, Fault | Mistake):
+            runner.player.error = f"{reason.splitlines()[0]}\nThe debugger has it in the terminal. F9 starts afresh."
         self._regs_before = debugger.regs.copy()
+
+    def value_of(self, text: str) -> str:
+        expression = self.evaluate(text)
+        subject = expression.address() if expression.address else expression.register
+        return value_text(self.debugger, subject, expression.value(), expression.size)
+
+    def _displayed(self, text: str) -> str:
+        try:
+            return self.value_of(text)
+        except UserError as error:
+            return str(error)
 
     def show_context(self, reason: str) -> None:
         """Leaves room for the reason, the prompt and the command before it."""
         width, height = self._screen.size if self._screen.is_terminal else (80, 24)
-        below = sum(len(line) // width + 1 for line in reason.splitlines()) + 1
+        below = sum(len(line) // width + 1 for line in reason.splitlines()) + len(self.displays) + 1
         self.show(views.context(self.debugger, self._regs_before, width, height - below))
 
     def say(self, text: str, style: str = "") -> None:

@@ -21,6 +21,12 @@ class Course:
     def contracts(self) -> list[Contract]:
         return []
 
+    def prepare_call(self, address: int) -> None:
+        """Set what the routine there can count on, before `call` runs it."""
+        machine = self.session.machine
+        if machine.regs.ds == machine.program.psp_segment:  # the program has not yet set it
+            machine.regs.ds = machine.regs.cs
+
     def inspect(self) -> Misstep | None:
         """Called whenever a routine with a contract is called or returns."""
         return None

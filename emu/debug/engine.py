@@ -12,7 +12,6 @@ from emu.debug.callstack import returns
 from emu.debug.checks import Checks
 from emu.debug.course import Course
 from emu.debug.disassembly import disassemble
-from emu.diagnosis import diagnose
 from emu.errors import UserError
 from emu.faults import Fault
 from emu.machine import Stop
@@ -135,7 +134,7 @@ class Debugger:
         if checking and (message := self._checks.end(stuck=outcome not in (None, Stop.PAUSED))):
             return Mistake(message)
         if isinstance(outcome, Fault):
-            fault = diagnose(self.history, outcome)
+            fault = self.session.diagnose(outcome)
             return Mistake(message) if checking and (message := self._checks.explain_crash()) else fault
         if hits:
             return self._note(hits[0])

@@ -72,6 +72,7 @@ class Expression(NamedTuple):
     register: str = ""  # if it is just a register or a flag
     address: Callable[[], int] | None = None  # if it is a memory operand: where, as a linear address
     label: Label | None = None  # the label that it counts from
+    is_constant: bool = False
     segment: Callable[[], int] | None = None  # the segment that it points into, if that is not DS
 
 
@@ -157,7 +158,7 @@ class _Parser:
         if token.lower() == "seg":
             return Expression(self._unary().segment or (lambda: int(self.machine.regs.ds)))
         number = _literal(token)
-        return self._name(token) if number is None else Expression(lambda: number)
+        return self._name(token) if number is None else Expression(lambda: number, is_constant=True)
 
     def _memory(self, size: int) -> Expression:
         machine, pointer = self.machine, self.far_pointer()
@@ -183,7 +184,7 @@ class _Parser:
             return Expression(lambda: label.offset, label=label, segment=lambda: label.segment)
         constants = {known.lower(): value for known, value in source_map.constants.items()} | source_map.constants
         if (constant := constants.get(token, constants.get(name))) is not None:
-            return Expression(lambda: constant)
+            return Expression(lambda: constant, is_constant=True)
         if name in FLAGS:
             return Expression(lambda: int(bool(regs.flags & FLAGS[name])), 1, name)
         if not re.match(r"[^\W\d]|[.$?@]", token):
@@ -198,7 +199,11 @@ def symbols(machine: Machine) -> list[str]:
 
 def _combine(symbol: str, function: Callable[[int, int], int], left: Expression, right: Expression) -> Expression:
     first, second = left.value, right.value
-    combined = Expression(lambda: int(function(first(), second())))
+    if symbol in ("==", "=", "!=", "<>") and left.label and right.is_constant:
+        raise UserError(
+            f"{left.label.name} is an address, which never changes; write [{left.label.name}] for its contents"
+        )
+    combined = Expression(lambda: int(function(first(), second())), is_constant=left.is_constant and right.is_constant)
     if symbol not in "+-" or (symbol == "-" and right.label):
         return combined
     base = right if right.label or not left.segment else left

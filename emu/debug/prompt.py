@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from io import FileIO
 from queue import Empty, SimpleQueue
 from threading import Thread
@@ -10,23 +11,26 @@ from threading import Thread
 from emu.debug.commands import COMMANDS
 from emu.debug.console import Console
 from emu.debug.expressions import symbols
-from emu.display.events import Request
+from emu.display.events import FunctionKey, Request
+from emu.player import Player
 
 PROMPT = "(mousetrap) "
 
-_PAUSED = "Stopped in the debugger. Type `continue` there to go on."
+_PAUSED = "Stopped in the debugger. Type `continue` there, or F9 to start afresh."
 _REDRAW_INTERVAL = 0.02
+
+_Answer = Callable[[str], None]  # ends the prompt as if this line had been typed
 
 
 def interact(console: Console) -> None:
-    read, cancel = _line_editor(console) if sys.stdin.isatty() and sys.stdout.isatty() else (_read_piped, None)
+    read, answer = _line_editor(console) if sys.stdin.isatty() and sys.stdout.isatty() else (_read_piped, None)
     while not console.done:
         player = console.debugger.runner.player
-        line = _while_drawing(console, read, cancel) if player and player.display.is_separate else read()
+        line = _while_drawing(console, player, read, answer) if player and player.display.is_separate else read()
         if line is None:
             return
         console.debugger.runner.request = None
-        console.execute(line if line.strip() or not cancel else console.repeatable)
+        console.execute(line if line.strip() or not answer else console.repeatable)
 
 
 def _read_piped() -> str | None:
@@ -35,7 +39,7 @@ def _read_piped() -> str | None:
         return stdin.readline().decode("utf-8-sig", "replace") or None
 
 
-def _line_editor(console: Console) -> tuple[Callable[[], str | None], Callable[[], None]]:
+def _line_editor(console: Console) -> tuple[Callable[[], str | None], _Answer]:
     from prompt_toolkit import PromptSession
     from prompt_toolkit.completion import DynamicCompleter, WordCompleter
     from prompt_toolkit.shortcuts import CompleteStyle
@@ -58,24 +62,28 @@ def _line_editor(console: Console) -> tuple[Callable[[], str | None], Callable[[
         except EOFError:
             return None
 
-    def cancel() -> None:
-        if session.app.loop:
-            session.app.loop.call_soon_threadsafe(lambda: session.app.exit(exception=EOFError))
+    def answer(line: str) -> None:
+        app = session.app
+        if app.loop:
+            app.loop.call_soon_threadsafe(lambda: app.is_done or app.exit(result=line))
 
-    return read, cancel
+    return read, answer
 
 
-def _while_drawing(console: Console, read: Callable[[], str | None], cancel: Callable[[], None] | None) -> str | None:
+def _while_drawing(
+    console: Console, player: Player, read: Callable[[], str | None], answer: _Answer | None
+) -> str | None:
     """SDL needs the main thread, so the reading happens in another."""
     runner, lines = console.debugger.runner, SimpleQueue[str | None]()
-    reader = Thread(target=lambda: lines.put(read()), daemon=True)
-    reader.start()
-    while runner.player and runner.player.keep_alive(runner.session, _PAUSED) and runner.request is not Request.QUIT:
-        try:
+    Thread(target=lambda: lines.put(read()), daemon=True).start()
+    while True:
+        events = player.keep_alive(runner.session, _PAUSED)
+        if Request.QUIT in events or runner.request is Request.QUIT:
+            if not answer:
+                return None
+            answer("quit")
+        elif FunctionKey("f9") in events and answer:
+            runner.reload_requested = True
+            answer("continue")
+        with suppress(Empty):
             return lines.get(timeout=_REDRAW_INTERVAL)
-        except Empty:
-            continue
-    if cancel:
-        cancel()
-        reader.join(1)
-    return None

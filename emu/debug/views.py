@@ -6,7 +6,7 @@ from pathlib import Path
 from rich.text import Text
 
 from emu.cpu import Registers
-from emu.debug.callstack import Frame, backtrace, own_place, returns
+from emu.debug.callstack import Frame, call_chain, own_place, returns
 from emu.debug.disassembly import Instruction, disassemble, segment_of, will_jump
 from emu.debug.engine import Debugger
 from emu.debug.expressions import FLAGS
@@ -100,15 +100,6 @@ def frame_text(debugger: Debugger, frame: Frame) -> str:
     return frame.routine + (" (library)" if frame.address is None else f" at {line}" if line else "")
 
 
-def _call_chain(debugger: Debugger) -> Text:
-    names: list[tuple[str, int]] = []
-    for frame in backtrace(debugger.machine):
-        repeats = names.pop()[1] if names and names[-1][0] == frame.routine else 0
-        names.append((frame.routine, repeats + 1))
-    chain = " < ".join(name + f" x{count}" * (count > 1) for name, count in names)
-    return Text.assemble(("calls ", RULE), chain)
-
-
 def _rule(title: str, width: int) -> Text:
     return Text.assemble(("── ", RULE), (title, "bold"), (" " + "─" * width, RULE))
 
@@ -146,5 +137,9 @@ def context(debugger: Debugger, before: Registers, width: int, height: int) -> l
     title = source_map.name(place) or f"{machine.regs.cs:04X}:{machine.regs.ip:04X}"
     right = [_rule("stack", width), *stack(debugger, code_rows)]
     rows += _beside([_rule(title, width), *code], right, width, min(_STACK_WIDTH, width // 3))
-    rows += [_rule("registers", width), *registers(debugger, before), _call_chain(debugger)]
+    rows += [
+        _rule("registers", width),
+        *registers(debugger, before),
+        Text.assemble(("calls ", RULE), call_chain(machine)),
+    ]
     return [_fit(row, width) for row in rows]

@@ -15,7 +15,7 @@ from emu.errors import printable
 from emu.faults import Fault, Kind
 from emu.machine import Stop
 from emu.pc.charset import output_text
-from emu.pc.console import STDOUT, PipedInput
+from emu.pc.console import STDERR, STDOUT, PipedInput
 from emu.runner import Runner
 from libmp.cli.launching import Launcher, launch_options
 from libmp.session import MazeSession
@@ -70,17 +70,24 @@ def _write_output(data: bytes, handle: int) -> None:
     stream.buffer.flush()
 
 
+def _show_screen(rows: list[str], printed: str) -> None:
+    """The screen is the result of a program that printed nothing. Beside DOS output, it is only a message."""
+    if any(rows) and not printed:
+        click.echo("\n".join(rows).rstrip())
+    elif sys.stderr.isatty() and any(row not in printed for row in rows):
+        click.echo("\n".join(["", "The screen at the end:", *rows]).rstrip(), err=True)
+
+
 def _report(runner: Runner, outcome: Stop | Fault, as_json: bool) -> None:
     session = runner.session
     machine, frame = session.machine, session.machine.video.frame()
     if as_json:
         print(json.dumps(session.report(outcome)))
-    elif any(machine.console.written.values()):
+    else:
         runner.output = _write_output
         runner.flush()
-    elif not frame.graphics and (outcome is Stop.EXITED or not runner.player):
-        screen = "\n".join(row.rstrip() for row in frame.text()).rstrip()
-        click.echo(screen, nl=bool(screen))
+        if not (frame.graphics or machine.console.written[STDERR]) and (outcome is Stop.EXITED or not runner.player):
+            _show_screen([row.rstrip() for row in frame.text()], output_text(machine.console.transcript()))
     if isinstance(outcome, Fault):
         click.echo(printable(session.describe(outcome)), err=True)
     elif outcome is Stop.WAITING and not as_json:

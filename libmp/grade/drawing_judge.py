@@ -20,9 +20,6 @@ class DrawingJudge(Judge):
         self.expected = b""
         self._graphics = graphics
         self._judged = FRAME if graphics else TEXT_SCREEN[: 2 * MAZESIZE]  # the last two rows are the student's own
-        if graphics:
-            self.machine.video.set_mode(0x13)
-            game.set_byte("VidMode", 0, 1)
         area, old = (FRAME, bytes([_OLD_PIXEL]) * len(FRAME)) if graphics else (TEXT_SCREEN, _OLD_TEXT)
         self.memory[area.start : area.stop] = old
 
@@ -37,6 +34,10 @@ class DrawingJudge(Judge):
         if actual == expected:
             return
         wrong = [at for at, pair in enumerate(zip(actual, expected, strict=True)) if pair[0] != pair[1]]
+        if not self._graphics:
+            wrong = [at for at in wrong if not (_is_blank(actual, at) and _is_blank(expected, at))]
+        if not wrong:
+            return
         first, address = wrong[0], self._judged[wrong[0]]
         if self._graphics:
             wanted, found = (
@@ -52,6 +53,11 @@ class DrawingJudge(Judge):
         raise mistake(
             "drew a wrong cell", f"row {row}, col {column} should be {wanted}, and is {found}", written=address
         )
+
+
+def _is_blank(screen: bytes, at: int) -> bool:
+    """A space on black looks the same in any ink."""
+    return screen[at & ~1] == ord(" ") and screen[at | 1] < 0x10
 
 
 def _cell_text(cell: bytes) -> str:

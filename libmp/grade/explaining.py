@@ -1,18 +1,19 @@
 """From a failed case to a failure that teaches: the line responsible, the inputs and a picture."""
 
 import shlex
+from dataclasses import replace
 
 from emu.debug.contracts import find_culprit
-from emu.debug.past import actor_at, last_memory_write
+from emu.debug.past import actor_at, excursion, last_memory_write
 from emu.diagnosis import diagnose
 from emu.faults import Fault
 from emu.history import History
+from libmp.grade.building import Built
 from libmp.grade.case import Case
 from libmp.grade.cases import CaseId
 from libmp.grade.harness import Harness
 from libmp.grade.judge import Mistake
 from libmp.grade.results import Failure
-from libmp.grade.submissions import Built
 from libmp.maze.board import COLUMNS, HEADING_NAMES, MAZESIZE, ROWS, WALL, position_text
 from libmp.routines import DECLARED
 
@@ -26,8 +27,8 @@ def explain(harness: Harness, case_id: CaseId, fault: Fault, built: Built) -> Fa
     harness.prepare(case_id)
     history = History(machine)
     harness.run(history)
-    fault = diagnose(history, fault)
-    line = machine.program.source_map.line_at(_culprit(history, fault) or fault.address)
+    fault = blame(history, fault)
+    line = machine.program.source_map.line_at(fault.address)
     if isinstance(fault, Mistake):
         summary, message, frames = fault.summary, f"{name} {fault.message}.", fault.frames
     else:
@@ -49,6 +50,13 @@ def explain(harness: Harness, case_id: CaseId, fault: Fault, built: Built) -> Fa
         shlex.join(["mousetrap", "debug", built.submission.argument, "--case", str(case_id)]),
         frames,
     )
+
+
+def blame(history: History, fault: Fault) -> Fault:
+    """As `diagnose`, but a wrong value is laid at the line that wrote it."""
+    fault = diagnose(history, fault)
+    with excursion(history):
+        return replace(fault, address=_culprit(history, fault) or fault.address)
 
 
 def _culprit(history: History, fault: Fault) -> int | None:

@@ -28,6 +28,7 @@ def as_json(results: list[Result]) -> str:
         [
             {"submission": result.submission, "score": result.score, "max_score": result.max_score}
             | {"routines": {name: routine(verdict) for name, verdict in result.routines.items()}}
+            | {"notes": result.notes}
             | ({"error": result.error} if result.error else {})
             for result in results
         ],
@@ -49,7 +50,7 @@ def write_csv(results: list[Result], path: Path) -> None:
             unscored = [
                 f"{name}: {v.status}." for name, v in result.routines.items() if v.status in ("library", "missing")
             ]
-            notes = " ".join([first_problem(result), *([] if result.error else unscored)]).strip()
+            notes = " ".join([first_problem(result), *([] if result.error else unscored), *result.notes]).strip()
             writer.writerow([_cell(result.submission), result.score, result.max_score, *points, _cell(notes)])
 
 
@@ -87,7 +88,7 @@ def write_gradescope(result: Result, path: Path) -> None:
         }
         for name, verdict in result.routines.items()
     ]
-    output = printable(result.error) or f"Score: {result.score}/{result.max_score}"
+    output = printable(result.error or "\n".join([f"Score: {result.score}/{result.max_score}", *result.notes]))
     report = {"score": result.score, "output": output, "output_format": "text", "test_output_format": "text"}
     path.write_text(json.dumps(report | {"tests": tests}, indent=1), encoding="utf-8")
 

@@ -8,13 +8,14 @@ from emu.debug.profile import profile
 from emu.errors import UserError
 from emu.toolchain.program import Program
 from libmp.assets import GAME
+from libmp.grade.building import Built, build_submission
 from libmp.grade.cases import CaseId, cases
 from libmp.grade.explaining import explain
 from libmp.grade.harness import STACK, Harness
 from libmp.grade.judge import Mistake
 from libmp.grade.results import Cost, Result, Verdict
-from libmp.grade.submissions import Built, Submission, build_submission
-from libmp.routines import routines_of
+from libmp.grade.submissions import Submission
+from libmp.routines import COURSE_ROUTINES, routines_of
 
 _ENOUGH_FAILURES = 4  # later ones are nearly always the same mistake again
 
@@ -41,13 +42,22 @@ def grade(submission: Submission, settings: Settings) -> Result:
         # The handout lets routines differ from the library's in small ways, such as which SI AutoAdv
         # returns. One that relies on its author's own reading is right too, if that author's routine is.
         sound = [name for name, earlier in verdicts.items() if earlier.status == "passed"]
-        if verdict.status == "failed" and sound and routine.name == "AutoSolve":
+        if verdict.status == "failed" and sound:
             retried = _judge(built, routine.name, settings.seed, sound)
             verdict = retried if retried.status != "failed" else verdict
         verdicts[routine.name] = verdict
     if settings.with_costs:
         _add_costs(built.program, verdicts, settings)
-    return Result(submission.name, verdicts)
+    notes = built.notes
+    if all(verdict.status == "missing" for verdict in verdicts.values()):
+        others = {routine.part for name, routine in COURSE_ROUTINES.items() if _has_own(built.program, name)}
+        notes += [f"It has routines of {part}: for those, use --part {part}." for part in sorted(others)]
+    return Result(submission.name, verdicts, notes=notes)
+
+
+def _has_own(program: Program, name: str) -> bool:
+    label = program.source_map.find(name)
+    return bool(label and program.source_map.line_at(label.address))
 
 
 def _judge(built: Built, name: str, seed: int, own: Collection[str] = ()) -> Verdict:

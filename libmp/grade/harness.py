@@ -25,10 +25,11 @@ from libmp.routines.declaration import Body
 
 GRADER = "..grader"  # the stub that the routine returns to
 STACK = 0x9000, 0xC000  # the grader's own, whatever size the submission's is
+MEMORY_LIMIT = 0x70000  # for the submission
 
 _GARBAGE_REGISTERS = ("ax", "bx", "cx", "dx", "si", "di", "bp")
 _ARITHMETIC_FLAGS = Flag.CF | Flag.PF | Flag.AF | Flag.ZF | Flag.SF | Flag.OF
-_UNUSED_SEGMENT = 0x7000
+_UNUSED_SEGMENT = MEMORY_LIMIT >> 4
 
 
 class Harness:
@@ -45,6 +46,7 @@ class Harness:
                 game.swap(other, to_library=True)
         for variable in ("mazemode", "VidMode"):
             game.set_byte(variable, 0, 0)
+        game.set_segments(graphics="frame" in routine.writes)
 
         self.judge: Judge = machine.plug(
             JUDGES[name](game) if name in JUDGES else DrawingJudge(game, "frame" in routine.writes)
@@ -131,9 +133,6 @@ class Harness:
         for name in _GARBAGE_REGISTERS:  # now and then zeros, which hide some mistakes and show others
             setattr(regs, name, dice.roll(0x2000, 0xFFFF) if case_id.number % 7 else 0)
         regs.flags = regs.flags & ~_ARITHMETIC_FLAGS | dice.roll(0, 0xFFF) & _ARITHMETIC_FLAGS
-        maze = self.machine.program.source_map.find("_MAZE")
-        regs.ds = maze.segment if maze else self._return.segment
-        regs.es = (FRAME if "frame" in self.routine.writes else TEXT_SCREEN).start >> 4  # as the key loop leaves it
         regs.es = _UNUSED_SEGMENT if case.foreign_es else regs.es
         for name, value in case.inputs.items():
             setattr(regs, name, value)
@@ -151,8 +150,15 @@ class Harness:
         elif outcome is Stop.WAITING:
             error = mistake("waits for a key", "it must run without one")
         else:
-            error = mistake("never ends", f"it was still running, in an endless loop, after {budget:,} instructions")
-        error.address, error.tick = machine.regs.pc, machine.cpu.ticks
+            return self.overrun()
+        return self._placed(error)
+
+    def overrun(self) -> Fault:
+        detail = f"it was still running, in an endless loop, after {self.judge.budget():,} instructions"
+        return self._placed(mistake("never ends", detail))
+
+    def _placed(self, error: Mistake) -> Fault:
+        error.address, error.tick = self.regs.pc, self.machine.cpu.ticks
         return error
 
     @property
@@ -187,7 +193,8 @@ class Harness:
                     at for at in span[::256] if not memory.startswith(before[at : min(at + 256, span.stop)], at)
                 )
                 address = next(at for at in range(start, span.stop) if memory[at] != before[at])
-                detail = f"{self._describe(address)} changed from 0x{before[address]:02X} to 0x{memory[address]:02X}"
+                old = f"from 0x{before[address]:02X} " * (address not in self.machine.traps)  # that byte was ours
+                detail = f"{self._describe(address)} changed {old}to 0x{memory[address]:02X}"
                 raise mistake("wrote to memory that is not its to change", detail, written=address)
 
     def _describe(self, address: int) -> str:

@@ -6,6 +6,7 @@ from itertools import product
 from libmp.grade.boards import changed, dead_ends, drawn, generated, open_headings, positions, with_marks
 from libmp.grade.case import Case, Dice, cases_for
 from libmp.maze.board import (
+    BACK,
     CELL_NAMES,
     COLUMNS,
     DECPOS,
@@ -80,8 +81,7 @@ def _auto_adv(dice: Dice) -> Iterator[Case]:
         board = with_marks(generated(rows, columns, style, dice), dice)
         for start, heading in dice.some(_departures(board), count):
             yield Case(f"a {style} maze", board._replace(start=start), {"al": heading})
-    board = _serpentine(dice)
-    yield Case("a very long corridor", board, {"al": open_headings(board.cells, board.start)[0]})
+    yield _setting_out("a very long corridor", _serpentine(dice))
 
     for heading in range(4):
         yield Case("a start in mid-corridor", drawn(" #####/   S  / #####", dice), {"al": heading}, advice=True)
@@ -95,11 +95,16 @@ def _serpentine(dice: Dice) -> Board:
     return drawn("S" + "/".join(rows)[1:], dice)
 
 
+def _setting_out(title: str, board: Board) -> Case:
+    """From a dead end, facing the way out."""
+    return Case(title, board, {"al": open_headings(board.cells, board.start)[0]})
+
+
 @cases_for("AutoSolve")
 def _auto_solve(dice: Dice) -> Iterator[Case]:
     for title, picture in _PUZZLES.items():
-        for heading in range(4):
-            yield Case(title, drawn(picture, dice), {"al": heading}, typical=title == "no way out, with a loop")
+        for _ in range(4):
+            yield _setting_out(title, drawn(picture, dice))._replace(typical=title == "no way out, with a loop")
     sizes = [(7, 11), (9, 15)]
     for (rows, columns), style in [
         *product(sizes, ("perfect", "looped", "rooms")),
@@ -110,16 +115,20 @@ def _auto_solve(dice: Dice) -> Iterator[Case]:
         while not dead_ends(board):
             board = generated(rows, columns, style, dice)
         board = board._replace(start=dice.pick(dead_ends(board)))
-        yield Case(f"a {style} maze", board, {"al": dice.roll(0, 3)})
+        yield _setting_out(f"a {style} maze", board)
         if rows < ROWS and DECPOS in board.cells:
             no_exit = changed(board, dict.fromkeys(positions(board, ENDPOS), HALL))  # it was in a corner
-            yield Case(f"a {style} maze with no way out", no_exit, {"al": dice.roll(0, 3)})
+            yield _setting_out(f"a {style} maze with no way out", no_exit)
 
+    board = drawn(_PUZZLES["one junction"], dice)
+    yield Case(
+        "a start that faces a wall", board, {"al": open_headings(board.cells, board.start)[0] ^ BACK}, advice=True
+    )
     for heading in range(4):
         yield Case("a start in mid-corridor", drawn(" ### #/  S   / ###E#", dice), {"al": heading}, advice=True)
     for title, picture in _SEALED.items():
         yield Case(title, drawn(picture, dice), {"al": dice.roll(0, 3)}, advice=True)
     board = drawn(_PUZZLES["a branch to back out of"], dice)
     marked = changed(board, dict.fromkeys(positions(board, DECPOS), FINPOS))
-    yield Case("marks left by an earlier search", marked, {"al": 0}, advice=True)
-    yield Case("a key waiting", drawn(_PUZZLES["a loop"], dice), {"al": 0}, advice=True, key_waiting=True)
+    yield _setting_out("marks left by an earlier search", marked)._replace(advice=True)
+    yield _setting_out("a key waiting", drawn(_PUZZLES["a loop"], dice))._replace(advice=True, key_waiting=True)

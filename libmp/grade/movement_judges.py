@@ -55,6 +55,8 @@ class AdvJudge(_MoveJudge):
         blocked = cells[ahead] == WALL
         end = start if blocked else ahead
         self.track = [start, position]
+        if position == start:  # a wrong start explains a missing move
+            self._expect_position("si", "the old position", [start])
         if position != end:
             if position == ahead:
                 summary = "moved into a wall"
@@ -86,6 +88,8 @@ class WalkJudge(_MoveJudge):
         self._entry_di = self.regs.di
         self._drawn_at, self._drawn_heading = case.board.start, case.inputs["al"]
         self._delayed = True
+        self._unseen: int | None = None  # a move that may yet be taken back
+        self._probed = False
         self._idle_calls = 0
         self._passes: dict[int, int] = {}
 
@@ -94,10 +98,12 @@ class WalkJudge(_MoveJudge):
         return 100_000 + 2_000 * (MAZESIZE - cells.count(WALL)) + 20_000 * cells.count(DECPOS)
 
     def on_delay(self) -> None:
+        self._settle()
         self._delayed = True
         self._note_call()
 
     def on_draw(self) -> None:
+        self._settle()
         regs, here = self.regs, self.track[-1]
         if regs.di != here:
             raise mistake(
@@ -119,15 +125,24 @@ class WalkJudge(_MoveJudge):
             )
 
     def on_move(self, position: int) -> None:
-        track, cells = self.track, self.case.board.cells
-        here = track[-1]
-        if position == here:
+        """A step that is undone before anyone sees it is only a way of looking."""
+        if self._unseen is not None and position == self.track[-1]:
+            self._unseen, self._probed = None, True
+        elif position != self._unseen:
+            self._settle()
+            self._unseen = position if position != self.track[-1] else None
+
+    def _settle(self) -> None:
+        track, cells, position, self._unseen = self.track, self.case.board.cells, self._unseen, None
+        if position is None:
             return
+        here, written = track[-1], self.game.addresses["_POS"]
         track.append(position)
         if position - here not in STEPS:
-            raise mistake("made the mouse jump", f"it must walk, but _POS went from {_at(here)} to {_at(position)}")
+            detail = f"it must walk, but _POS went from {_at(here)} to {_at(position)}"
+            raise mistake("made the mouse jump", detail, written=written)
         if cells[position] == WALL:
-            raise mistake("moved into a wall", f"at {_at(position)}")
+            raise mistake("moved into a wall", f"at {_at(position)}", written=written)
         self._expect_drawn(here)
         if not self._delayed and cells[here] == HALL:
             raise mistake("did not call Delay between two moves", f"before and after {_at(here)}")
@@ -193,8 +208,11 @@ class AutoAdvJudge(WalkJudge):
         raise mistake(summary, f"from {_at(here)} it should go to {_at(route[index])}, and went to {_at(position)}")
 
     def finish(self) -> None:
+        self._settle()
         track, cells = self.track, self.case.board.cells
         if not self._sealed and track not in self._routes:
+            if self._probed and len(track) == 1:
+                self._expect_drawn(self._routes[0][1])
             ways = open_headings(cells, track[-1])
             place = (
                 "in a dead end" if len(ways) == 1 else "in mid-corridor" if ways[0] ^ ways[1] == BACK else "at a corner"
@@ -215,6 +233,7 @@ class AutoSolveJudge(WalkJudge):
             raise mistake("explores the same corridors again and again, and may never end", detail)
 
     def finish(self) -> None:
+        self._settle()
         (cells, start), end = self.case.board, self.track[-1]
         region = reachable(cells, COLUMNS, start)
         solvable, solved = any(cells[position] == ENDPOS for position in region), cells[end] == ENDPOS

@@ -4,24 +4,35 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from emu.errors import UserError
+from emu.faults import Fault
 from emu.history import History
 from emu.session import Session
 from libmp.assets import GAME
+from libmp.grade.building import build_submission
 from libmp.grade.cases import CaseId
-from libmp.grade.explaining import describe_inputs
+from libmp.grade.explaining import blame, describe_inputs
 from libmp.grade.harness import Harness
-from libmp.grade.submissions import Submission, build_submission
+from libmp.grade.submissions import Submission
 from libmp.routines import DECLARED
 from libmp.session import MazeSession
 
 
 class CaseSession(MazeSession):
+    allows_swaps = False
+
     def __init__(self, harness: Harness, case_id: CaseId) -> None:
         super().__init__(harness.game, case_id.case.board, library=())
         self._harness, self._case_id = harness, case_id
         harness.prepare(case_id)
         self.tracker.heading = case_id.case.inputs.get("al", 0) & 3
         self.history = History(self.machine)
+        self.tick_limit = harness.judge.budget()
+
+    def overrun(self) -> Fault:
+        return self._harness.overrun()
+
+    def diagnose(self, fault: Fault) -> Fault:
+        return blame(self.history, fault)
 
     def news(self) -> str:
         return f"{self._case_id.routine} has returned, and passes {self._case_id}." if self._harness.returned else ""

@@ -45,6 +45,7 @@ class Result:
     submission: str
     routines: dict[str, Verdict]
     error: str = ""
+    notes: list[str] = field(default_factory=list)  # warnings, and files that were passed over
 
     @property
     def score(self) -> int:

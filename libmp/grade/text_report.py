@@ -58,6 +58,9 @@ def student_report(result: Result) -> Iterator[str]:
         status = style(f"{verdict.status:<9}", fg=_COLOURS[verdict.status], bold=True)
         yield f"  {name:<17}{verdict.points:>2}/{verdict.max_points:<3} {status}{summary}"
         yield from (f"      {line}" for line in details)
+    yield from (style(f"  {one_line(note)}", fg="yellow") for note in result.notes)
+    if any(verdict.failures for verdict in result.routines.values()):
+        yield "  Each routine is called alone: your main program does not run, and the library supplies the others."
     yield style(f"Score: {result.score}/{result.max_score}", bold=True)
 
 
@@ -82,6 +85,7 @@ def class_report(results: list[Result]) -> Iterator[str]:
         yield "  ".join(
             [f"{one_line(result.submission):<{width}}", f"{result.score:>5}", *(reason if result.error else cells)]
         )
+        yield from (f"    {one_line(note)}" for note in result.notes[:2] if result.score < result.max_score)
         mistakes.update(["could not be built"] if result.error else _mistakes(result))
     mean = sum(result.score for result in results) / len(results)
     full = sum(result.score == result.max_score for result in results)

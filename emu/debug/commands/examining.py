@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from itertools import islice, takewhile
-from textwrap import dedent
+from itertools import groupby, islice, takewhile
+from textwrap import dedent, fill
 from typing import TYPE_CHECKING
 
 from emu.debug import past, views
@@ -14,7 +14,7 @@ from emu.debug.commands.table import COMMANDS, command, find_command
 from emu.debug.disassembly import disassemble
 from emu.debug.expressions import element_size, linear_address, read
 from emu.debug.profile import profile
-from emu.debug.reasons import point_text, value_text
+from emu.debug.reasons import point_text
 from emu.errors import UserError, suggestion
 from emu.pc.charset import to_text
 
@@ -26,6 +26,7 @@ PROFILE_LIMIT = 20_000_000  # instructions
 
 _UNITS = {"b": 1, "h": 2, "w": 2, "l": 4}
 _LIST_LINES = 15
+_BACKTRACE_FRAMES = 100
 
 
 def _item_text(value: int, size: int, style: str) -> str:
@@ -48,12 +49,31 @@ def print_(console: Console, text: str) -> None:
     print di / 80     print byte [_MAZE+di]     print [es:0]     print zf     print/t al
     A label is its address, and [label] its contents.
     """
-    debugger = console.debugger
-    style, text = re.fullmatch(r"(?:/(\w)\s*)?(.*)", text, re.S).groups()  # type: ignore[union-attr]
-    expression = console.evaluate(text)
-    subject, value = expression.address() if expression.address else expression.register, expression.value()
-    extra = f" = {_item_text(value % 256**expression.size, expression.size, style)}" if style in ("t", "c") else ""
-    console.say(value_text(debugger, subject, value, expression.size) + extra)
+    style, expression_text = (text[1:2], text[2:]) if text.startswith("/") else ("x", text)
+    if style not in tuple("xdutc"):
+        raise UserError("the formats are /x, /d, /u, /t and /c")
+    expression, shown = console.evaluate(expression_text), console.value_of(expression_text)
+    if style in "tc":
+        shown += f" = {_item_text(expression.value() % 256**expression.size, expression.size, style)}"
+    line = expression.label and console.debugger.source_map.line_at(expression.label.address)
+    console.say(shown + f" (an address; [{expression_text.strip()}] is its contents)" * bool(line and line.is_data))
+
+
+@command("display", "EXPR")
+def display(console: Console, text: str) -> None:
+    """Show a value at each stop."""
+    shown, number = console.value_of(text), max(console.displays, default=0) + 1
+    console.displays[number] = text
+    console.say(f"{number}: {text}: {shown}")
+
+
+@command("undisplay", "[N...]")
+def undisplay(console: Console, numbers: str) -> None:
+    """Stop showing these values, or all of them."""
+    kept = {number: text for number, text in console.displays.items() if numbers and str(number) not in numbers.split()}
+    if numbers and kept == console.displays:
+        raise UserError(f"there is no display {numbers}")
+    console.displays = kept
 
 
 @command("x", "[/NFU] ADDRESS")
@@ -95,15 +115,23 @@ def examine(console: Console, text: str) -> None:
 def backtrace_(console: Console, count: str) -> None:
     """Show the chain of calls, the innermost first."""
     frames = backtrace(console.debugger.machine)
-    limit = max(0, console.evaluate(count).value()) if count else len(frames)
+    limit = max(0, console.evaluate(count).value()) if count else _BACKTRACE_FRAMES
     for index, frame in enumerate(frames[:limit]):
         console.say(f"#{index:<2} {views.frame_text(console.debugger, frame)}")
+    if len(frames) > limit:
+        console.say(f"and {len(frames) - limit:,} more; `backtrace {len(frames)}` shows them all")
 
 
-@command("list l", "[PLACE]", repeats=True)
+@command("list l", "[PLACE | FIRST,LAST]", repeats=True)
 def list_(console: Console, place: str) -> None:
     """Show the source around a place, or carry on from the last listing."""
     debugger = console.debugger
+    if lines := re.fullmatch(r"([0-9]{1,9})\s*,\s*([0-9]{1,9})", place):
+        first, last = max(1, int(lines[1])), int(lines[2])
+        here = debugger.source_map.line_at(own_place(debugger.machine))
+        file = console.listed[0] if console.listed else here and here.file
+        console.show(views.source(debugger, file, first, max(0, last - first + 1)) if file else [])
+        return
     if place or not console.listed:
         line = debugger.source_map.line_at(locate(debugger.machine, place)[0] if place else own_place(debugger.machine))
         if not line:
@@ -128,9 +156,9 @@ def disassemble_(console: Console, place: str) -> None:
 
 @command("info i", "TOPIC")
 def info(console: Console, topic: str) -> None:
-    """Show the breakpoints, watchpoints, registers, stack, symbols or history."""
+    """Show the breakpoints, watchpoints, registers, stack, symbols, history or line."""
     debugger, history = console.debugger, console.debugger.history
-    topics = ("breakpoints", "watchpoints", "registers", "stack", "symbols", "history")
+    topics = ("breakpoints", "watchpoints", "registers", "stack", "symbols", "history", "line", "frame")
     word = topic.lower().partition(" ")[0]
     match next((known for known in topics if word and known.startswith(word)), None):
         case "breakpoints" | "watchpoints":
@@ -146,6 +174,8 @@ def info(console: Console, topic: str) -> None:
         case "symbols":
             for label in sorted(debugger.source_map.labels.values(), key=lambda label: label.address):
                 console.say(f"{label.segment:04X}:{label.offset:04X}  {label.name}")
+        case "line" | "frame":
+            frame_(console, "0")
         case "history":
             lost = "; its oldest part has been dropped" * history.dropped
             extent = f"starts at {history.start:,} and takes {history.size >> 20} MB"
@@ -191,10 +221,19 @@ def screen(console: Console, _: str) -> None:
     console.show_frame(frame)
 
 
-@command("context ctx frame f")
-def context(console: Console, _: str) -> None:
-    """Show again what is shown at each stop."""
-    console.show_context("")
+@command("frame f context", "[N]")
+def frame_(console: Console, number: str) -> None:
+    """Show the whole view again, or the source of a frame of the backtrace."""
+    if not number:
+        console.show_context("")
+        return
+    debugger, index = console.debugger, console.evaluate(number).value()
+    frames = backtrace(debugger.machine)
+    if index not in range(len(frames)):
+        raise UserError(f"the frames are 0 to {len(frames) - 1}")
+    console.say(f"#{index:<2} {views.frame_text(debugger, frames[index])}")
+    if line := debugger.source_map.line_at(frames[index].address or 0):
+        console.show(views.source(debugger, line.file, max(1, line.number - 3), 7))
 
 
 @command("profile")
@@ -225,5 +264,7 @@ def help_(console: Console, name: str) -> None:
         )
         console.say(f"{summary}\n{dedent(details).strip()}".strip())
         return
-    for found in COMMANDS.values():
-        console.say(f"{', '.join((found.name, *found.aliases[:1])):<21} {found.help.splitlines()[0]}")
+    for topic, group in groupby(COMMANDS.values(), lambda found: found.topic):
+        names = ", ".join("/".join((found.name, *found.aliases[:1])) for found in group)
+        console.say(fill(names, 78, initial_indent=f"{topic:<10}", subsequent_indent=" " * 10, break_on_hyphens=False))
+    console.say("\n`help COMMAND` explains one. Enter repeats a step, and Tab completes.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from emu.debug.breakpoints import Point
+from emu.debug.breakpoints import Point, locate
 from emu.debug.commands.table import command
 from emu.debug.reasons import point_text
 from emu.errors import UserError
@@ -63,6 +63,26 @@ def delete(console: Console, numbers: str) -> None:
     """Remove these breakpoints and watchpoints, or all of them."""
     for point in _chosen(console, numbers):
         console.debugger.points.remove(point)
+
+
+@command("clear", "[PLACE]")
+def clear(console: Console, place: str) -> None:
+    """Remove the breakpoints at a place, or here."""
+    debugger = console.debugger
+    address = locate(debugger.machine, place)[0] if place else debugger.regs.pc
+    kept = [point for point in debugger.points if address not in point.addresses]
+    if kept == debugger.points:
+        raise UserError("there is no breakpoint there")
+    debugger.points = kept
+
+
+@command("condition cond", "N [EXPR]")
+def condition(console: Console, text: str) -> None:
+    """Give a breakpoint a new condition, or none."""
+    number, _, expression = text.partition(" ")
+    (point,) = _chosen(console, number or "N")
+    point.condition, point.condition_text = console.evaluate(expression) if expression else None, expression
+    console.say(point_text(console.debugger, point))
 
 
 @command("disable dis", "[N...]")

@@ -15,6 +15,7 @@ from emu.debug.reasons import describe, value_text
 from emu.errors import UserError
 from emu.machine import Snapshot
 from emu.pc.keys import parse_script
+from emu.pc.video import GRAPHICS_MEMORY, TEXT_MEMORY, TEXT_MEMORY_SIZE
 from emu.toolchain.source import read_lines
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _SHOWN_REGISTERS = ("al", "ah", "bx", "cx", "dx", "si", "di", "bp", "ds", "es")
 _MAX_SHOWN_CHANGES = 10
+_VIDEO_END = TEXT_MEMORY + TEXT_MEMORY_SIZE
 
 
 def _assignment(console: Console, text: str) -> tuple[Expression, int]:
@@ -33,7 +35,8 @@ def _assignment(console: Console, text: str) -> tuple[Expression, int]:
         console.evaluate(target_text),
         console.evaluate(value_text).value(),
     )
-    if target.label and not target.address:  # `set _POS = 81` can mean only its contents
+    is_variable = target.label and not machine.program.source_map.is_code(target.label.address)
+    if target.label and is_variable and not target.address:  # `set _POS = 81` can mean only its contents
         address = linear_address(machine, target)
         target = target._replace(address=lambda: address, size=element_size(machine.program.source_map, target.label))
     if not (target.register or target.address):
@@ -92,8 +95,7 @@ def call(console: Console, text: str) -> None:
         raise UserError(f"{name} cannot be called from here; `restart` first")
 
     original, snapshot = regs.copy(), machine.save()
-    if debugger.tick == 0:  # the program has not yet set DS
-        regs.ds = regs.cs
+    debugger.course.prepare_call(address)
     for assignment in assignments:
         _assign(console, *assignment)
     regs.sp -= 2
@@ -143,6 +145,8 @@ def _show_changes(console: Console, name: str, address: int, before: Snapshot) -
         )
     if len(elements) > _MAX_SHOWN_CHANGES:
         console.say(f"  and {len(elements) - _MAX_SHOWN_CHANGES} more places in memory")
+    if machine.memory[GRAPHICS_MEMORY:_VIDEO_END] != old_memory[GRAPHICS_MEMORY:_VIDEO_END]:
+        console.say("  It drew on the screen; see `screen`.")
     for contract in debugger.course.contracts():
         if contract.address == address and (breach := find_breach(contract, old_regs, machine.regs)):
             console.say(breach.describe(""), "bold red")

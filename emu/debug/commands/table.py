@@ -20,17 +20,20 @@ class Command(NamedTuple):
     help: str  # the first line is the summary
     handler: Handler
     repeats: bool  # whether Enter runs it again
+    topic: str
 
 
 COMMANDS: dict[str, Command] = {}
 
 
-def command(names: str, arguments: str = "", repeats: bool = False) -> Callable[[Handler], Handler]:
+def command(names: str, arguments: str = "", repeats: bool = False, topic: str = "") -> Callable[[Handler], Handler]:
     """`names` is the name and then its short forms. The handler's docstring is the help."""
 
     def declare(handler: Handler) -> Handler:
-        name, *aliases = names.split()
-        COMMANDS[name] = Command(name, tuple(aliases), arguments, handler.__doc__ or "", handler, repeats)
+        (name, *aliases), module = names.split(), handler.__module__.rpartition(".")[2]
+        COMMANDS[name] = Command(
+            name, tuple(aliases), arguments, handler.__doc__ or "", handler, repeats, topic or module
+        )
         return handler
 
     return declare

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from libmp.assets import MAZES, find_maze
+from libmp.assets import MAZES, bundled_maze
 from libmp.search.screen.canvas import Pane, Style, tail
 from libmp.search.screen.dialog import Dialog, TextField
 
@@ -84,7 +84,7 @@ class FileDialog(Dialog):
             if typed.exists():
                 return typed
             if not self._entries:
-                return find_maze(_expanded(self._name.text))
+                return bundled_maze(Path(self._name.text)) or typed
         return self._entries[self._selected].path if self._entries else typed
 
     def _open(self, path: Path) -> None:
