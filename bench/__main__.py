@@ -16,7 +16,7 @@ def main(groups: list[str]) -> None:
     if len(groups) == 1:
         for row in import_module(f"bench.{groups[0]}").measure():
             target = f"target {row.target}: {_VERDICTS[row.met]}" if row.target else ""
-            print(f"{row.work:<48} {row.ours:<16} {row.other:<42} {target}".rstrip(), flush=True)
+            print(f"{row.work:<49} {row.ours:<16} {row.other:<42} {target}".rstrip(), flush=True)
         return
     print(f"{platform.system()} on {platform.machine()}, Python {platform.python_version()}", flush=True)
     for group in groups or _GROUPS:  # each in a fresh process, as a child's peak memory starts at its parent's

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from emu.cpu import opcodes
-from emu.faults import Fault, Kind
+from emu.faults import UNKNOWN_TICK, Fault, Kind
 from emu.history import History
 from emu.machine import Machine
 
@@ -16,7 +16,7 @@ _FAR_RETURN_HINT = "It pops CS as well, so the stack is unbalanced unless the ca
 
 def diagnose(history: History, fault: Fault) -> Fault:
     """Name the instruction responsible, and put the machine back to just before it."""
-    if fault.kind is Kind.TIMEOUT:
+    if fault.tick == UNKNOWN_TICK:
         return fault
     source_map = history.machine.program.source_map
     line = source_map.line_at(fault.address)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+UNKNOWN_TICK = -1
+
 
 class Kind(StrEnum):
     INVALID_OPCODE = "invalid-opcode"

@@ -153,6 +153,10 @@ class Machine:
         return self._outcome()
 
     @property
+    def waits_for_key(self) -> bool:
+        return self.blocked is not None and self.blocked.until == NEVER
+
+    @property
     def needs_count(self) -> bool:
         """Whether something is arranged to happen at a certain time."""
         waits = self.blocked or self.halted or self.typist.has_timed_stroke or self.keyboard.sending
@@ -182,7 +186,7 @@ class Machine:
 
     def _idle(self, until_time: int, attended: bool) -> Stop | None:
         wake = self.blocked.until if self.blocked else NEVER
-        if self.blocked and wake == NEVER and not self.typist.offer() and not attended:
+        if self.waits_for_key and not self.typist.offer() and not attended:
             return Stop.WAITING
         event = min(wake, *(device.due for device in self._timed))
         self.clock.skipped += max(0, min(event, until_time) - self.clock.now)

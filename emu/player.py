@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from time import perf_counter, sleep
 
-from emu.cpu import NEVER
 from emu.display.events import Display, Event, FunctionKey, KeyDown, KeyUp, Pointer, Request, Tap
 from emu.display.strip import ERROR, NEWS, PLAIN, build_strip
 from emu.pc import mouse
@@ -54,8 +53,12 @@ class Player:
     def attend(self, session: Session, on_request: Callable[[Request | FunctionKey], None]) -> int:
         """Between two slices: draw, wait and take input. Return the emulated time to run until."""
         machine, wall = session.machine, perf_counter()
-        waiting = machine.blocked and machine.blocked.until == NEVER and not machine.keyboard.sending
-        idle = waiting and machine.typist.finished and not machine.timer.hooked
+        idle = (
+            machine.waits_for_key
+            and not machine.keyboard.sending
+            and machine.typist.finished
+            and not machine.timer.hooked
+        )
         if wall >= self._next_frame or idle:
             self.show(session)
             self._next_frame = max(self._next_frame + FRAME_TIME, wall) if not idle else wall + FRAME_TIME
@@ -101,5 +104,5 @@ class Player:
                 if not (machine.mouse.in_use and 0 <= x < 1 and 0 <= y < 1):
                     return
                 machine.mouse.report(mouse.Report(int(x * mouse.WIDTH), int(y * machine.mouse.height), buttons))
-        machine.typist.note_input()
+        machine.typist.note_activity()
         session.history.record_change()

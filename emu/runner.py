@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from math import inf
 from threading import Event, Lock, Thread
 from time import perf_counter
@@ -12,8 +13,8 @@ from typing import TYPE_CHECKING
 from emu.cpu import NEVER, CountNeeded
 from emu.display.events import FunctionKey, Request
 from emu.errors import UserError
-from emu.faults import Fault, Kind
-from emu.machine import Stop
+from emu.faults import UNKNOWN_TICK, Fault, Kind
+from emu.machine import Snapshot, Stop
 from emu.session import Session
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class Runner:
         self.request: Request | None = None  # a signal handler may set it
         self.reload_requested = False
         self._launch = launch
+        self._free_crash: tuple[Fault, Snapshot] | None = None
         self._flushed = Counter[int]()
         self._flushing = Lock()  # in the free gear, the watchdog does it too
 
@@ -112,23 +114,19 @@ class Runner:
 
     def _record(self, recorder: Recorder) -> int:
         machine = self.session.machine
-        waiting = machine.blocked is not None and machine.blocked.until == NEVER
-        if waiting or machine.clock.now >= recorder.next_sample:
-            recorder.sample(machine.video.frame(), machine.clock.now, waiting)
+        if machine.waits_for_key or machine.clock.now >= recorder.next_sample:
+            recorder.sample(machine.video.frame(), machine.clock.now, machine.waits_for_key)
         return recorder.next_sample
 
     def _timed_out(self) -> Stop | Fault:
+        if self._free_crash:  # there was no time to replay it, but it is still a crash and not a loop
+            self.session.machine.restore(self._free_crash[1])
+            return replace(self._free_crash[0], tick=UNKNOWN_TICK)
         if self.session.machine.typist.in_input_loop and not self.player:
             return Stop.WAITING
-        cpu = self.session.machine.cpu
         message = f"still running after the time limit of {self.timeout:g} s"
-        return Fault(
-            Kind.TIMEOUT,
-            message,
-            "Is this an endless loop? --timeout sets the limit.",
-            cpu.regs.pc,
-            cpu.ticks,
-        )
+        hint = "Is this an endless loop? --timeout sets the limit."
+        return Fault(Kind.TIMEOUT, message, hint, self.session.machine.regs.pc, UNKNOWN_TICK)
 
     def _free_run(self, deadline: float) -> Stop | Fault | None:
         """Try the rest of the run in the free gear.
@@ -161,6 +159,8 @@ class Runner:
             machine.cpu.set_counting(True)
         if outcome is Stop.EXITED:
             return outcome
+        if isinstance(outcome, Fault):
+            self._free_crash = outcome, machine.save()
         if perf_counter() > deadline:
             return self._timed_out()
         self.flush()

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import Any
 
-from emu.cpu import NEVER
 from emu.faults import Fault
 from emu.machine import Stop
 from emu.session import Session, Span
@@ -58,10 +57,10 @@ class MazeSession(Session):
         return name == _PAGE_KEY or name in routines
 
     def news(self) -> str:
-        game, blocked = self.game, self.machine.blocked
+        game = self.game
         if game.position < MAZESIZE and game.cell(game.position) == ENDPOS:
             return "The mouse has reached the exit."
-        if not self._solvable and self.tracker.calls["AutoSolve"] and blocked and blocked.until == NEVER:
+        if not self._solvable and self.tracker.calls["AutoSolve"] and self.machine.waits_for_key:
             return "There is no way out of this maze."
         return ""
 

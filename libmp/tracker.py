@@ -17,6 +17,7 @@ class Tracker(Device):
         self.calls = dict.fromkeys(("UpdateScreen", "Delay", "AutoSolve"), 0)
         self._path = array("H", [game.position])
         self._length = 1
+        self._game, self._drawn_at = game, game.position
         self._last_arrival = -1
         for name in (*self.calls, "UpdateTextScreen", "UpdateGrScreen"):
             self.cpu.on_arrival(game.entries[name], partial(self._on_call, name))
@@ -33,6 +34,9 @@ class Tracker(Device):
             self.calls[name] += 1
         if name.startswith("Update"):
             self.heading = self.regs.al & 3
+            if self._game.position != self._drawn_at:  # in 3D, a big room looks the same from many cells
+                self._drawn_at = self._game.position
+                self.machine.typist.note_activity()
 
     def _on_move(self, position: int) -> None:
         if position != self._path[self._length - 1] and self._length < MAX_PATH:

@@ -1,7 +1,7 @@
 """One small wrong program per mistake, and the report that it gets."""
 
 import pytest
-from helpers import execute, mousetrap, mousetrap_json, skeleton
+from helpers import execute, mousetrap, mousetrap_json, program_from, runner_for, skeleton
 
 SPIN = "mov bp, 40\ndec cx\njnz $-1\ndec bp\njnz $-4\n"  # long enough to reach the free gear
 
@@ -56,6 +56,20 @@ def test_a_com_program_crashes_as_clearly(kind, body):
     source = f"org 100h\n{body}\n"
     fault = execute(source)[1]["fault"]
     assert (fault["kind"], fault["line"]) == (kind, marked_line(source))
+
+
+def test_a_crash_too_late_to_replay_is_still_a_crash(monkeypatch):
+    source = skeleton(f"{SPIN}mov bl, 0\ndiv bl ; here")
+    runner = runner_for(program_from(source))
+    restore = runner.session.machine.restore
+
+    def restore_and_run_out_of_time(snapshot):
+        restore(snapshot)
+        monkeypatch.setattr("emu.runner.perf_counter", lambda: float("inf"))
+
+    runner.session.machine.restore = restore_and_run_out_of_time
+    fault = runner.session.report(runner.play())["fault"]
+    assert (fault["kind"], fault["line"]) == ("divide-error", marked_line(source))
 
 
 def test_the_registers_are_those_before_the_instruction():

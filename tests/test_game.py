@@ -81,6 +81,11 @@ def test_a_key_interrupts_the_search_and_is_obeyed(library):
     assert "RATE: 17" in result["screen"][0]
 
 
+def test_a_search_whose_view_stands_still_is_not_taken_to_be_waiting():
+    hall = board_from("\n".join([" " * 70, "S" + " " * 68 + "E", " " * 70]).replace(" ", "."))
+    assert play(hall, "<right>gm3<up>")["end"] == [2, 70]
+
+
 def test_delay_takes_2_ms_for_each_unit_of_the_rate():
     runner = maze_runner(TINY, "m3<up>")
     report = runner.session.report(runner.play())

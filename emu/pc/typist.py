@@ -59,7 +59,8 @@ class Typist(Device):
         self._polled = True
         self.machine.clock.spend(MILLISECOND if self._still > _STILL_TO_TYPE else POLL_COST)
 
-    def note_input(self) -> None:
+    def note_activity(self) -> None:
+        """The program has had input, or is known to be busy, so it is not waiting."""
         self._still = self._listening = 0
 
     def offer(self) -> bool:
@@ -101,7 +102,7 @@ class Typist(Device):
             self.machine.mouse.click(action)
         elif action:
             self.machine.keyboard.tap(action)
-        self.note_input()
+        self.note_activity()
         self._time_next_stroke()
 
     def _time_next_stroke(self) -> None:

@@ -142,7 +142,7 @@ class Harness:
         machine, budget = self.machine, self.judge.budget()
         outcome = None
         while not outcome and machine.cpu.ticks < budget:
-            outcome = (history or machine).run(budget)
+            outcome = (history or machine).run(budget, attended=not machine.waits_for_key)  # polling is not waiting
         if isinstance(outcome, Fault) or self.returned:
             return outcome if isinstance(outcome, Fault) else None
         if outcome is Stop.EXITED:

@@ -20,7 +20,7 @@ TIME_LIMIT = 60  # seconds for one submission; instruction budgets decide grades
 
 
 class _Job(NamedTuple):
-    index_in_class: int
+    number: int
     process: Any
     deadline: float
 
