@@ -17,7 +17,7 @@ from emu.cpu.opcodes import RET
 from emu.faults import Fault, Kind
 from emu.guards import Guards, lost
 from emu.pc.clock import Clock
-from emu.pc.console import Console, PipedInput
+from emu.pc.console import Console
 from emu.pc.device import Blocked, Device
 from emu.pc.files import Files
 from emu.pc.interrupts import ROM_SEGMENT, InterruptController, Vectors
@@ -56,7 +56,6 @@ class Setup:
     arguments: str = ""
     boot_time: datetime = datetime(2002, 3, 18, 12)  # fixed, so that seeds taken from the clock repeat
     folder: Path | None = None  # the only one whose files the program may read
-    stdin: PipedInput | None = None
 
 
 class Snapshot(NamedTuple):
@@ -99,7 +98,7 @@ class Machine:
         self.mouse = self.plug(Mouse(self))
         self.pic = self.plug(InterruptController(self))
         self.video_bios = self.plug(VideoBios(self))
-        self.console = self.plug(Console(self, setup.stdin))
+        self.console = self.plug(Console(self))
         self.process = self.plug(Process(self, program, setup.arguments))
         self.plug(Files(self, setup.folder))
         self.plug(Peripherals(self))

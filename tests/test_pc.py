@@ -269,6 +269,14 @@ def test_files_are_read_from_the_programs_folder_alone(write, name, output):
     assert execute(source)[0].console.transcript() == b""
 
 
+@pytest.mark.parametrize("text", ["one\ntwo\n", None])
+def test_reading_standard_input_to_its_end(write, text):
+    read = "l: mov ah, 3Fh\nxor bx, bx\nmov cx, 3\nmov dx, b\nint 21h\nmov cx, ax\njcxz e\n"
+    path = write("cat.asm", skeleton(f"{read}mov ah, 40h\ninc bx\nint 21h\njmp l\ne:", "b: db '...'"))
+    result = mousetrap("run", path, "--display", "none", stdin=text)
+    assert (result.stdout, result.stderr) == (text or "", "")
+
+
 def test_a_console_program_works_in_a_pipe(write):
     body = "l: call kbdine\ncmp al, 13\nje e\nmov dl, al\nsub dl, 32\ncall dspout\njmp l\n"
     body += "e: mov ah, 40h\nmov bx, 2\nmov cx, 2\nmov dx, t\nint 21h"

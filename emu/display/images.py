@@ -30,7 +30,7 @@ class Recorder:
     """Encodes each frame as it comes, and only the part that changed, so a long run takes little memory."""
 
     def __init__(self) -> None:
-        self.next_sample = 0
+        self.next_sample = FRAME_INTERVAL  # not at once, or every recording would open on a blank screen
         self.full = False
         self._data = bytearray()
         self._frame: Frame | None = None

@@ -36,9 +36,9 @@ class PipedInput:
 
 
 class Console(Device):
-    def __init__(self, machine: Machine, stdin: PipedInput | None) -> None:
+    def __init__(self, machine: Machine) -> None:
         super().__init__(machine)
-        self.stdin = stdin
+        self.stdin: PipedInput | None = None
         self._stdin_position = 0
         self._after_cr = self._has_flushed = False
         self._transcripts = {STDOUT: bytearray(), STDERR: bytearray()}

@@ -5,7 +5,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from math import inf
@@ -88,9 +88,13 @@ class Launcher:
     defines: tuple[str, ...]
     stdin: PipedInput | None = None
 
+    @property
+    def headless(self) -> bool:
+        return self.display == "none" or (self.as_json and not self.display)
+
     @cached_property
     def _boot_time(self) -> datetime:
-        scripted = self.as_json or self.display == "none" or self.keys is not None or not sys.stdin.isatty()
+        scripted = self.headless or self.keys is not None or not sys.stdin.isatty()
         return Setup.boot_time if scripted else datetime.now()
 
     def launch(self, previous: Session | None) -> Session:
@@ -100,10 +104,9 @@ class Launcher:
         if not previous:
             for warning in program.warnings:
                 click.echo(printable(warning), err=True)
-        setup = Setup(arguments=self.arguments, boot_time=self._boot_time, folder=program.file.parent)
-        if self.speed != inf or not (self.as_json or self.display == "none"):
-            setup = replace(setup, mips=min(self.speed, _UNTHROTTLED_MIPS) if self.speed == inf else self.speed)
-        machine = Machine(program, setup)
+        fastest = PERIOD_MIPS if self.headless else _UNTHROTTLED_MIPS  # only a display ever holds a run back
+        mips = fastest if self.speed == inf else self.speed
+        machine = Machine(program, Setup(mips, self.arguments, self._boot_time, program.file.parent))
         machine.typist.add(script)
         game = machine.plug(Game(machine)) if has_library(machine) else None
         if game and game.has_maze:

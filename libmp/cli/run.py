@@ -29,7 +29,7 @@ def run(**options: Any) -> None:
     FILE is .asm, .obj and .lib files to link, or one .exe or .com.
     """
     launcher = Launcher(**options)
-    if _stdin_is_redirected() and launcher.keys is None:
+    if launcher.keys is None and (_stdin_is_redirected() or (launcher.headless and not sys.stdin.isatty())):
         launcher.stdin = PipedInput(lambda: _fetch_input(runner))
     runner = Runner(launcher.launch)
     is_filter = launcher.stdin and not isinstance(runner.session, MazeSession)
