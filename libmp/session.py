@@ -61,7 +61,7 @@ class MazeSession(Session):
         if game.position < MAZESIZE and game.cell(game.position) == ENDPOS:
             return "The mouse has reached the exit."
         if not self._solvable and self.tracker.calls["AutoSolve"] and self.machine.waits_for_key:
-            return "There is no way out of this maze."
+            return "There is no way out."
         return ""
 
     def report(self, outcome: Stop | Fault) -> dict[str, Any]:
