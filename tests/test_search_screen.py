@@ -176,6 +176,15 @@ def test_a_search_survives_a_tiny_terminal(screen):
     screen.wait_for("Name:")
 
 
+def test_a_resize_is_followed_even_when_its_signal_is_lost():
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGWINCH])  # the program inherits the mask
+    with Terminal("search", "tiny") as screen:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGWINCH])
+        screen.wait_for(*ALWAYS)
+        screen.resize(5, 30)
+        screen.wait_for("Too small")
+
+
 @pytest.mark.parametrize(("keys", "kill", "status"), [("5", 0, 0), ("<ctrl-c>", 0, 0), ("", signal.SIGTERM, 143)])
 def test_the_terminal_is_restored(screen, keys, kill, status):
     screen.press("3")

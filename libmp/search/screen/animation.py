@@ -1,5 +1,6 @@
 """Paces a search."""
 
+from math import inf
 from time import perf_counter
 
 from libmp.search.report import statistics
@@ -36,10 +37,10 @@ class Animation:
         """Forget time in which the search stood still, or ran at another speed."""
         self._last_step_time = perf_counter()
 
-    def patience(self, delay: float) -> float | None:
+    def patience(self, delay: float) -> float:
         """How long the program may wait for a key before it calls `catch_up`."""
         if self.paused or self.searcher.finished:
-            return None
+            return inf
         if self._skipping or not delay:
             return 0
         return max(0, self._last_step_time + max(delay, _FRAME_SECONDS) - perf_counter())

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from math import inf
 from pathlib import Path
 
 from emu.errors import UserError
@@ -52,7 +53,7 @@ class App:
         while not self._quit:
             self._draw()
             running = self._running if self._layout and not self._dialog else None
-            event = self._canvas.next_event(running.patience(self._options.delay) if running else None)
+            event = self._canvas.next_event(running.patience(self._options.delay) if running else inf)
             if event:
                 self._handle(event)
             if running and running is self._running:

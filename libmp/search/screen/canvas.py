@@ -16,6 +16,7 @@ from libmp.search.screen.layout import Area
 
 _DEFAULT = -1  # the terminal's own colour
 _ESCAPE_WAIT_MS = 50
+_SIZE_CHECK_SECONDS = 0.25
 _KEY_NAMES: dict[int | str, str] = {
     curses.KEY_UP: "up",
     curses.KEY_DOWN: "down",
@@ -111,16 +112,25 @@ class Canvas:
     def frame(self, colour: bool) -> Iterator[tuple[int, int]]:
         """Draw a whole new screen, of the rows and columns given. Curses sends only what changed."""
         self._attributes = self._coloured if colour else self._plain
+        self._follow_terminal_size()
         self._window.erase()
         yield self._window.getmaxyx()
         self._window.refresh()
 
+    def _follow_terminal_size(self) -> None:
+        """Curses misses a resize that comes while it is handling another, or just before it waits for a key."""
+        with suppress(OSError):  # the terminal has gone
+            columns, rows = os.get_terminal_size()
+            if rows and columns and curses.is_term_resized(rows, columns):
+                curses.resize_term(rows, columns)
+                self._window.clear()
+
     def pane(self, area: Area, boxed: bool = False) -> Pane:
         return Pane(self._window, area, self._attributes, boxed)
 
-    def next_event(self, patience: float | None) -> Event | None:
-        """Wait for at most `patience` seconds, or for ever."""
-        self._window.timeout(-1 if patience is None else ceil(patience * 1000))
+    def next_event(self, patience: float) -> Event | None:
+        """Wait for at most `patience` seconds, and never so long that a missed resize would show."""
+        self._window.timeout(ceil(min(patience, _SIZE_CHECK_SECONDS) * 1000))
         try:
             key = self._window.get_wch()
             if key == curses.KEY_MOUSE:
