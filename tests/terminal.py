@@ -122,11 +122,11 @@ class Terminal:
         sequences = _KEYS | {name: prefix + letter for name, letter in _CURSOR_KEYS.items()}
         self.process.send(re.sub(r"<([a-z0-9-]+)>", lambda match: sequences[match[1]], keys))
 
-    def click(self, row, column, button=0):
-        """Button 0 is the left one; 64 and 65 are the wheel, up and down."""
+    def click(self, *places, button=0):
+        """Several places arrive in one burst. Button 0 is the left one; 64 and 65 are the wheel, up and down."""
         assert self._has_mode(_SGR_MOUSE), "the program has not asked for the mouse"
-        event = f"\x1b[<{button};{column + 1};{row + 1}"
-        self.process.send(f"{event}M" if button >= 64 else f"{event}M{event}m")
+        events = (f"\x1b[<{button};{column + 1};{row + 1}" for row, column in places)
+        self.process.send("".join(f"{event}M" if button >= 64 else f"{event}M{event}m" for event in events))
 
     def resize(self, rows, columns):
         self.screen.resize(rows, columns)

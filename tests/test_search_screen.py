@@ -84,9 +84,9 @@ def test_the_view_goes_by_pages_to_the_ends_and_to_a_click(field):
     field.wait_for("0$1│")
     field.press("<home>")
     field.wait_for("(40,75)-(59,125)")
-    field.click(12, 30)
+    field.click((12, 30))
     field.wait_for("(41,79)-(60,129)")
-    field.click(12, 30, button=65)
+    field.click((12, 30), button=65)
     field.wait_for("(44,79)-(63,129)")
 
 
@@ -95,12 +95,10 @@ def test_a_long_path_wraps_and_scrolls_through_every_cell():
     with Terminal("search", "--shortest") as terminal:
         terminal.wait_for("Searching")
         terminal.press("<enter>")
-        seen = {}
-        for last in (*range(16, len(path), 16), len(path)):
-            terminal.wait_for(f" {last} of {len(path)}")
+        lines = ["".join(f"({row},{column})" for row, column in path[at : at + 8]) for at in range(0, len(path), 8)]
+        for at in range(0, len(lines), 2):
+            terminal.wait_for(f" {min(8 * at + 16, len(path))} of {len(path)}", *lines[at : at + 2])
             terminal.press("<pgdn>")
-            seen |= dict.fromkeys(re.findall(r"\((\d+),(\d+)\)", "".join(terminal.lines[22:])))
-        assert [[int(row), int(column)] for row, column in seen] == path
         terminal.press("<home><tab>")
         terminal.wait_for(f" 112 of {len(path)}", *ALWAYS)
 
@@ -132,9 +130,17 @@ def test_a_maze_is_loaded_from_a_folder_by_keys_or_by_name(screen, write):
 
 def test_the_mouse_works_the_menu_and_the_dialogs(screen):
     for label in ("2 Load Maze", "[bundled mazes]", "tiny.dta", "1 Options", "breadth-first"):
-        screen.click(*screen.find(label))
+        screen.click(screen.find(label))
     screen.wait_for("< A* >")
-    screen.click(*screen.find("4 My Search"))
+    screen.click(screen.find("4 My Search"))
+    screen.wait_for("tiny.dta 7x11", "Searching")
+
+
+def test_clicks_that_arrive_together_all_count(screen):
+    screen.press("2")
+    screen.click(screen.find("[bundled mazes]"))
+    screen.click(screen.find("tiny.dta"), screen.find("1 Options"))
+    screen.click(screen.find("breadth-first"), screen.find("4 My Search"))
     screen.wait_for("tiny.dta 7x11", "Searching")
 
 

@@ -17,6 +17,7 @@ from libmp.search.screen.layout import Area
 _DEFAULT = -1  # the terminal's own colour
 _ESCAPE_WAIT_MS = 50
 _SIZE_CHECK_SECONDS = 0.25
+_MOUSE_QUEUE_SIZE = 1 if sys.platform == "win32" else 8  # PDCurses has no queue
 _KEY_NAMES: dict[int | str, str] = {
     curses.KEY_UP: "up",
     curses.KEY_DOWN: "down",
@@ -93,6 +94,7 @@ class Pane:
 class Canvas:
     def __init__(self, window: curses.window) -> None:
         self._window = window
+        self._mouse_events: list[Event] = []
         self._plain = {style: style.value[3] for style in Style}
         self._attributes = self._coloured = self._plain
         self.has_blocks = bool("█".encode(window.encoding, "ignore"))
@@ -130,19 +132,29 @@ class Canvas:
 
     def next_event(self, patience: float) -> Event | None:
         """Wait for at most `patience` seconds, and never so long that a missed resize would show."""
+        if self._mouse_events:
+            return self._mouse_events.pop()
         self._window.timeout(ceil(min(patience, _SIZE_CHECK_SECONDS) * 1000))
         try:
             key = self._window.get_wch()
-            if key == curses.KEY_MOUSE:
-                _, column, row, _, state = curses.getmouse()
-                return next((Event(name, (row, column)) for bit, name in _BUTTON_NAMES.items() if state & bit), None)
         except curses.error:
             if not os.isatty(0):
                 sys.exit(0)  # the terminal has gone
             return None
+        if key == curses.KEY_MOUSE:
+            self._mouse_events = list(_read_mouse())
+            return self.next_event(0)
         if key in _KEY_NAMES:
             return Event(_KEY_NAMES[key])
         return Event(key) if isinstance(key, str) and key.isprintable() else None
+
+
+def _read_mouse() -> Iterator[Event]:
+    """One KEY_MOUSE stands for all the events that arrived together. They come out newest first."""
+    with suppress(curses.error):
+        for _ in range(_MOUSE_QUEUE_SIZE):
+            _, column, row, _, state = curses.getmouse()
+            yield from (Event(name, (row, column)) for bit, name in _BUTTON_NAMES.items() if state & bit)
 
 
 def is_usable() -> bool:
