@@ -12,10 +12,11 @@ extern  kbdin, dosxit, ShowLibUse
 segment code
 
 ; ---- Variables --------------------------------------------------------------
-; Mousetrap fills _MAZE and _POS before the program starts.
+; Mousetrap fills _POS and _MAZE before the program starts. _MAZE does not come
+; first, because at offset 0 a mistaken [di] would work as well as [_MAZE + di].
 
-_MAZE:          times MAZESIZE db WALL
 _POS:           dw      0               ; where the mouse is
+_MAZE:          times MAZESIZE db WALL
 Movement:       dw      -80, 1, 80, -1  ; what a step adds to a position, by heading
 mazemode:       db      MODEMAN
 mazedelay:      db      16              ; the rate: Delay waits 2 ms for each unit

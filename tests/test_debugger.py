@@ -367,7 +367,7 @@ def test_history_is_bounded_and_says_so():
         ("2 + 3 * 4 << 1", 28),
         ("-7 / 2", -3),
         ("'a' | 100h", 0x161),
-        ("east + Movement - _POS", 3),
+        ("east + _MAZE - _POS", 3),
         ("byte [_MAZE+di]", 2),
         ("[Movement] == -80 && !cf", 1),
         ("[Movement + 2]", 1),
