@@ -17,6 +17,7 @@ from libmp.routines import PARTS
 from libmp.starter import starter
 
 SOLUTIONS = sorted((TESTS / "solutions").iterdir())
+IGNORE_DI = "push di\nmov di, [_POS]\ncall .rest\npop di\nret\n.rest:\n"
 
 
 def graded(path, part="mp4", seed=0):
@@ -57,6 +58,18 @@ def test_one_mistake_costs_one_routine_and_is_named(write, name):
     assert words in failure.message
     labels = [line.rstrip(":") for line in source_of(name).splitlines()[: failure.line] if line[:1].isalpha()]
     assert labels[-1].replace("IsWall", "AutoAdv") == routine
+
+
+def test_the_starter_does_not_hide_a_forgotten_base(write):
+    own_adv = CORRECT[CORRECT.index("Adv:") : CORRECT.index("AutoAdv:")].replace("[_MAZE + di]", "[di]")
+    source = starter("mp4").replace("Adv:\n        call    LibAdv\n        ret", own_adv)
+    assert graded(write("a.asm", source)).routines["Adv"].status == "failed"
+
+
+@pytest.mark.parametrize(("code", "words"), [("movzx ebx, bx", "changed EBX"), ("push ds\n pop fs", "changed FS")])
+def test_the_386s_extra_registers_are_advice(write, code, words):
+    adv = graded(write("a.asm", CORRECT.replace("mov bh, 0", f"mov bh, 0\n {code}"))).routines["Adv"]
+    assert adv.status == "passed" and words in adv.advice[0].message
 
 
 def test_what_the_handout_leaves_open_is_advice():
@@ -151,6 +164,8 @@ def model_with(write, file, old, new):
             "ShowMode",
             "changed ES",
         ),
+        ("mp3", "UpdateTextScreen:\n", f"UpdateTextScreen:\n{IGNORE_DI}", "UpdateTextScreen", "wrong cell"),
+        ("mp5", "UpdateGrScreen:\n", f"UpdateGrScreen:\n{IGNORE_DI}", "UpdateGrScreen", "wrong pixel"),
         ("mp5", "mov     bp, 2", "mov     bp, 0", "DrawTrap", "wrong pixel: the first of"),
         ("mp5", "cmp     si, MAX_DEPTH", "cmp     si, 8", "UpdateGrScreen", "wrong pixel"),
     ],

@@ -1,4 +1,4 @@
-"""A routine's duty to its caller: keep the registers, the stack and the direction flag.
+"""A routine's duty to its caller: keep the registers, the stack, and the direction and interrupt flags.
 
 The debugger and the grader both check it, and both name the line responsible, with what is here.
 """
@@ -7,12 +7,25 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from emu.cpu import Flag, Registers, opcodes
+from emu.cpu.registers import LAYOUT
 from emu.library import RESUME
 from emu.machine import Machine
 from emu.pc.device import Device
 
 _KEPT = ("ax", "bx", "cx", "dx", "si", "di", "bp", "ds", "es")
-DIRECTION_FLAG = "df"
+
+
+class FlagRule(NamedTuple):
+    bit: int
+    wrong: int  # the value that a routine must not bring about
+    deed: str
+    remedy: str
+
+
+FLAG_RULES = {
+    "df": FlagRule(Flag.DF, Flag.DF, "set the direction flag", "clear it with `cld`"),
+    "if": FlagRule(Flag.IF, 0, "cleared the interrupt flag", "set it with `sti`"),
+}
 
 
 class Contract(NamedTuple):
@@ -30,23 +43,27 @@ class Contract(NamedTuple):
                 kept += [half for half in halves if half not in free_halves] if free_halves else [name]
         return cls(routine, address, tuple(kept))
 
+    def widened(self) -> "Contract":
+        """With the registers that the 386 added."""
+        return self._replace(kept=(*self.kept, *(f"e{name}" for name in self.kept if f"e{name}" in LAYOUT), "fs", "gs"))
+
 
 class Breach(NamedTuple):
     routine: str
-    register: str  # or "sp", or DIRECTION_FLAG
+    register: str  # or "sp", or one of FLAG_RULES
     before: int
     after: int
     since: int = 0  # the tick of the call
 
     def describe(self, place: str) -> str:
         at = f" at {place}" * bool(place)
-        if self.register == DIRECTION_FLAG:
-            return f"{self.routine} set the direction flag{at}, and must clear it with `cld` before it returns."
+        if rule := FLAG_RULES.get(self.register):
+            return f"{self.routine} {rule.deed}{at}, and must {rule.remedy} before it returns."
         if self.register == "sp":
             cause = "a push has no pop" if self.after < self.before else "a pop has no push"
             moved = f"SP is 0x{self.after:04X} and should be 0x{self.before:04X}"
             return f"{self.routine} returns with an unbalanced stack{at}: {moved}, so {cause}."
-        digits = 2 if self.register[1] in "lh" else 4
+        digits = 2 * LAYOUT[self.register][1]
         change = f"from 0x{self.before:0{digits}X} to 0x{self.after:0{digits}X}"
         return f"{self.routine} changed {self.register.upper()} {change}{at}, and must keep it."
 
@@ -58,8 +75,9 @@ def find_breach(contract: Contract, before: Registers, after: Registers) -> Brea
     for name in contract.kept:
         if getattr(before, name) != getattr(after, name):
             return Breach(contract.routine, name, getattr(before, name), getattr(after, name))
-    if after.flags & ~before.flags & Flag.DF:
-        return Breach(contract.routine, DIRECTION_FLAG, 0, 1)
+    for name, rule in FLAG_RULES.items():
+        if before.flags & rule.bit != after.flags & rule.bit == rule.wrong:
+            return Breach(contract.routine, name, before.flags & rule.bit, rule.wrong)
     return None
 
 
@@ -77,7 +95,7 @@ def find_culprit(machine: Machine, register: str, replay: Callable[[], object]) 
     def observe(address: int) -> None:
         nonlocal value, origin, instruction
         machine.cpu.fetch_regs()
-        current = int(bool(regs.flags & Flag.DF) if register == DIRECTION_FLAG else getattr(regs, register))
+        current = regs.flags & FLAG_RULES[register].bit if register in FLAG_RULES else getattr(regs, register)
         if current != value:
             value, origin = current, instruction
         while saved and saved[-1][0] < regs.sp:

@@ -18,6 +18,7 @@ class Case(NamedTuple):
     typical: bool = False  # the one to compare with the model on; by default the last
     key_waiting: bool = False
     foreign_es: bool = False  # a routine may rely on ES, so this checks only that it is kept
+    wide: bool = False  # FS, GS and the high halves of the 32-bit registers hold garbage too, and must be kept
 
 
 class Dice:

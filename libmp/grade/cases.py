@@ -13,7 +13,11 @@ from libmp.grade.case import CASE_MAKERS, Case, Dice
 @cache
 def cases(routine: str, seed: int) -> list[Case]:
     made = list(CASE_MAKERS[routine](Dice(f"{routine}/{seed}")))
-    return [*made, made[0]._replace(title="ES points away from the screen", foreign_es=True)]
+    return [
+        *made,
+        made[0]._replace(title="ES points away from the screen", foreign_es=True),
+        made[0]._replace(title="a caller that uses the 386's registers", wide=True, advice=True),
+    ]
 
 
 class CaseId(NamedTuple):

@@ -50,6 +50,7 @@ def _update_text_screen(dice: Dice) -> Iterator[Case]:
             yield Case("a step", board._replace(start=new), {"si": old, "di": new, "al": heading})
         for old, heading in zip(dice.some(positions(board, *_FLOORS), 4), range(4), strict=True):
             yield Case("a turn", board._replace(start=old), {"si": old, "di": old, "al": heading})
+    yield Case("DI is not _POS", board, {"si": board.start, "di": next(positions(board, ENDPOS)), "al": heading})
 
 
 def _shape(dice: Dice, width: int, height: int, margin: int = 0) -> dict[str, int]:
@@ -124,3 +125,6 @@ def _update_gr_screen(dice: Dice) -> Iterator[Case]:
     board = with_marks(generated(15, 41, "rooms", dice), dice)
     for heading in (*range(4), *range(4), *range(4)):
         yield looking("a maze with rooms", _anywhere(board, dice), heading)
+    board = _small(dice)
+    at_the_exit = board._replace(start=next(positions(board, ENDPOS)))
+    yield looking("DI is not _POS", board, open_headings(board.cells, board.start)[0])._replace(board=at_the_exit)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from emu.cpu import MEMORY_SIZE, Flag
-from emu.debug.contracts import DIRECTION_FLAG, Contract, find_breach
+from emu.debug.contracts import Contract, find_breach
 from emu.faults import Fault, Kind
 from emu.history import History
 from emu.machine import Machine, Stop
@@ -30,6 +30,11 @@ MEMORY_LIMIT = 0x70000  # for the submission
 _GARBAGE_REGISTERS = ("ax", "bx", "cx", "dx", "si", "di", "bp")
 _ARITHMETIC_FLAGS = Flag.CF | Flag.PF | Flag.AF | Flag.ZF | Flag.SF | Flag.OF
 _UNUSED_SEGMENT = MEMORY_LIMIT >> 4
+_BREACH_SUMMARIES = {
+    "sp": "left the stack unbalanced",
+    "df": "left the direction flag set",
+    "if": "left interrupts off",
+}
 
 
 class Harness:
@@ -132,6 +137,10 @@ class Harness:
         regs, dice = self.regs, Dice(str(case_id))
         for name in _GARBAGE_REGISTERS:  # now and then zeros, which hide some mistakes and show others
             setattr(regs, name, dice.roll(0x2000, 0xFFFF) if case_id.number % 7 else 0)
+            if case.wide:
+                setattr(regs, f"e{name}", dice.roll(1, 0xFFFF) << 16 | getattr(regs, name))
+        if case.wide:
+            regs.fs = regs.gs = _UNUSED_SEGMENT
         regs.flags = regs.flags & ~_ARITHMETIC_FLAGS | dice.roll(0, 0xFFF) & _ARITHMETIC_FLAGS
         regs.es = _UNUSED_SEGMENT if case.foreign_es else regs.es
         for name, value in case.inputs.items():
@@ -179,9 +188,9 @@ class Harness:
         self.machine.process.exit(0)
 
     def _check_contract(self) -> None:
-        if breach := find_breach(self._contract, self._regs_before, self.regs):
-            special = {"sp": "left the stack unbalanced", DIRECTION_FLAG: "left the direction flag set"}
-            summary = special.get(breach.register, f"did not keep {breach.register.upper()}")
+        contract = self._contract.widened() if self.judge.case.wide else self._contract
+        if breach := find_breach(contract, self._regs_before, self.regs):
+            summary = _BREACH_SUMMARIES.get(breach.register, f"did not keep {breach.register.upper()}")
             message = breach.describe("").removeprefix(f"{breach.routine} ").rstrip(".")
             raise Mistake(Kind.MISTAKE, message, summary=summary, register=breach.register * (breach.register != "sp"))
 

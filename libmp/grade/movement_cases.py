@@ -95,6 +95,14 @@ def _serpentine(dice: Dice) -> Board:
     return drawn("S" + "/".join(rows)[1:], dice)
 
 
+def _comb(dice: Dice) -> Board:
+    """In any order of search, more than 255 junctions are open at once. Each has a dead end of one cell."""
+    teeth = "# " * 35
+    eastward = [f" {teeth}####", " " * 75, f"##{teeth}## ", "#" * 74 + " "]
+    rows = [*eastward, *(row[::-1] for row in eastward)] * 2
+    return drawn("S" + "/".join(rows)[1:], dice)
+
+
 def _setting_out(title: str, board: Board) -> Case:
     """From a dead end, facing the way out."""
     return Case(title, board, {"al": open_headings(board.cells, board.start)[0]})
@@ -119,6 +127,7 @@ def _auto_solve(dice: Dice) -> Iterator[Case]:
         if rows < ROWS and DECPOS in board.cells:
             no_exit = changed(board, dict.fromkeys(positions(board, ENDPOS), HALL))  # it was in a corner
             yield _setting_out(f"a {style} maze with no way out", no_exit)
+    yield _setting_out("a long chain of junctions with no way out", _comb(dice))
 
     board = drawn(_PUZZLES["one junction"], dice)
     yield Case(

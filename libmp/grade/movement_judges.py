@@ -86,7 +86,7 @@ class WalkJudge(_MoveJudge):
         super().begin(case)
         self.track = [case.board.start]
         self._entry_di = self.regs.di
-        self._drawn_at, self._drawn_heading = case.board.start, case.inputs["al"]
+        self._drawn_at = case.board.start
         self._delayed = True
         self._unseen: int | None = None  # a move that may yet be taken back
         self._probed = False
@@ -114,8 +114,17 @@ class WalkJudge(_MoveJudge):
             raise mistake("called UpdateScreen with the wrong SI", detail)
         if regs.al > 3:
             raise mistake("called UpdateScreen with the wrong AL", f"it is {_heading(regs.al)}")
-        self._drawn_at, self._drawn_heading = here, regs.al
+        if self._drawn_at != here:
+            self.check_arrow(here)
+        self._drawn_at = here
         self._note_call()
+
+    def check_arrow(self, here: int) -> None:
+        """A move is being drawn for the first time."""
+
+    def _last_heading(self) -> int:
+        track = self.track
+        return STEPS.index(track[-1] - track[-2]) if len(track) > 1 else self.case.inputs["al"]
 
     def _note_call(self) -> None:
         self._idle_calls += 1
@@ -162,8 +171,8 @@ class WalkJudge(_MoveJudge):
         self._expect_drawn(track[-1])
         self._expect_position("di", "the final position", track[-1:])
         self._expect_position("si", "an earlier position, such as", [*earlier_positions, self._entry_di])
-        heading = STEPS.index(track[-1] - track[-2]) if len(track) > 1 else self.case.inputs["al"]
-        if regs.al > 3 or not (any_heading or regs.al in (heading, self._drawn_heading)):
+        heading = self._last_heading()
+        if regs.al > 3 or not (any_heading or regs.al == heading):
             detail = f"expected the final heading, {_heading(heading)}, and got {_heading(regs.al)}"
             raise mistake("returned the wrong AL", detail, "al")
 
@@ -206,6 +215,13 @@ class AutoAdvJudge(WalkJudge):
             raise mistake(f"did not stop at {place}", f"it walked on from {_at(here)}")
         summary = "turned back in mid-corridor" if self.track[-3:-2] == [position] else "went the wrong way"
         raise mistake(summary, f"from {_at(here)} it should go to {_at(route[index])}, and went to {_at(position)}")
+
+    def check_arrow(self, here: int) -> None:
+        """With a wall ahead, the mouse may already have turned."""
+        heading, drawn = self._last_heading(), self.regs.al
+        if drawn != heading and self.case.board.cells[here + STEPS[heading]] != WALL:
+            detail = f"the mouse went {_heading(heading)} to {_at(here)}, and AL is {_heading(drawn)}"
+            raise mistake("called UpdateScreen with the wrong AL", detail)
 
     def finish(self) -> None:
         self._settle()
