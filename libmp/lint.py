@@ -5,8 +5,8 @@ from itertools import pairwise
 
 from emu.cpu.opcodes import RET
 from emu.toolchain.program import Program
-from emu.toolchain.source import words
 from emu.toolchain.sourcemap import Line
+from emu.toolchain.statements import VARIABLE_WORDS, words
 from libmp.routines import COURSE_ROUTINES
 
 _ENDINGS = {"ret", "retn", "retf", "iret", "jmp", "int", "dosxit"}
@@ -26,8 +26,9 @@ def _missing_returns(program: Program) -> Iterator[tuple[Line, str]]:
         return last_byte == RET or not _ENDINGS.isdisjoint(words(source_map.text(line).lower()))
 
     for line, following in pairwise(source_map.lines):
-        is_data = following.is_data and "align" not in words(source_map.text(following).lower())
-        ahead = entries.get(following.address) or "data" * is_data
+        # Not `is_data`, which is also true of padding, and of a macro that jumps over its own string
+        is_variable = following.is_data and not VARIABLE_WORDS.isdisjoint(words(source_map.text(following).lower()))
+        ahead = entries.get(following.address) or "data" * is_variable
         if ahead and line.end == following.address and not line.is_data and not is_ending(line):
             yield line, f"this line runs on into {ahead}; is a `ret` missing?"
 

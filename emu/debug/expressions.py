@@ -9,8 +9,8 @@ from emu.cpu import MEMORY_SIZE, Flag
 from emu.cpu.registers import LAYOUT
 from emu.errors import UserError, suggestion
 from emu.machine import Machine
-from emu.toolchain.source import words
 from emu.toolchain.sourcemap import Label, SourceMap
+from emu.toolchain.statements import words
 
 MAX_TOKENS = 200
 

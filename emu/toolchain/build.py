@@ -13,7 +13,8 @@ from emu.toolchain.linker import select_members
 from emu.toolchain.module import Module
 from emu.toolchain.omf import read_modules
 from emu.toolchain.program import Program
-from emu.toolchain.source import Source, SourceOptions, defines_data, read_lines
+from emu.toolchain.source import Source, SourceOptions, read_lines
+from emu.toolchain.statements import data_lines
 
 MAX_BINARY_BYTES = 4 << 20
 
@@ -77,9 +78,10 @@ def _attach_sources(module: Module) -> None:
     """Keep an object's line numbers only for sources that lie beside it."""
     found = {file: find_any_case(module.file.parent, file.name) for file in {entry.file for entry in module.lines}}
     module.sources = {path: read_lines(path) for path in found.values() if path and path != module.file}
+    kinds = {path: list(data_lines(texts)) for path, texts in module.sources.items()}
     module.lines = [
-        entry._replace(file=path, is_data=defines_data(text))
+        entry._replace(file=path, is_data=is_data)
         for entry in module.lines
-        if (path := found[entry.file]) in module.sources and path
-        for text in module.sources[path][entry.number - 1 : entry.number]
+        if (path := found[entry.file]) in kinds and path
+        for is_data in kinds[path][entry.number - 1 : entry.number]
     ]

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from emu.errors import UserError
 from emu.toolchain.messages import INPUT_NAME, UNDEFINED, Message, assembly_error, describe_all, parse_messages
-from emu.toolchain.source import Source, words
+from emu.toolchain.source import Source
+from emu.toolchain.statements import words
 
 TIME_LIMIT = 10  # seconds
 MEMORY_LIMIT = 256 << 20

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from emu.errors import UserError, read_limited
 from emu.paths import find_any_case, is_inside
+from emu.toolchain.statements import QUOTED_OR_COMMENT, data_lines, words
 
 MAX_FILE_BYTES = 4 << 20
 MAX_LINES = 65_000  # an object file numbers lines in 16 bits
@@ -19,12 +20,7 @@ MAX_INCLUDE_DEPTH = 32
 
 INCLUDE = re.compile(r"""\s*%include\s*(["'`])(?P<name>.+?)\1\s*(;.*)?$""", re.I)
 _INCBIN = re.compile(r"""(?P<label>\s*(?:[\w.]+[:\s]\s*)?)incbin\s*(["'`])(?P<name>[^"'`]+)\2\s*(;.*)?$""", re.I)
-_MACRO = re.compile(r"(\s*%i?macro\s+(?P<name>\S+)\s+[\d*+-]+)(?![\d*+-]|\s*\.nolist)", re.I)
-_QUOTED_OR_COMMENT = re.compile(r"""("[^"]*"|'[^']*'|`[^`]*`|;.*)""")
-_WORD = re.compile(r"%?[\w.$?@#~]+")
-_DATA_WORDS = {"incbin", "istruc", "at", "iend", "align", "alignb"} | {
-    verb + size for verb in ("d", "res") for size in "bwdqt"
-}
+_MACRO = re.compile(r"(\s*%i?macro\s+\S+\s+[\d*+-]+)(?![\d*+-]|\s*\.nolist)", re.I)
 
 
 @dataclass(frozen=True)
@@ -42,7 +38,7 @@ class SourceLine(NamedTuple):
     number: int
     text: str  # as NASM gets it
     words: list[str]
-    is_data: bool
+    is_data: bool = False
 
 
 def read_lines(path: Path) -> list[str]:
@@ -54,25 +50,16 @@ def read_lines(path: Path) -> list[str]:
     return re.split(r"\r*\n|\r", text)
 
 
-def words(text: str) -> list[str]:
-    """The words of a line, leaving out its strings and comment."""
-    return _WORD.findall(_QUOTED_OR_COMMENT.sub(" ", text))
-
-
-def defines_data(text: str) -> bool:
-    return not _DATA_WORDS.isdisjoint(words(text.lower()))
-
-
 class Source:
     def __init__(self, path: Path, options: SourceOptions) -> None:
         self.path = path
         self.options = options
         self.lines: list[SourceLine] = []
         self.files: dict[Path, list[str]] = {}
-        self._data_words = set(_DATA_WORDS)  # grows by each macro that defines data
-        self._open_macro = ""
         self._size = 0
         self._add_file(path, ())
+        kinds = data_lines(line.text for line in self.lines)
+        self.lines = [line._replace(is_data=is_data) for line, is_data in zip(self.lines, kinds, strict=True)]
 
     def _add_file(self, path: Path, including: tuple[Path, ...]) -> None:
         if path not in self.files:
@@ -90,27 +77,20 @@ class Source:
 
     def _add_line(self, path: Path, number: int, text: str) -> None:
         if "\xa0" in text:  # no-break spaces come with code pasted from a web page
-            parts = _QUOTED_OR_COMMENT.split(text)
+            parts = QUOTED_OR_COMMENT.split(text)
             parts[::2] = [part.replace("\xa0", " ") for part in parts[::2]]
             text = "".join(parts)
         typed_words = words(text)
-        line_words = [word.lower() for word in typed_words]
-        is_data = not self._data_words.isdisjoint(line_words)
         if macro := _MACRO.match(text):
-            self._open_macro = macro["name"].lower()
             text = f"{macro[0]}.nolist{text[macro.end() :]}"  # its code then maps to the line that calls it
-        elif line_words[:1] == ["%endmacro"]:
-            self._open_macro = ""
-        elif is_data and self._open_macro:
-            self._data_words.add(self._open_macro)
-        if is_data and (incbin := _INCBIN.match(text)) and (found := self._find(incbin["name"], path)):
+        if (incbin := _INCBIN.match(text)) and (found := self._find(incbin["name"], path)):
             escaped = "".join(f"\\x{byte:02x}" for byte in read_limited(found, 1 << 20))
             text = f"{incbin['label']}db `{escaped}`"
         self._size += len(text)
         if len(self.lines) >= MAX_LINES or self._size > 2 * MAX_FILE_BYTES:
             limit = f"{MAX_LINES:,} lines or {MAX_FILE_BYTES >> 19} MB"
             raise UserError(f"with its includes, the source passes the limit of {limit}", path, number)
-        self.lines.append(SourceLine(path, number, text, typed_words, is_data))
+        self.lines.append(SourceLine(path, number, text, typed_words))
 
     def _find(self, name: str, wanted_by: Path) -> Path | None:
         options = self.options

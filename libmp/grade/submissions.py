@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from emu.errors import UserError
 from emu.paths import is_inside
-from emu.toolchain.source import INCLUDE, read_lines, words
+from emu.toolchain.source import INCLUDE, read_lines
+from emu.toolchain.statements import words
 from libmp.routines import COURSE_ROUTINES, PARTS
 
 MAX_FILES = 2_000
