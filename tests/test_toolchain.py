@@ -80,6 +80,22 @@ def test_a_macro_maps_to_the_line_that_calls_it():
     assert (source_map.text(line), line.end - line.address) == ("here: twice", 2)
 
 
+@pytest.mark.parametrize(
+    ("definitions", "statement", "is_data"),
+    [
+        ("%define WORDVAR dw", "WORDVAR 1", True),
+        ("%idefine zeros(n) times n db 0\n%define buffer ZEROS(4)", "buffer", True),
+        ("%imacro pair 0\ndb 1, 2\n%endmacro", "PAIR", True),
+        ("", "\\\n dw 1", True),
+        ("%macro HERE 0\ndb 1\n%endm\n%macro idle 0\nnop\n%endmacro", "idle", False),
+        ("", "mov al, 'a' ; db", False),
+    ],
+)
+def test_variables_are_told_from_code(definitions, statement, is_data):
+    source_map = program_from(skeleton("", definitions, f"here: {statement}")).source_map
+    assert source_map.line_at(source_map.labels["here"].address).is_data == is_data
+
+
 def test_include_folders_defines_and_incbin(write):
     write("elsewhere/letter.inc", "mov dl, LETTER\ncall dspout")
     write("Text.bin", b"`\\\n$")
@@ -92,6 +108,8 @@ def test_include_folders_defines_and_incbin(write):
     [
         (skeleton("call Prnit", after="Print: ret"), ":14: error: symbol `Prnit' not defined; did you mean Print?"),
         (skeleton("call Prnit", "extern Prnit", "Print: ret"), ":14: undefined symbol Prnit; did you mean Print?"),
+        (skeleton("twin: nop\ntwin: nop"), ":15: error: `twin' is already defined, at bad.asm:14"),
+        (skeleton("main: TMODE"), 'are macros: put `%include "maze.def"`'),
         (skeleton('%include "gone.inc"'), ":14: error: unable to open include file `gone.inc'"),
         ("CSEG SEGMENT\nASSUME CS:CSEG\nMAIN PROC FAR\nMAIN ENDP\nCSEG ENDS", ":2: this is MASM source"),
         (skeleton("mov ax, [bx + cx]"), "an address may add only BX or BP"),
@@ -103,7 +121,7 @@ def test_include_folders_defines_and_incbin(write):
         (skeleton("nop", "_MAZE: times 100 db 0\n_POS: dw 0"), ":7: _MAZE has room for 100 bytes"),
         ("\n" * 70_000, "limit"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_bad_source_gets_its_place_and_cause(write, source, words):
     assert words in error_of(write("bad.asm", source))

@@ -12,6 +12,7 @@ MAX_MESSAGES = 20
 UNDEFINED = re.compile(r"symbol `(.+)' (?:not defined|undefined)")
 
 _MESSAGE = re.compile(rf"^(?:{INPUT_NAME}:(\d+)|{INPUT_NAME}|nasm): (warning|error|fatal|panic|critical): (.*)$", re.M)
+_FIRST_DEFINITION = re.compile(rf"^{INPUT_NAME}:(\d+): (?:info|note): label `(.+)' originally defined here", re.M)
 _MASM = re.compile(r"\s*(\.model\s|assume\s+\w+:|extrn\s|\w+\s+(endp|ends|macro)\b|\w+\s+proc\b)", re.I)
 _LONE_LABEL = "label alone on a line"
 _BARE_INSTRUCTIONS = ("ret", "retf", "iret", "pusha", "popa", "pushf", "popf", "cld", "std", "cli", "sti", "nop")
@@ -23,6 +24,7 @@ _ADVICE = [
     ("invalid combination", r"\b(push|pop)\s+[a-d][lh]\b", "only whole 16-bit registers can be pushed and popped"),
     ("invalid combination", r"\[.*,.*\[", "at most one operand can be in memory"),
     ("size not specified", r"\[", "write `byte` or `word` before the bracket"),
+    ("instruction expected", r"\b[tg]mode\b", 'TMODE and GMODE are macros: put `%include "maze.def"` at the top'),
     ("not defined", r"\b[a-f][\da-f]+h\b", "a hex number must begin with a digit, as in 0B800h"),
 ]
 
@@ -35,9 +37,18 @@ class Message(NamedTuple):
 
 def parse_messages(log: str, source: Source) -> list[Message]:
     """Old course code leaves the colon off its labels, so that is worth a warning only if nothing uses one."""
+
+    def line_at(number: str) -> SourceLine | None:
+        return source.lines[int(number) - 1] if 0 < int(number or 0) <= len(source.lines) else None
+
+    rewordings = {
+        f"label `{name}' inconsistently redefined": f"`{name}' is already defined, at {line.file.name}:{line.number}"
+        for number, name in _FIRST_DEFINITION.findall(log)
+        if (line := line_at(number))
+    }
     messages = [
-        Message(source.lines[int(number) - 1] if 0 < int(number or 0) <= len(source.lines) else None, *rest)
-        for number, *rest in _MESSAGE.findall(log)
+        Message(line_at(number), severity, rewordings.get(text, text))
+        for number, severity, text in _MESSAGE.findall(log)
     ]
     if not any(_LONE_LABEL in message.text for message in messages):
         return messages

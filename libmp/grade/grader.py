@@ -15,7 +15,7 @@ from libmp.grade.harness import STACK, Harness
 from libmp.grade.judge import Mistake
 from libmp.grade.results import Cost, Result, Verdict
 from libmp.grade.submissions import Submission
-from libmp.routines import COURSE_ROUTINES, routines_of
+from libmp.routines import COURSE_ROUTINES, PARTS, routines_of
 
 _ENOUGH_FAILURES = 4  # later ones are nearly always the same mistake again
 
@@ -49,9 +49,10 @@ def grade(submission: Submission, settings: Settings) -> Result:
     if settings.with_costs:
         _add_costs(built.program, verdicts, settings)
     notes = built.notes
-    if all(verdict.status == "missing" for verdict in verdicts.values()):
-        others = {routine.part for name, routine in COURSE_ROUTINES.items() if _has_own(built.program, name)}
-        notes += [f"It has routines of {part}: for those, use --part {part}." for part in sorted(others)]
+    if all(verdict.status in ("missing", "library") for verdict in verdicts.values()):
+        parts = {routine.part for name, routine in COURSE_ROUTINES.items() if _has_own(built.program, name)}
+        if (latest := max(parts, key=PARTS.index, default=settings.part)) != settings.part:
+            notes.append(f"It has routines of {latest}: for those, use --part {latest}.")
     return Result(submission.name, verdicts, notes=notes)
 
 
