@@ -86,6 +86,15 @@ def test_playing_in_a_terminal():
         assert terminal.restored and b"-Adv" in terminal.output
 
 
+def test_a_short_terminal_gets_a_notice_and_glimpses_of_the_strip():
+    with Terminal("run", "--maze", "tiny", size=(24, 80)) as terminal:
+        terminal.wait_for("Enlarge the terminal to 80x28", "F1 Adv asm")
+        terminal.press("+")
+        terminal.wait_for("RATE: 17", "m3 solve")
+        terminal.press("<f1>")
+        terminal.wait_for("F1 Adv lib")
+
+
 def test_reassembling_shows_an_error_and_goes_on(write):
     path = write("mp4.asm", starter("mp4"))
     with Terminal("run", path.name, "--maze", "tiny", cwd=path.parent) as terminal:

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import ExitStack
+from time import perf_counter
 
 from prompt_toolkit.input import create_input
 from prompt_toolkit.key_binding import KeyPress
@@ -15,6 +16,8 @@ from emu.display.events import Event, FunctionKey, Request, Tap
 from emu.pc.keys import NAMED, key_for
 from emu.pc.video import Frame
 
+_GLIMPSE_SECONDS = 3  # how long the strip covers the screen, in a terminal with no room for both
+_NOTICE_COLOURS = "000000", "ffff55"
 _NAMES = {
     "escape": "esc",
     "c-h": "bs",
@@ -37,6 +40,7 @@ class Terminal:
         self._shown: object = None
         self._size: object = None
         self._rows: dict[int, list[Run]] = {}
+        self._glimpse_ends = perf_counter() + _GLIMPSE_SECONDS
 
     def show(self, frame: Frame, strip: Frame, urgent: bool) -> None:
         output = self._output
@@ -47,16 +51,22 @@ class Terminal:
             output.disable_autowrap()
             self._size = self._shown = None
         size, (blink_on, _) = output.get_size(), blink_phases(frame)
-        if (frame, strip, size, blink_on) == self._shown:
+        glimpse = perf_counter() < self._glimpse_ends
+        if (frame, strip, size, blink_on, glimpse) == self._shown:
             return
-        self._shown = frame, strip, size, blink_on
+        self._shown = frame, strip, size, blink_on, glimpse
         if size != self._size:
             output.erase_screen()
             self._size, self._rows = size, {}
 
         below = coloured_rows(strip, size.columns, size.rows)
         screen = coloured_rows(frame, size.columns, size.rows - len(below), blink_on)
-        room = max(size.rows - len(screen), int(urgent))
+        if glimpse and (len(screen) > size.rows or (not frame.graphics and frame.columns > size.columns)):
+            notice = (
+                f" Part of the screen is cut off. Enlarge the terminal to {frame.columns}x{len(screen) + len(below)}."
+            )
+            below.insert(0, [(notice.ljust(size.columns), *_NOTICE_COLOURS)])
+        room = max(size.rows - len(screen), int(urgent), min(len(below), size.rows - 1) * glimpse)
         below = below[max(0, len(below) - room) :]
         top = max(0, frame.cursor[0] + 1 - (size.rows - len(below))) if frame.cursor else 0
         rows = screen[top : top + size.rows - len(below)] + below
@@ -86,7 +96,10 @@ class Terminal:
         if self._input.closed:
             return [Request.QUIT]
         presses = self._input.read_keys() or self._input.flush_keys()  # a lone Esc needs the flush
-        return [event for press in presses if (event := _translate(press))]
+        events = [event for press in presses if (event := _translate(press))]
+        if events:  # any other key means that the player wants the screen back
+            self._glimpse_ends = perf_counter() + _GLIMPSE_SECONDS * isinstance(events[-1], FunctionKey)
+        return events
 
     def suspend(self) -> None:
         if self._active:
