@@ -478,3 +478,20 @@ def test_piped_commands_get_plain_text(write):
     )
     assert "0x00F1 = 241" in result.stdout and "reverse-finish" in result.stdout
     assert "\x1b" not in result.stdout and "0x004D" not in result.stdout
+
+
+def test_up_and_down_walk_the_frames():
+    debug = game()
+    debug("break Adv", "c")
+    assert debug("up").startswith("#1  AutoAdv")
+    assert debug("up 2", "down 3").startswith("#0  Adv")
+    assert "the frames are 0 to" in debug("down")
+    assert debug("up 2", "stepi", "up").startswith("#1 ")
+
+
+def test_a_display_takes_a_format():
+    assert "= 00000101" in game()("set al = 5", "display/t al")
+
+
+def test_a_swapped_routine_disassembles_as_written():
+    assert game()("use lib Adv", "x/3i Adv") == game()("x/3i Adv")

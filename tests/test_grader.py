@@ -120,8 +120,15 @@ def test_slips_that_nasm_accepts_get_a_note(write, old, new, words):
     assert words in " ".join(graded(write("a.asm", CORRECT.replace(old, new))).notes)
 
 
-def test_the_wrong_part_gets_a_pointer(write):
-    assert graded(write("a.asm", starter("mp3"))).notes == ["It has routines of mp3: for those, use --part mp3."]
+def test_a_macro_that_jumps_over_its_data_gets_no_note(write):
+    macro = "%macro tagged 0\njmp %%over\ndb 1\n%%over:\n%endmacro\n"
+    result = graded(write("a.asm", macro + CORRECT.replace("mov bh, 0", "mov bh, 0\n tagged")))
+    assert (result.score, result.notes) == (50, [])
+
+
+@pytest.mark.parametrize("part", ["mp3", "mp5"])
+def test_the_wrong_part_gets_a_pointer(write, part):
+    assert graded(write("a.asm", starter(part))).notes == [f"It has routines of {part}: for those, use --part {part}."]
 
 
 def test_backups_are_passed_over_and_named(write, tmp_path):
@@ -138,9 +145,9 @@ def test_a_replay_ends_as_the_grading_did(write):
     shown = mousetrap(
         "debug", write("a.asm", source_of("adv_spins")), "--case", "Adv-1", stdin="use lib Adv\nc\n"
     ).stdout
-    assert "in a grading case" in shown and "a.asm:9: never ends" in shown
+    assert "in a grading case" in shown and "a.asm:9: Adv never ends" in shown
     shown = mousetrap("debug", write("a.asm", source_of("adv_changes_the_rate")), "--case", "Adv-1", stdin="c\n").stdout
-    assert "a.asm:18: wrote to memory" in shown
+    assert "a.asm:18: Adv wrote to memory" in shown
 
 
 def model_with(write, file, old, new):

@@ -12,7 +12,8 @@ from emu.debug.breakpoints import Hit
 from emu.debug.commands import find_command
 from emu.debug.engine import Debugger, Halt, Mistake
 from emu.debug.expressions import Expression, parse
-from emu.debug.reasons import describe, point_text, value_text
+from emu.debug.reasons import describe, point_text
+from emu.debug.values import item_text, split_format, value_text
 from emu.display.events import Request
 from emu.errors import UserError, printable
 from emu.faults import Fault
@@ -31,6 +32,7 @@ class Console:
         self.done = False
         self.last_halt: Halt = None
         self.listed: tuple[Path, int] | None = None  # where `list` carries on
+        self.frame_index = 0  # where `up` and `down` count from
         self.displays: dict[int, str] = {}  # expressions to show at each stop
         self.repeatable = ""  # what Enter runs
         self._screen = screen
@@ -85,7 +87,7 @@ class Console:
             halt = debugger.run_on()
         if runner.player:
             runner.player.display.suspend()
-        self.last_halt, self.listed = halt, None
+        self.last_halt, self.listed, self.frame_index = halt, None, 0
         if self._output:
             self.say(output_text(self._output).rstrip("\n"))
             self._output.clear()
@@ -103,9 +105,20 @@ class Console:
         self._regs_before = debugger.regs.copy()
 
     def value_of(self, text: str) -> str:
-        expression = self.evaluate(text)
+        """`text` may begin with a format, as in `/t al`."""
+        style, expression_text = split_format(text)
+        expression = self.evaluate(expression_text)
         subject = expression.address() if expression.address else expression.register
-        return value_text(self.debugger, subject, expression.value(), expression.size)
+        value, size = expression.value(), expression.size
+        styled = f" = {item_text(value % 256**size, size, style)}" if style in "tc" else ""
+        return value_text(self.debugger, subject, value, size) + styled
+
+    def run_on(self) -> Halt:
+        """With the game in a window, nothing else would show here that the prompt has gone."""
+        player = self.debugger.runner.player
+        if player and player.display.is_separate and self._screen.is_terminal:
+            self.say("Running. F12 in the window, or Ctrl-C here, stops it.")
+        return self.debugger.run_on()
 
     def _displayed(self, text: str) -> str:
         try:

@@ -3,20 +3,9 @@
 from emu.debug import past
 from emu.debug.breakpoints import Hit, Point
 from emu.debug.engine import Debugger, Edge, Halt, Mistake
+from emu.debug.values import value_text
 from emu.faults import Fault
 from emu.machine import Stop
-
-
-def value_text(debugger: Debugger, subject: str | int, value: int, size: int) -> str:
-    """`0x0691 = 1681`, with the signed reading and the meaning where there is one."""
-    while not -(256**size // 2) <= value < 256**size:
-        size *= 2
-    unsigned = value % 256**size
-    signed = unsigned - 256**size
-    notes = [str(signed)] if value >= 0 and -signed <= 256**size // 2 else []
-    notes += [repr(chr(value))] if size == 1 and 32 <= value < 127 else []
-    notes += filter(None, [debugger.course.meaning(subject, unsigned)])
-    return f"0x{unsigned:0{2 * size}X} = {value}" + f" ({', '.join(notes)})" * bool(notes)
 
 
 def point_text(debugger: Debugger, point: Point) -> str:

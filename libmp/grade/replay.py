@@ -1,6 +1,7 @@
 """`mousetrap debug --case`: one grading case, opened at the routine's first instruction."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from emu.errors import UserError
@@ -12,6 +13,7 @@ from libmp.grade.building import build_submission
 from libmp.grade.cases import CaseId
 from libmp.grade.explaining import blame, describe_inputs
 from libmp.grade.harness import Harness
+from libmp.grade.judge import Mistake
 from libmp.grade.submissions import Submission
 from libmp.routines import DECLARED
 from libmp.session import MazeSession
@@ -32,7 +34,10 @@ class CaseSession(MazeSession):
         return self._harness.overrun()
 
     def diagnose(self, fault: Fault) -> Fault:
-        return blame(self.history, fault)
+        fault = blame(self.history, fault)
+        return (
+            replace(fault, message=f"{self._case_id.routine} {fault.message}") if isinstance(fault, Mistake) else fault
+        )
 
     def news(self) -> str:
         return f"{self._case_id.routine} has returned, and passes {self._case_id}." if self._harness.returned else ""

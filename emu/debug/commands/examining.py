@@ -15,8 +15,8 @@ from emu.debug.disassembly import disassemble
 from emu.debug.expressions import element_size, linear_address, read
 from emu.debug.profile import profile
 from emu.debug.reasons import point_text
+from emu.debug.values import item_text, split_format
 from emu.errors import UserError, suggestion
-from emu.pc.charset import to_text
 
 if TYPE_CHECKING:
     from emu.debug.console import Console
@@ -29,19 +29,6 @@ _LIST_LINES = 15
 _BACKTRACE_FRAMES = 100
 
 
-def _item_text(value: int, size: int, style: str) -> str:
-    match style:
-        case "d":
-            return f"{(value + 256**size // 2) % 256**size - 256**size // 2:{3 * size + 1}}"
-        case "u":
-            return f"{value:{3 * size}}"
-        case "t":
-            return f"{value:0{8 * size}b}"
-        case "c":
-            return to_text(bytes([value & 0xFF]))
-    return f"0x{value:0{2 * size}X}"
-
-
 @command("print p", "EXPR")
 def print_(console: Console, text: str) -> None:
     """Show a value in hex and decimal. Expressions are NASM's.
@@ -49,17 +36,13 @@ def print_(console: Console, text: str) -> None:
     print di / 80     print byte [_MAZE+di]     print [es:0]     print zf     print/t al
     A label is its address, and [label] its contents.
     """
-    style, expression_text = (text[1:2], text[2:]) if text.startswith("/") else ("x", text)
-    if style not in tuple("xdutc"):
-        raise UserError("the formats are /x, /d, /u, /t and /c")
-    expression, shown = console.evaluate(expression_text), console.value_of(expression_text)
-    if style in "tc":
-        shown += f" = {_item_text(expression.value() % 256**expression.size, expression.size, style)}"
+    _, expression_text = split_format(text)
+    expression, shown = console.evaluate(expression_text), console.value_of(text)
     line = expression.label and console.debugger.source_map.line_at(expression.label.address)
-    console.say(shown + f" (an address; [{expression_text.strip()}] is its contents)" * bool(line and line.is_data))
+    console.say(shown + f" (an address; [{expression_text}] is its contents)" * bool(line and line.is_data))
 
 
-@command("display", "EXPR")
+@command("display", "[/F] EXPR")
 def display(console: Console, text: str) -> None:
     """Show a value at each stop."""
     shown, number = console.value_of(text), max(console.displays, default=0) + 1
@@ -106,7 +89,7 @@ def examine(console: Console, text: str) -> None:
         end = min(address + count * size, len(machine.memory))
         for start in range(address, end, step):
             items = (
-                _item_text(read(machine, at, size), size, style) for at in range(start, min(start + step, end), size)
+                item_text(read(machine, at, size), size, style) for at in range(start, min(start + step, end), size)
             )
             console.say(f"{debugger.source_map.name(start) or f'{start:05X}h'}:".ljust(15) + " " + " ".join(items))
 
@@ -227,10 +210,27 @@ def frame_(console: Console, number: str) -> None:
     if not number:
         console.show_context("")
         return
-    debugger, index = console.debugger, console.evaluate(number).value()
+    _show_caller(console, console.evaluate(number).value())
+
+
+@command("up", "[N]", repeats=True)
+def up(console: Console, count: str) -> None:
+    """Show the source of the frame that called the one last shown."""
+    _show_caller(console, console.frame_index + console.evaluate(count or "1").value())
+
+
+@command("down", "[N]", repeats=True)
+def down(console: Console, count: str) -> None:
+    """Show the source of the frame that the one last shown called."""
+    _show_caller(console, console.frame_index - console.evaluate(count or "1").value())
+
+
+def _show_caller(console: Console, index: int) -> None:
+    debugger = console.debugger
     frames = backtrace(debugger.machine)
     if index not in range(len(frames)):
         raise UserError(f"the frames are 0 to {len(frames) - 1}")
+    console.frame_index = index
     console.say(f"#{index:<2} {views.frame_text(debugger, frames[index])}")
     if line := debugger.source_map.line_at(frames[index].address or 0):
         console.show(views.source(debugger, line.file, max(1, line.number - 3), 7))

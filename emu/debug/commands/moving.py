@@ -57,7 +57,7 @@ def until(console: Console, place: str) -> None:
 @command("continue c", "[N]", repeats=True)
 def continue_(console: Console, count: str) -> None:
     """Run until something stops the program, or to the Nth breakpoint hit."""
-    _repeat(console, count, console.debugger.run_on, through_stops=True)
+    _repeat(console, count, console.run_on, through_stops=True)
 
 
 _declare_step("reverse-step rs", Debugger.step_back, Stride.LINE, "Undo one source line.")
@@ -92,4 +92,4 @@ def run(console: Console, _: str) -> None:
     """Reload, then continue."""
     if console.debugger.tick:
         console.reload()
-    console.stopped(console.debugger.run_on())
+    console.stopped(console.run_on())

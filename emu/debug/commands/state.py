@@ -11,7 +11,8 @@ from emu.debug.breakpoints import locate
 from emu.debug.commands.table import command
 from emu.debug.contracts import find_breach
 from emu.debug.expressions import FLAGS, Expression, element_size, linear_address, read
-from emu.debug.reasons import describe, value_text
+from emu.debug.reasons import describe
+from emu.debug.values import value_text
 from emu.errors import UserError
 from emu.machine import Snapshot
 from emu.pc.keys import parse_script
