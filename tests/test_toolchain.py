@@ -59,6 +59,10 @@ def test_source_as_people_save_it(write, save):
     assert output_of(write("my file.ASM", save(HELLO))) == b"hi"
 
 
+def test_a_local_label_needs_no_colon_and_no_use():
+    assert not program_from(skeleton("main:\n.unused\nnop")).warnings
+
+
 def test_bytes_in_a_string_are_kept(write):
     assert output_of(write("a.asm", HELLO.encode().replace(b"hi", b"\xc9\xcd"))) == b"\xc9\xcd"
 

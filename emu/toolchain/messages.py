@@ -55,7 +55,7 @@ def parse_messages(log: str, source: Source) -> list[Message]:
     uses = Counter(word.lower() for line in source.lines for word in line.words)
 
     def is_label(name: str) -> bool:
-        return uses[name] > 1 or name in source.options.implicit_externs or name in ("..start", "main")
+        return uses[name] > 1 or name in source.options.implicit_externs or name.startswith(".") or name == "main"
 
     return [
         message
