@@ -19,11 +19,20 @@ def lost() -> Fault:
     return Fault(Kind.WILD_JUMP, "the CPU is running memory that holds no code")
 
 
+def _leading_data(program: Program) -> range:
+    """Variables at the entry point. Students often forget to jump over them, and a PC runs through zeros unharmed."""
+    entry = program.entry[0] * 16 + program.entry[1]
+    rest = program.image[entry - program.load_segment * 16 :]
+    code = (line.address for line in program.source_map.lines if line.address >= entry and not line.is_data)
+    return range(entry, next(code, entry + len(rest) - len(rest.lstrip(b"\0"))))
+
+
 class Guards:
     def __init__(self, cpu: Cpu, program: Program) -> None:
         self._cpu = cpu
         self._program = program
         self._stack_segment = program.stack[0]
+        self._leading_data = _leading_data(program)
         # Where a push lands once the stack is full. Below a stack that starts at offset 0, SP wraps.
         self.page = (self._stack_segment * 16 + (program.stack_floor - 2) % 0x10000) & -PAGE_SIZE
 
@@ -42,6 +51,8 @@ class Guards:
     def check_code(self, address: int) -> None:
         """Programs may write code and run it, so only what nobody would mean counts as a fault."""
         cpu, source_map = self._cpu, self._program.source_map
+        if address in self._leading_data:
+            return
         if address < _FIRST_FREE_ADDRESS or cpu.memory.startswith(bytes(4), address):
             raise lost()
         line = source_map.line_at(address)

@@ -223,6 +223,12 @@ def test_a_com_gets_its_psp_and_command_line(write):
     assert mousetrap("run", binary, "--args", "x").stdout == " x"
 
 
+@pytest.mark.parametrize("size", [8, 6000])
+def test_a_com_runs_through_zeroed_variables_at_its_start(write, size):
+    source = write("a.asm", f"org 100h\nbuffer: times {size} db 0\nmov dl, '!'\nmov ah, 2\nint 21h\nret")
+    assert output_of(source) == output_of(write("a.com", build([source]).image)) == b"!"
+
+
 def test_an_object_laid_out_as_a_com(write):
     source = "segment code\nresb 100h\n..start: mov dx, text\nmov ah, 9\nint 21h\nret\ntext: db 'com$'"
     assert output_of(write("a.asm", source)) == b"com"
