@@ -14,7 +14,7 @@ from emu.toolchain.module import Module
 from emu.toolchain.omf import read_modules
 from emu.toolchain.program import Program
 from emu.toolchain.source import Source, SourceOptions, read_lines
-from emu.toolchain.statements import data_lines
+from emu.toolchain.statements import data_lines, words
 
 MAX_BINARY_BYTES = 4 << 20
 
@@ -78,7 +78,7 @@ def _attach_sources(module: Module) -> None:
     """Keep an object's line numbers only for sources that lie beside it."""
     found = {file: find_any_case(module.file.parent, file.name) for file in {entry.file for entry in module.lines}}
     module.sources = {path: read_lines(path) for path in found.values() if path and path != module.file}
-    kinds = {path: list(data_lines(texts)) for path, texts in module.sources.items()}
+    kinds = {path: list(data_lines((text, words(text)) for text in texts)) for path, texts in module.sources.items()}
     module.lines = [
         entry._replace(file=path, is_data=is_data)
         for entry in module.lines

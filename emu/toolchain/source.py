@@ -58,8 +58,10 @@ class Source:
         self.files: dict[Path, list[str]] = {}
         self._size = 0
         self._add_file(path, ())
-        kinds = data_lines(line.text for line in self.lines)
-        self.lines = [line._replace(is_data=is_data) for line, is_data in zip(self.lines, kinds, strict=True)]
+        kinds = data_lines((line.text, line.words) for line in self.lines)
+        self.lines = [
+            line._replace(is_data=True) if is_data else line for line, is_data in zip(self.lines, kinds, strict=True)
+        ]
 
     def _add_file(self, path: Path, including: tuple[Path, ...]) -> None:
         if path not in self.files:

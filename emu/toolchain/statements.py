@@ -15,11 +15,14 @@ def words(text: str) -> list[str]:
     return _WORD.findall(QUOTED_OR_COMMENT.sub(" ", text))
 
 
-def data_lines(texts: Iterable[str]) -> Iterator[bool]:
-    """Whether each line lays down data, itself or through a macro. NASM's debug records do not say."""
+def data_lines(lines: Iterable[tuple[str, list[str]]]) -> Iterator[bool]:
+    """Whether each line, given with its words, lays down data, itself or through a macro.
+
+    NASM's debug records do not say.
+    """
     any_case, exact_case = VARIABLE_WORDS | {"align", "alignb"}, set[str]()
     open_macro: tuple[set[str], str] | None = None
-    for statement, line_count in _statements(texts):
+    for statement, line_count in _statements(lines):
         lowered = [word.lower() for word in statement]
         is_data = not (any_case.isdisjoint(lowered) and exact_case.isdisjoint(statement))
         defining = open_macro
@@ -34,12 +37,13 @@ def data_lines(texts: Iterable[str]) -> Iterator[bool]:
         yield from [is_data] * line_count
 
 
-def _statements(texts: Iterable[str]) -> Iterator[tuple[list[str], int]]:
+def _statements(lines: Iterable[tuple[str, list[str]]]) -> Iterator[tuple[list[str], int]]:
     """The words of each, and the number of lines that backslashes join into it."""
     pending: list[str] = []
-    for text in texts:
-        pending.append(text.removesuffix("\\"))
-        if not text.endswith("\\"):
-            yield words("".join(pending)), len(pending)
+    for text, line_words in lines:
+        if text.endswith("\\"):
+            pending.append(text[:-1])
+        else:
+            yield words("".join(pending) + text) if pending else line_words, len(pending) + 1
             pending = []
     yield words("".join(pending)), len(pending)
