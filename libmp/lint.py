@@ -22,7 +22,7 @@ def _missing_returns(program: Program) -> Iterator[tuple[Line, str]]:
     entries = {label.address: name for name in COURSE_ROUTINES if (label := source_map.find(name))}
 
     def is_ending(line: Line) -> bool:
-        last_byte = program.image[line.end - 1 - program.load_segment * 16]  # a macro may hide a `ret`
+        last_byte = program.loaded_byte(line.end - 1)  # a macro may hide a `ret`
         return last_byte == RET or not _ENDINGS.isdisjoint(words(source_map.text(line).lower()))
 
     for line, following in pairwise(source_map.lines):

@@ -32,7 +32,7 @@ def _capstone() -> Any:
 def _decode(machine: Machine, address: int) -> Any:
     code, program = machine.memory[address : address + _LONGEST], machine.program
     if address in machine.traps and program.source_map.is_code(address):  # show what the host's trap has replaced
-        code[0] = program.image[address - program.load_segment * 16]
+        code[0] = program.loaded_byte(address)
     return next(_capstone().disasm(bytes(code), 0x8000, 1), None)
 
 

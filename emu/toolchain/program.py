@@ -33,6 +33,10 @@ class Program:
     def psp_segment(self) -> int:
         return self.load_segment - PSP_PARAGRAPHS
 
+    def loaded_byte(self, address: int) -> int:
+        """What is at a linear address before anything has run or been patched."""
+        return self.image[address - self.load_segment * 16]
+
 
 def padding_to_split(code: range, size: int, entry: int) -> int:
     """How far past a page's start to put a segment so that its variables and code get different pages.
