@@ -95,6 +95,15 @@ def test_a_short_terminal_gets_a_notice_and_glimpses_of_the_strip():
         terminal.wait_for("F1 Adv lib")
 
 
+def test_continue_says_once_that_the_game_runs_in_the_window():
+    options = "--display", "window", "--maze", "tiny", "--keys", "m3<up>"
+    with Terminal("debug", *options, env={"SDL_VIDEODRIVER": "dummy"}) as terminal:
+        terminal.wait_for("(mousetrap)")
+        terminal.press("break Adv<enter>continue 3<enter>info breakpoints<enter>")
+        terminal.wait_for("(hits: 3)")
+        assert terminal.output.count(b"Running. F12") == 1
+
+
 def test_reassembling_shows_an_error_and_goes_on(write):
     path = write("mp4.asm", starter("mp4"))
     with Terminal("run", path.name, "--maze", "tiny", cwd=path.parent) as terminal:

@@ -113,12 +113,11 @@ class Console:
         styled = f" = {item_text(value % 256**size, size, style)}" if style in "tc" else ""
         return value_text(self.debugger, subject, value, size) + styled
 
-    def run_on(self) -> Halt:
+    def announce_running(self) -> None:
         """With the game in a window, nothing else would show here that the prompt has gone."""
         player = self.debugger.runner.player
         if player and player.display.is_separate and self._screen.is_terminal:
             self.say("Running. F12 in the window, or Ctrl-C here, stops it.")
-        return self.debugger.run_on()
 
     def _displayed(self, text: str) -> str:
         try:

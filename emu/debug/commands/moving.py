@@ -15,10 +15,14 @@ if TYPE_CHECKING:
     from emu.debug.console import Console
 
 
-def _repeat(console: Console, count_text: str, move: Callable[[], Halt], through_stops: bool = False) -> None:
-    count = console.evaluate(count_text).value() if count_text else 1
+def _count(console: Console, text: str) -> int:
+    count = console.evaluate(text).value() if text else 1
     if count < 1:
         raise UserError("the count must be at least 1")
+    return count
+
+
+def _repeat(console: Console, count: int, move: Callable[[], Halt], through_stops: bool = False) -> None:
     halt: Halt = None
     for _ in range(count):
         halt = Stop.PAUSED if console.debugger.runner.request else move()
@@ -29,7 +33,7 @@ def _repeat(console: Console, count_text: str, move: Callable[[], Halt], through
 
 def _declare_step(names: str, move: Callable[[Debugger, Stride], Halt], stride: Stride, summary: str) -> None:
     def handler(console: Console, count: str) -> None:
-        _repeat(console, count, lambda: move(console.debugger, stride))
+        _repeat(console, _count(console, count), lambda: move(console.debugger, stride))
 
     handler.__doc__ = summary
     command(names, "[N]", repeats=True)(handler)
@@ -57,7 +61,9 @@ def until(console: Console, place: str) -> None:
 @command("continue c", "[N]", repeats=True)
 def continue_(console: Console, count: str) -> None:
     """Run until something stops the program, or to the Nth breakpoint hit."""
-    _repeat(console, count, console.run_on, through_stops=True)
+    hits = _count(console, count)
+    console.announce_running()
+    _repeat(console, hits, console.debugger.run_on, through_stops=True)
 
 
 _declare_step("reverse-step rs", Debugger.step_back, Stride.LINE, "Undo one source line.")
@@ -77,7 +83,7 @@ def reverse_finish(console: Console, _: str) -> None:
 @command("reverse-continue rc", "[N]", repeats=True)
 def reverse_continue(console: Console, count: str) -> None:
     """Go back to the last breakpoint, or to just before the last watched write."""
-    _repeat(console, count, console.debugger.run_back, through_stops=True)
+    _repeat(console, _count(console, count), console.debugger.run_back, through_stops=True)
 
 
 @command("reload restart start")
@@ -92,4 +98,5 @@ def run(console: Console, _: str) -> None:
     """Reload, then continue."""
     if console.debugger.tick:
         console.reload()
-    console.stopped(console.run_on())
+    console.announce_running()
+    console.stopped(console.debugger.run_on())
