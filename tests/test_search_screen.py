@@ -96,9 +96,12 @@ def test_a_long_path_wraps_and_scrolls_through_every_cell():
         terminal.wait_for("Searching")
         terminal.press("<enter>")
         lines = ["".join(f"({row},{column})" for row, column in path[at : at + 8]) for at in range(0, len(path), 8)]
+        seen = {}
         for at in range(0, len(lines), 2):
             terminal.wait_for(f" {min(8 * at + 16, len(path))} of {len(path)}", *lines[at : at + 2])
             terminal.press("<pgdn>")
+            seen |= dict.fromkeys(re.findall(r"\((\d+),(\d+)\)", "".join(terminal.lines[22:])))
+        assert [[int(row), int(column)] for row, column in seen] == path
         terminal.press("<home><tab>")
         terminal.wait_for(f" 112 of {len(path)}", *ALWAYS)
 
