@@ -6,7 +6,7 @@ from itertools import product
 from emu.pc.video import HEIGHT, WIDTH
 from libmp.grade.boards import drawn, generated, open_headings, positions, with_marks
 from libmp.grade.case import Case, Dice, cases_for
-from libmp.maze.board import ENDPOS, HALL, JUNCTIONS, STEPS, Board
+from libmp.maze.board import ENDPOS, HALL, JUNCTIONS, STEPS, WEST, Board
 from libmp.routines.view3d import LEFT_WALL, MAX_DEPTH, RIGHT_WALL
 
 _FLOORS = (HALL, ENDPOS, *JUNCTIONS)
@@ -50,7 +50,7 @@ def _update_text_screen(dice: Dice) -> Iterator[Case]:
             yield Case("a step", board._replace(start=new), {"si": old, "di": new, "al": heading})
         for old, heading in zip(dice.some(positions(board, *_FLOORS), 4), range(4), strict=True):
             yield Case("a turn", board._replace(start=old), {"si": old, "di": old, "al": heading})
-    yield Case("DI is not _POS", board, {"si": board.start, "di": next(positions(board, ENDPOS)), "al": heading})
+    yield Case("DI is not _POS", board, {"si": board.start, "di": next(positions(board, ENDPOS)), "al": WEST})
 
 
 def _shape(dice: Dice, width: int, height: int, margin: int = 0) -> dict[str, int]:
