@@ -17,7 +17,7 @@ from bench.rivals import HEADLESS, dosbox_start_and_quit
 from emu.display.player import FRAME_TIME, Player
 from emu.display.window import Window
 from emu.pc.machine import Stop
-from emu.pc.video import Frame
+from emu.pc.video.frame import Frame
 from emu.replay.profile import profile
 from libmp.assets import DEFAULT_MAZE, GAME
 from libmp.make import build

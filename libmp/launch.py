@@ -7,7 +7,7 @@ from pathlib import Path
 
 from emu.check.rules import Level
 from emu.errors import UserError
-from emu.pc.dos_console import PipedInput
+from emu.pc.dos.console import PipedInput
 from emu.pc.keys import parse_script
 from emu.pc.machine import Machine, Setup
 from emu.run.course import Course

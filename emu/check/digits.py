@@ -7,8 +7,8 @@ from emu.check.program_source import first_register
 from emu.check.tracer import Checker, Instrumented, Tracer
 from emu.check.uninitialised.shadow import CELLS, Shadow
 from emu.findings import JUNK_MAKERS, Finding, Kind
-from emu.pc.teletype import CR
 from emu.pc.video import VIDEO_MEMORY
+from emu.pc.video.teletype import CR
 from emu.reference.services import Service
 from emu.x86.decode import Immediate, MemoryOperand, Register
 

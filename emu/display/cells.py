@@ -4,7 +4,8 @@ from itertools import groupby
 
 from emu.display.picture import render, visible_cells
 from emu.pc.charset import GLYPHS
-from emu.pc.video import WIDTH, Frame
+from emu.pc.video import WIDTH
+from emu.pc.video.frame import Frame
 
 Run = tuple[str, str, str]  # text, and its foreground and background as RRGGBB
 

@@ -8,7 +8,7 @@ from PIL import GifImagePlugin, Image, ImageChops
 from emu.display.picture import TEXT_SIZE, Picture, render, screen_size
 from emu.pc.device import MILLISECOND
 from emu.pc.machine import Machine
-from emu.pc.video import Frame
+from emu.pc.video.frame import Frame
 from emu.writing import write_file
 
 FRAME_INTERVAL = 40 * MILLISECOND

@@ -3,7 +3,7 @@
 from typing import NamedTuple, Protocol
 
 from emu.pc.keys import Key
-from emu.pc.video import Frame
+from emu.pc.video.frame import Frame
 from emu.run.runner import Request
 
 

@@ -6,8 +6,9 @@ from time import monotonic
 from typing import NamedTuple
 
 from emu.pc import mouse
-from emu.pc.video import WIDTH, Frame
-from emu.pc.video_fonts import SLOT
+from emu.pc.video import WIDTH
+from emu.pc.video.fonts import SLOT
+from emu.pc.video.frame import Frame
 
 CELL_WIDTH = 9
 TEXT_SIZE = 720, 400

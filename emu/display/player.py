@@ -11,7 +11,7 @@ from emu.pc import mouse
 from emu.pc.device import MILLISECOND, SECOND
 from emu.pc.keys import NAMED
 from emu.pc.machine import DOSBOX_MIPS, FAST_MIPS, UNTHROTTLED_MIPS, Machine
-from emu.pc.video import Frame
+from emu.pc.video.frame import Frame
 from emu.run.course import Course, Span
 from emu.run.runner import Request
 from emu.run.session import Session

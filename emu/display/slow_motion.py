@@ -6,7 +6,7 @@ from time import perf_counter, sleep
 from emu.display.interface import REQUEST_KEYS, Display, FunctionKey, KeyDown, Tap
 from emu.display.player import FRAME_TIME, Player
 from emu.pc.device import MICROSECOND
-from emu.pc.video import Frame
+from emu.pc.video.frame import Frame
 from emu.run.runner import Request
 from emu.run.session import Session
 

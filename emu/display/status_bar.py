@@ -3,7 +3,7 @@
 from textwrap import wrap
 
 from emu.pc.charset import from_text
-from emu.pc.video import Frame
+from emu.pc.video.frame import Frame
 from emu.run.course import Span
 
 COLUMNS = 80

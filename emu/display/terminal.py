@@ -15,7 +15,7 @@ from emu.display.cells import Run, coloured_rows
 from emu.display.interface import SPEED_KEYS, FunctionKey, Input, SpeedKey, Tap
 from emu.display.picture import blink_phases
 from emu.pc.keys import NAMED, key_for
-from emu.pc.video import Frame
+from emu.pc.video.frame import Frame
 from emu.run.runner import Request
 
 _GLIMPSE_SECONDS = 3  # how long the status bar covers the screen, in a terminal with no room for both

@@ -7,7 +7,8 @@ from emu.display.interface import SPEED_KEYS, FunctionKey, Input, KeyDown, KeyUp
 from emu.display.picture import TEXT_SIZE, Picture, blink_phases, render, screen_size
 from emu.errors import UserError
 from emu.pc.keys import NAMED, Key, key_for
-from emu.pc.video import WIDTH, Frame
+from emu.pc.video import WIDTH
+from emu.pc.video.frame import Frame
 from emu.run.runner import Request
 
 os.environ["PYGAME_HIDE_SUPPORT_PROMPT"] = "1"

@@ -20,28 +20,28 @@ from emu.pc.boot_disk import Boot
 from emu.pc.clock import Clock
 from emu.pc.cmos import Cmos
 from emu.pc.device import Blocked, Device
-from emu.pc.dos_console import DosConsole
-from emu.pc.dos_handles import Files
-from emu.pc.dos_memory import Arena
-from emu.pc.dos_process import Process
-from emu.pc.dos_prompt import Prompt
-from emu.pc.dos_search import FileSearch
-from emu.pc.drive import Drive
+from emu.pc.dos.arena import Arena
+from emu.pc.dos.console import DosConsole
+from emu.pc.dos.directory import FileSearch
+from emu.pc.dos.drive import Drive
+from emu.pc.dos.handles import Files
+from emu.pc.dos.load_high import load_high, with_sources_of
+from emu.pc.dos.process import Process
+from emu.pc.dos.prompt import Prompt
 from emu.pc.equipment import Equipment
 from emu.pc.guards import Guards, lost
 from emu.pc.interrupts import DEFAULT_VECTORS, ROM_SEGMENT, InterruptController, Vectors
 from emu.pc.keyboard import Keyboard
-from emu.pc.load_high import load_high, with_sources_of
 from emu.pc.mouse import Mouse
-from emu.pc.planes import WINDOW, Planes
 from emu.pc.printer import Printer
 from emu.pc.scripted_input import ScriptedInput
 from emu.pc.serial import COM1, COM2, SerialServices, Uart
 from emu.pc.speaker import Speaker
 from emu.pc.timer import Timer
-from emu.pc.video import Video
-from emu.pc.video_bios import VideoBios
-from emu.pc.video_fonts import Fonts
+from emu.pc.video.fonts import Fonts
+from emu.pc.video.int10 import VideoBios
+from emu.pc.video.planes import WINDOW, Planes
+from emu.pc.video.vga import Video
 from emu.toolchain.program import Program
 from emu.x86.addresses import SEGMENT_SIZE, linear
 from emu.x86.opcodes import RET

@@ -12,7 +12,7 @@ from emu.cpu import NEVER
 from emu.errors import UserError
 from emu.findings import Fault, Finding
 from emu.pc.machine import DOSBOX_MIPS, Machine
-from emu.pc.video import Frame
+from emu.pc.video.frame import Frame
 from emu.x86.conventions import NEAR, Convention
 
 Span = tuple[str, int]  # text, and its colour attribute

@@ -11,7 +11,7 @@ from time import perf_counter
 
 from emu.errors import UserError
 from emu.paths import spelled_as_on_disk
-from emu.pc.drive import DriveEntry
+from emu.pc.dos.drive import DriveEntry
 from emu.pc.machine import Machine
 from emu.run.saved_files import check_inside, save_new
 from emu.writing import write_file

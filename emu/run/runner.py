@@ -16,7 +16,7 @@ from emu.cpu import NEVER
 from emu.errors import HostError, UserError
 from emu.events import Event
 from emu.findings import UNKNOWN_TICK, Fault, Kind
-from emu.pc.dos_console import STDOUT
+from emu.pc.dos.console import STDOUT
 from emu.pc.interrupts import TIMER_IRQ
 from emu.pc.machine import Machine, Stop
 from emu.run.mount import Mount

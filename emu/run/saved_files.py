@@ -6,7 +6,7 @@ from pathlib import Path
 
 from emu.errors import UserError
 from emu.paths import is_inside, spelled_as_on_disk
-from emu.pc.drive import MAX_CHANGED_NAMES, MAX_WRITTEN_BYTES, Drive, DriveEntry
+from emu.pc.dos.drive import MAX_CHANGED_NAMES, MAX_WRITTEN_BYTES, Drive, DriveEntry
 from emu.writing import write_file
 
 _NAMES_SHOWN = 5

@@ -8,7 +8,7 @@ from weakref import WeakSet
 
 from emu.check.rules import Level
 from emu.errors import UserError
-from emu.pc.dos_console import PipedInput
+from emu.pc.dos.console import PipedInput
 from emu.pc.machine import Machine, Setup
 from emu.run.report import report
 from emu.run.runner import Runner

@@ -6,7 +6,7 @@ from typing import Any
 
 from emu.check.contracts import Contract
 from emu.errors import UserError, suggestion
-from emu.pc.dos_console import PipedInput
+from emu.pc.dos.console import PipedInput
 from emu.run.course import Course, Span
 from emu.x86.addresses import SEGMENT_SIZE, linear
 from emu.x86.conventions import NEAR, Convention

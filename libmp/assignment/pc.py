@@ -18,7 +18,7 @@ from emu.pc.charset import output_text
 from emu.pc.device import MILLISECOND
 from emu.pc.keys import parse_script
 from emu.pc.machine import Stop
-from emu.pc.video import Frame
+from emu.pc.video.frame import Frame
 from emu.run.final_state import tick_before_exit
 from emu.run.runner import Runner
 from emu.syntax.lexer import tokenize

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, MutableMapping
 
 from emu.errors import UserError
 from emu.pc.dos import DosError
-from emu.pc.drive import DriveEntry
+from emu.pc.dos.drive import DriveEntry
 from emu.pc.machine import Machine
 from libmp.assignment.judges import mistake
 from libmp.assignment.pc_values import Unmet, encoded

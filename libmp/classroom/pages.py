@@ -17,7 +17,7 @@ from PIL import Image
 from emu.display.images import png, to_image
 from emu.display.picture import render
 from emu.errors import printable
-from emu.pc.video import Frame
+from emu.pc.video.frame import Frame
 from emu.syntax.statement import parse_statement
 from libmp.classroom.earlier_feedback import MARK
 from libmp.classroom.gradebook import Filled

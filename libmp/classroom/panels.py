@@ -7,8 +7,8 @@ from PIL import Image, ImageChops, ImageDraw, ImageEnhance, ImageFont
 
 from emu.display.images import to_image
 from emu.display.picture import CELL_WIDTH, Picture, render
-from emu.pc import palette
-from emu.pc.video import HEIGHT, WIDTH, Frame
+from emu.pc.video import HEIGHT, WIDTH, palette
+from emu.pc.video.frame import Frame
 
 LABELS = "Expected", "Yours", "Difference"
 

@@ -18,7 +18,7 @@ from emu.display.pause_on_exit import play_and_pause
 from emu.errors import printable
 from emu.findings import Fault, Finding, Kind
 from emu.pc.charset import output_text
-from emu.pc.dos_console import STDERR, STDOUT, PipedInput
+from emu.pc.dos.console import STDERR, STDOUT, PipedInput
 from emu.pc.machine import Machine, Stop
 from emu.pc.scripted_input import A_KEY
 from emu.run.final_state import final_state, shows_nothing

@@ -17,7 +17,7 @@ from emu.check.rules import Level
 from emu.display.interface import Display
 from emu.display.player import Player
 from emu.errors import UserError
-from emu.pc.dos_console import PipedInput
+from emu.pc.dos.console import PipedInput
 from emu.pc.machine import Setup
 from emu.run.notes import port_notes, speaker_notes
 from emu.run.runner import Request, Runner

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from emu.check.rules import Rules
 from emu.errors import UserError
 from emu.findings import Fault, Kind
-from emu.pc.video import Frame
+from emu.pc.video.frame import Frame
 from emu.run.course import Course, Diagram, Span
 from emu.x86.conventions import Convention
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 from emu.check.rules import Level, Rules
 from emu.cpu import NEVER
 from emu.findings import Fault, Finding
-from emu.pc.dos_console import STDERR, STDOUT
+from emu.pc.dos.console import STDERR, STDOUT
 from emu.pc.machine import Machine, Setup, Stop
-from emu.pc.video import Frame
+from emu.pc.video.frame import Frame
 from emu.replay.backtrace import own_place
 from emu.run.course import Course
 from emu.toolchain.program import Program

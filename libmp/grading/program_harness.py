@@ -2,7 +2,7 @@
 
 from emu.check.rules import Level
 from emu.findings import Fault
-from emu.pc.dos_console import PipedInput
+from emu.pc.dos.console import PipedInput
 from emu.pc.keys import Stroke, key_for
 from emu.pc.machine import Stop
 from emu.run.session import Session

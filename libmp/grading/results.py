@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from emu.pc.video import Frame
+from emu.pc.video.frame import Frame
 
 # "ungraded" is our own trouble, which is never a student's zero.
 Status = Literal["passed", "failed", "library", "missing", "ungraded"]

@@ -8,7 +8,7 @@ from emu.debug.expressions import UnknownSymbol
 from emu.findings import Fault, Finding, Kind
 from emu.pc.device import MILLISECOND
 from emu.pc.machine import Setup, Stop
-from emu.pc.video import Frame
+from emu.pc.video.frame import Frame
 from emu.run.final_state import tick_before_exit
 from emu.run.runner import Runner
 from emu.run.session import Session

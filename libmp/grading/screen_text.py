@@ -1,6 +1,6 @@
 """Draws a screen as lines of text, for a report in the terminal."""
 
-from emu.pc.video import Frame
+from emu.pc.video.frame import Frame
 
 _COLUMNS, _ROWS = 80, 25  # of the picture of a graphics screen
 

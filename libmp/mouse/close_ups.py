@@ -3,7 +3,8 @@
 import re
 from collections.abc import Collection, Sequence
 
-from emu.pc.video import HEIGHT, WIDTH, Frame
+from emu.pc.video import HEIGHT, WIDTH
+from emu.pc.video.frame import Frame
 from libmp.maze.board import COLUMNS, MAZESIZE, ROWS
 
 # Only cells that are exactly right are changed, so a student's wrong colour still shows.

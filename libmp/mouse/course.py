@@ -7,9 +7,10 @@ from typing import Any
 
 from emu.check.rules import Rules
 from emu.findings import Finding, Kind
-from emu.pc.dos_console import PipedInput
+from emu.pc.dos.console import PipedInput
 from emu.pc.machine import FAST_MIPS
-from emu.pc.video import HEIGHT, WIDTH, Frame
+from emu.pc.video import HEIGHT, WIDTH
+from emu.pc.video.frame import Frame
 from emu.run.course import Diagram, Span
 from libmp import Guest, Judge, Routine
 from libmp.assets import DEFAULT_MAZE, find_maze

@@ -19,7 +19,7 @@ from emu.display.status_bar import build_status_bar
 from emu.display.terminal import Terminal as TerminalDisplay
 from emu.display.window import Window
 from emu.pc.machine import Stop
-from emu.pc.video import Frame
+from emu.pc.video.frame import Frame
 from emu.run.runner import Request
 from libmp.assets import MAZES
 from libmp.maze.board import read_board

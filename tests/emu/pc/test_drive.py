@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emu.errors import UserError
-from emu.pc import drive
-from emu.pc.dos import DosError
+from emu.pc.dos import DosError, drive
 from emu.pc.file_contents import BLOCK_SIZE, Contents
 from emu.pc.machine import Machine, Setup
 from emu.run.saved_files import file_notes, save_files

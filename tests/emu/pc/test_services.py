@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from emu.findings import Fault
 from emu.pc.device import BIOS_DATA, Blocked
-from emu.pc.dos_console import PipedInput
+from emu.pc.dos.console import PipedInput
 from emu.pc.keys import NAMED
 from emu.pc.machine import Machine, Setup
 from emu.toolchain.executables import com_program

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from emu.pc.device import service
 from emu.pc.dos import DosService
-from emu.pc.interrupts import ROM_SEGMENT
-from emu.pc.psp import (
+from emu.pc.dos.psp import (
     COMMAND_TAIL,
     DOS_VERSION,
     DRIVE_C,
@@ -20,6 +19,7 @@ from emu.pc.psp import (
     build_psp,
     check_command_line,
 )
+from emu.pc.interrupts import ROM_SEGMENT
 from emu.syntax.lexer import Dialect
 from emu.toolchain.program import MEMORY_TOP, Program
 from emu.x86.addresses import linear

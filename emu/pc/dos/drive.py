@@ -19,8 +19,8 @@ from emu.events import Event
 from emu.paths import is_inside, spelled_as_on_disk
 from emu.pc.device import service
 from emu.pc.dos import DosError, DosService
+from emu.pc.dos.psp import DRIVE_C
 from emu.pc.file_contents import Contents
-from emu.pc.psp import DRIVE_C
 
 if TYPE_CHECKING:
     from emu.pc.machine import Machine

@@ -6,7 +6,7 @@ Reference: SeaBIOS, vgasrc/stdvgamodes.c. DOSBox reads back the same CRTC regist
 from enum import IntEnum, auto
 from typing import NamedTuple
 
-from emu.pc import palette
+from emu.pc.video import palette
 
 
 class Layout(IntEnum):

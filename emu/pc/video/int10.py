@@ -3,20 +3,18 @@
 Reference: DOSBox, src/ints/int10.cpp, int10_char.cpp and int10_pal.cpp.
 """
 
-from emu.pc import palette
-from emu.pc.canvas import Strip
 from emu.pc.device import BIOS_DATA, Device, service
-from emu.pc.teletype import BACKSPACE, BELL, CR, LF, SPACE, lay_out, pieces_of
 from emu.pc.unsupported import unsupported
-from emu.pc.video import (
+from emu.pc.video import TEXT_MEMORY, TEXT_MEMORY_SIZE, palette
+from emu.pc.video.canvas import Strip
+from emu.pc.video.modes import Layout
+from emu.pc.video.teletype import BACKSPACE, BELL, CR, LF, SPACE, lay_out, pieces_of
+from emu.pc.video.vga import (
     CGA_COLOURS,
     DAC_SIZE,
     KEEP_SCREEN,
-    TEXT_MEMORY,
-    TEXT_MEMORY_SIZE,
     VIDEO_CONTROL,
 )
-from emu.pc.video_modes import Layout
 
 _DEFAULT_INK = 15  # of the text that DOS prints in a graphics mode, as in DOSBox 0.74
 _BORDER_REGISTER = 0x11

@@ -7,7 +7,7 @@ import struct
 
 from emu.pc.device import service
 from emu.pc.dos import DosError, DosService
-from emu.pc.psp import ENVIRONMENT_SEGMENT
+from emu.pc.dos.psp import ENVIRONMENT_SEGMENT
 
 _HEADER = struct.Struct("<cHH")  # a signature, the owner's PSP, the size in paragraphs
 _MORE_FOLLOW, _LAST = b"M", b"Z"

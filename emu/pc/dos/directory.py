@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from emu.pc.device import service
 from emu.pc.dos import DosError, DosService
-from emu.pc.drive import FOLDER, HIDDEN, SYSTEM, DriveEntry
-from emu.pc.psp import padded_name
+from emu.pc.dos.drive import FOLDER, HIDDEN, SYSTEM, DriveEntry
+from emu.pc.dos.psp import padded_name
 
 if TYPE_CHECKING:
     from emu.pc.machine import Machine

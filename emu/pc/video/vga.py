@@ -6,25 +6,28 @@ Not emulated: the monochrome modes, mode X, and any register's value that would 
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from emu.pc import palette
-from emu.pc.canvas import CGA_MEMORY, CGA_MEMORY_SIZE, Canvas, CgaCanvas, PackedCanvas, PlanarCanvas
-from emu.pc.charset import to_text
 from emu.pc.device import BIOS_DATA, MICROSECOND, SECOND, Device, reads, writes
-from emu.pc.planes import to_pixels
 from emu.pc.unsupported import unsupported, unsupported_register
-from emu.pc.video_fonts import text_font
-from emu.pc.video_modes import MODES, Layout
+from emu.pc.video import (
+    GRAPHICS_MEMORY,
+    GRAPHICS_MEMORY_SIZE,
+    GRAPHICS_MODE,
+    HEIGHT,
+    TEXT_MEMORY,
+    TEXT_MEMORY_SIZE,
+    WIDTH,
+    palette,
+)
+from emu.pc.video.canvas import CGA_MEMORY, CGA_MEMORY_SIZE, Canvas, CgaCanvas, PackedCanvas, PlanarCanvas
+from emu.pc.video.frame import Frame
+from emu.pc.video.modes import MODES, Layout
+from emu.pc.video.planes import to_pixels
 
 if TYPE_CHECKING:
     from emu.pc.machine import Machine
 
-TEXT_MEMORY, TEXT_MEMORY_SIZE = 0xB8000, 0x8000
-GRAPHICS_MEMORY, GRAPHICS_MEMORY_SIZE = 0xA0000, 0x10000
-VIDEO_MEMORY = range(GRAPHICS_MEMORY, 0xC0000)  # of every mode
-WIDTH, HEIGHT = 320, 200
-GRAPHICS_MODE = 0x13
 BLANK = b" \x07"
 DAC_SIZE = 3 * 256
 VIDEO_CONTROL, KEEP_SCREEN = BIOS_DATA + 0x87, 0x80  # the bit is also in the number of a mode to set
@@ -47,40 +50,6 @@ _LONGEST_DRAWING = SECOND // 10
 
 def _next_retrace(time: int) -> int:
     return time + _REFRESH - (time + _RETRACE) % _REFRESH
-
-
-class Frame(NamedTuple):
-    """One picture of the screen, with all that a display needs to draw it."""
-
-    graphics: bool
-    columns: int
-    rows: int
-    data: bytes  # character and attribute pairs, or pixels
-    colours: bytes  # 8-bit red, green and blue, for 16 or 256 colours
-    cursor: tuple[int, int, range] | None = None  # row, column, scan lines
-    blinks: bool = True  # whether attribute bit 7 blinks, or brightens the background
-    pointer: tuple[int, int] | None = None  # in the mouse's units
-    font: bytes = b""  # of text, as `text_font` gives it
-    glyph_height: int = 16
-
-    @classmethod
-    def of_text(cls, cells: bytes, columns: int) -> Frame:
-        """Return a text frame in the standard colours, with no cursor."""
-        colours = palette.GRAPHICS_DAC[:48].translate(palette.TO_8_BITS)
-        rows = len(cells) // (2 * columns)
-        height = 8 if rows > 25 else 16
-        return cls(False, columns, rows, cells, colours, blinks=False, font=text_font(height), glyph_height=height)
-
-    @property
-    def size(self) -> tuple[int, int]:
-        """The width and height of a graphics frame, in pixels."""
-        return self.columns * 8, len(self.data) // (self.columns * 8)
-
-    def row(self, index: int) -> bytes:
-        return self.data[index * self.columns * 2 : (index + 1) * self.columns * 2]
-
-    def text(self) -> list[str]:
-        return [to_text(self.row(index)[::2]) for index in range(self.rows)]
 
 
 class Video(Device):

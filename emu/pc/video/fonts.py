@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from emu.pc.charset import font
 from emu.pc.device import Device, service
 from emu.pc.unsupported import unsupported
-from emu.pc.video_modes import Layout, Mode
+from emu.pc.video.modes import Layout, Mode
 from emu.x86.addresses import linear
 
 if TYPE_CHECKING:

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from emu.pc.device import service
 from emu.pc.dos import DosError, DosService
-from emu.pc.dos_console import STDERR, STDOUT
-from emu.pc.drive import READ_ONLY, DriveEntry
+from emu.pc.dos.console import STDERR, STDOUT
+from emu.pc.dos.drive import READ_ONLY, DriveEntry
+from emu.pc.dos.psp import MAX_HANDLES
 from emu.pc.file_contents import Contents
-from emu.pc.psp import MAX_HANDLES
 from emu.pc.unsupported import unsupported
 
 if TYPE_CHECKING:

@@ -8,10 +8,10 @@ from __future__ import annotations
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from emu.pc.planes import CELL_SIZE, EVERY_PLANE, PLANE_SIZE, SOLID, WINDOW
+from emu.pc.video.planes import CELL_SIZE, EVERY_PLANE, PLANE_SIZE, SOLID, WINDOW
 
 if TYPE_CHECKING:
-    from emu.pc.video import Video
+    from emu.pc.video.vga import Video
 
 CGA_MEMORY, CGA_MEMORY_SIZE = 0xB8000, 0x4000
 

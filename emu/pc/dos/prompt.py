@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from emu.pc.device import MILLISECOND, Blocked, Device
+from emu.pc.dos.psp import ENVIRONMENT_SEGMENT
 from emu.pc.interrupts import ROM_SEGMENT
-from emu.pc.psp import ENVIRONMENT_SEGMENT
-from emu.pc.teletype import BACKSPACE, CR, SPACE
+from emu.pc.video.teletype import BACKSPACE, CR, SPACE
 from emu.x86.addresses import linear
 from emu.x86.registers import Flag
 
