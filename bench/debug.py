@@ -126,14 +126,14 @@ def _questions(program: Program) -> Iterator[Row]:
         point = debugger.add_point(where, is_watch=is_watch)
         with debugger.history.excursion():
             halt = debugger.run_back()
-        debugger.remove_point(point)
+        debugger.points.remove(point)
         return isinstance(halt, Hit) == is_hit
 
     questions: dict[str, Callable[[], object]] = {
-        "who, of memory beside a busy array": lambda: debugger.who("unwatched").writer is None,
-        "who, of a register written once": lambda: debugger.who("ds").writer,
-        "who, of a busy register": lambda: debugger.who("di").writer,
-        "profile": lambda: debugger.profile().profile.instructions.total() == _LONG_RUN,
+        "who, of memory beside a busy array": lambda: debugger.who("unwatched") is None,
+        "who, of a register written once": lambda: debugger.who("ds"),
+        "who, of a busy register": lambda: debugger.who("di"),
+        "profile": lambda: debugger.profile()[0].instructions.total() == _LONG_RUN,
         "reverse-continue, breakpoint never hit": lambda: going_back("never1", is_watch=False, is_hit=False),
         "reverse-continue, breakpoint always hit": lambda: going_back("insert.shift", is_watch=False, is_hit=True),
         "reverse-continue, watchpoint never hit": lambda: going_back("unwatched", is_watch=True, is_hit=False),
@@ -152,7 +152,7 @@ def _who_in_a_game() -> Row:
     debugger.resume(until_tick=_A_MINUTE)
     moments = [perf_counter()]
     debugger.progress.reported.subscribe(lambda _: moments.append(perf_counter()))
-    check(debugger.who("level").writer, "who found no writer")
+    check(debugger.who("level"), "who found no writer")
     moments.append(perf_counter())
     silence = max(later - earlier for earlier, later in pairwise(moments))
     whole = f"{moments[-1] - moments[0]:.1f} s in all"

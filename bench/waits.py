@@ -32,7 +32,7 @@ def _busy_page() -> Iterator[Row]:
     ran = timed(lambda: plain.resume(until_tick=_RUN), 1)
     watched = timed(lambda: watching.resume(until_tick=_RUN), 1)
     check(watching.tick == _RUN, "the watchpoint was hit")
-    asked = timed(lambda: check(plain.who("quiet").writer is None, "`who` found a store"), 1)
+    asked = timed(lambda: check(plain.who("quiet") is None, "`who` found a store"), 1)
     for work, seconds in (("A watchpoint", watched), ("who", asked)):
         share = f"{seconds / ran:.1f} s for each second run"
         yield Row(f"{work}, beside a tight loop's variables", f"{seconds:.2f} s", share, "2 s", seconds <= 2 * ran)

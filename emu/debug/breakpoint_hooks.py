@@ -42,10 +42,7 @@ class Visits:
 
 
 class BreakpointHooks:
-    """Watches the running machine for points and goals.
-
-    It reports each hit to `on_hit`, which returns whether to stop there.
-    """
+    """Watches the running machine for points and goals, and asks `on_hit` whether to stop at each hit."""
 
     def __init__(
         self, history: History, points: list[Point], goals: Goals, on_hit: Callable[[Hit], bool], visits: Visits
@@ -57,6 +54,7 @@ class BreakpointHooks:
             for address in point.addresses:
                 self._by_address[address].append(point)
         self._goals, self._on_hit, self._visits = goals, on_hit, visits
+        self.stop: Hit | None = None  # the first hit that `on_hit` has chosen to stop at
         self._values: dict[Point, bytes] = {}
         self.refresh()
 
@@ -94,16 +92,16 @@ class BreakpointHooks:
             if (new := point.read(self._machine)) != old:
                 self._values[point] = new
                 has_changed_mode = point.span and len(new) != len(old)  # the planes have come or gone
-                if not has_changed_mode and point.applies() and self._on_hit(Hit(tick, point, old, new)):
-                    stop = True
+                if not has_changed_mode:
+                    stop |= self._report([Hit(tick, point, old, new)])
         return stop
 
     def check_breakpoints(self, address: int, tick: int) -> bool:
         """Report each breakpoint that applies here, and then any goal. Return whether to stop."""
         if not self._is_new_visit(address, tick):
             return False
-        stops = self._report(self._by_address.get(address, []), tick)
-        return stops or (address in self._goals and self._goals[address]() and self._on_hit(Hit(tick, None)))
+        stop = self._report([Hit(tick, point) for point in self._by_address.get(address, [])])
+        return stop or (address in self._goals and self._goals[address]() and self._report([Hit(tick, None)]))
 
     def _is_new_visit(self, address: int, tick: int) -> bool:
         last, self._visits.instruction = self._visits.instruction, (address, tick)
@@ -111,12 +109,11 @@ class BreakpointHooks:
             return not decode(self._machine.memory, address).repeat  # all passes of a `rep` are one visit
         return last != (address, tick)
 
-    def _report(self, points: list[Point], tick: int) -> bool:
-        stop = False
-        for point in points:
-            if point.applies() and self._on_hit(Hit(tick, point)):
-                stop = True
-        return stop
+    def _report(self, hits: list[Hit]) -> bool:
+        """Give `on_hit` each of the hits whose condition holds, and return whether to stop."""
+        stops = [hit for hit in hits if (not hit.point or hit.point.applies()) and self._on_hit(hit)]
+        self.stop = self.stop or next(iter(stops), None)
+        return bool(stops)
 
     def _on_reach(self, address: int) -> None:
         self._machine.cpu.fetch_regs()
@@ -124,7 +121,7 @@ class BreakpointHooks:
             self._machine.pause(before=True)
 
     def _report_interrupt(self, number: int, tick: int) -> bool:
-        return self._report([point for point in self._points if point.interrupt == number], tick)
+        return self._report([Hit(tick, point) for point in self._points if point.interrupt == number])
 
     def _on_interrupt(self, number: int) -> bool:
         address, tick = self._machine.regs.pc - _INT_SIZE, self._machine.cpu.ticks - 1
@@ -153,7 +150,7 @@ class BreakpointHooks:
 
 
 def _signs(machine: Machine, points: list[Point], goals: Goals) -> Signs | None:
-    """Return the cheap signs of these points and goals, or None if some point has none."""
+    """Return what a quick replay can look for in place of these points, or None if one of them needs the hooks."""
     addresses = {*goals, *(address for point in points for address in point.addresses)}
     watches = [point for point in points if point.is_watch]
     spans = [point.span for point in watches if point.span]
@@ -182,7 +179,7 @@ def last_hit(history: History, points: list[Point], goals: Goals, check_in: Chec
         return False
 
     def check_leap() -> None:
-        """Look at the instruction that a `call` command leapt from, which never ran and so passes no hook."""
+        """Check for a breakpoint where a `call` command was typed. That instruction never ran, so no hook saw it."""
         if history.leaps_from(machine.cpu.ticks - 1):
             point_hooks.check_breakpoints(machine.regs.pc, machine.cpu.ticks - 1)
 

@@ -1,19 +1,18 @@
 """Breakpoints, watchpoints and logpoints: where each is, and which of its hits count."""
 
-import operator
 import re
 from array import array
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from emu.debug.expressions import Expression, element_size, linear_address, parse
+from emu.debug.expressions import Expression, memory_span, parse
 from emu.debug.guest_memory import stored_bytes
-from emu.debug.masm_expressions import as_subject, as_value
 from emu.debug.places import locate
 from emu.debug.value_formats import item_text, split_format
 from emu.errors import UserError
 from emu.pc.machine import Machine
+from emu.syntax.expressions import BINARY
 from emu.variables import VariableTable
 from emu.variables.contents import read_variable
 from emu.variables.text import number_text, summary
@@ -21,16 +20,7 @@ from emu.x86.addresses import little_endian
 
 _BRACES = re.compile(r"\{([^{}]*)\}")
 _HIT_RULE = re.compile(r"\s*(==?|>=?|<=?|%|)\s*([0-9]{1,18})\s*")
-_HIT_TESTS: dict[str, Callable[[int, int], bool]] = {
-    "": operator.eq,
-    "=": operator.eq,
-    "==": operator.eq,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "<": operator.lt,
-    "<=": operator.le,
-    "%": lambda number, period: number % period == 0,
-}
+_HIT_TESTS = BINARY | {"": BINARY["="], "%": lambda number, period: number % period == 0}
 
 
 class HitRule:
@@ -48,13 +38,14 @@ class HitRule:
         self._ticks = array("q")
 
     def count(self, tick: int) -> None:
+        """Note a hit at this tick."""
         del self._ticks[bisect_left(self._ticks, tick) :]  # those of a future that is being run again
         self._ticks.append(tick)
 
     def chooses(self, tick: int) -> bool:
         """Return whether to stop at the hit of this tick. One from before the rule was made is never chosen."""
         index = bisect_left(self._ticks, tick)
-        return tick in self._ticks[index : index + 1] and self._test(index + 1, self._operand)
+        return tick in self._ticks[index : index + 1] and bool(self._test(index + 1, self._operand))
 
 
 @dataclass(eq=False)
@@ -82,16 +73,14 @@ class Point:
     condition: Expression | None = None
     message: Callable[[], str] | None = None  # a logpoint gives this, and does not stop
 
-    def bind(self, machine: Machine, table: Callable[[], VariableTable]) -> None:
-        """Work out its place, condition and message in this machine's program.
-
-        Raise UserError if they do not fit it.
-        """
-        self.condition = parse(as_value(self.condition_text, machine), machine) if self.condition_text else None
-        self.message = parse_message(self.message_text, machine, table()) if self.message_text else None
+    def bind(self, machine: Machine, table: VariableTable) -> None:
+        """Work out its place, condition and message in a machine's program. Raise UserError if they do not fit it."""
+        dialect = machine.program.dialect
+        self.condition = parse(self.condition_text, machine, dialect) if self.condition_text else None
+        self.message = _parse_message(self.message_text, machine, table) if self.message_text else None
         self.hit_rule = self.hit_rule and HitRule(self.hit_rule.text)
         if self.is_watch:
-            self.expression = parse(as_subject(self.where, machine), machine)
+            self.expression = parse(self.where, machine, dialect)
             if self.expression.is_constant:
                 raise UserError(f"{self.where} never changes; write [{self.where}] for the memory there")
             self.span = memory_span(machine, self.expression)
@@ -110,6 +99,7 @@ class Point:
             return True  # as in gdb, a condition that cannot be worked out stops the program
 
     def chooses(self, tick: int) -> bool:
+        """Return whether its hit at this tick counts, which every hit does if it has no `hit_rule`."""
         return not self.hit_rule or self.hit_rule.chooses(tick)
 
     def read(self, machine: Machine) -> bytes:
@@ -123,19 +113,7 @@ class Point:
             return b""
 
 
-def memory_span(machine: Machine, expression: Expression) -> range | None:
-    """Return the memory that `[x]` or a bare label names. A label stands for its whole variable."""
-    if expression.address:
-        return range(expression.address(), expression.address() + expression.size)
-    if expression.register or not (expression.label or expression.segment):
-        return None
-    source_map, label, address = machine.program.source_map, expression.label, linear_address(machine, expression)
-    if label and address == label.address and source_map.line_at(address):
-        return source_map.extent(label) or range(address, address + 1)
-    return range(address, address + (element_size(source_map, label) if label else 1))
-
-
-def parse_message(text: str, machine: Machine, table: VariableTable) -> Callable[[], str]:
+def _parse_message(text: str, machine: Machine, table: VariableTable) -> Callable[[], str]:
     """Return a function that fills in a logpoint's message.
 
     `{cx}` is in decimal, `{/x cx}` takes a format as `print` does, and `{array}` is all that a variable holds.
@@ -145,9 +123,10 @@ def parse_message(text: str, machine: Machine, table: VariableTable) -> Callable
 
 
 def _field(typed: str, machine: Machine, table: VariableTable) -> Callable[[], str]:
+    """Return a function that gives the text for one pair of braces in a logpoint's message."""
     style, text = split_format(typed, default="")
-    expression = parse((as_value if style else as_subject)(text, machine), machine)
-    if declaration := expression.is_just_a_label and expression.label and table.starting_at(expression.label.address):
+    expression = parse(text, machine, machine.program.dialect)
+    if not (style and expression.pointer) and (declaration := table.named(expression.lone_label)):
         return lambda: summary(read_variable(declaration, machine.memory))
     return lambda: _number(expression, style)
 
@@ -159,4 +138,4 @@ def _number(expression: Expression, style: str) -> str:
         return f"({error})"
     if style:
         return item_text(value % 256**size, size, style).strip()
-    return number_text(value, size) if expression.register or expression.address else str(value)
+    return number_text(value, size) if expression.register or expression.pointer else str(value)

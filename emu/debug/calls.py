@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from emu.check.contracts import find_breach
 from emu.check.hang.detector import HangDetector
-from emu.debug.edits import Change, Edit, parse_edit
+from emu.debug.edits import Change, parse_edit
+from emu.debug.execution import Halt
 from emu.debug.expressions import parse
 from emu.debug.places import locate
-from emu.debug.stepping import Halt
 from emu.errors import UserError
 from emu.findings import Fault, Finding
 from emu.pc.machine import Machine, Snapshot
@@ -16,6 +16,7 @@ from emu.pc.video import VIDEO_MEMORY
 from emu.replay.history import peek
 from emu.run.course import Course
 from emu.run.runner import Runner
+from emu.syntax.lexer import Dialect
 from emu.variables import VariableTable
 from emu.x86.addresses import linear
 from emu.x86.conventions import Convention
@@ -28,7 +29,6 @@ Inputs = Iterable[tuple[str, str]]  # each a target and its value, as typed
 class Returned(NamedTuple):
     """A call that came back."""
 
-    address: int  # of the routine
     entry: Snapshot  # the machine at its first instruction
     regs: Registers  # as it returned them
     result: int | None = None  # of a routine that leaves it on the stack
@@ -42,24 +42,14 @@ class Unfinished(NamedTuple):
     address: int  # where it had got to
 
 
-class _Call(NamedTuple):
-    """A call that has been checked, and is ready to be made."""
-
-    address: int
-    segment: int
-    pushed: list[int]  # the return address last
-    edits: list[Edit]
-    has_result: bool  # in the first word that is pushed
-
-
 class Caller:
     """Calls routines from where the program is stopped. Close it before the program goes on from there.
 
-    Setting its hook drops all translated code, so a client that makes many calls keeps one.
+    Making one drops all translated code, so a client that makes many calls should keep the same one.
     """
 
-    def __init__(self, runner: Runner) -> None:
-        self._runner, self._session = runner, runner.session
+    def __init__(self, runner: Runner, dialect: Dialect = Dialect.NASM) -> None:
+        self._runner, self._session, self._dialect = runner, runner.session, dialect
         self._machine, self._regs = runner.session.machine, runner.session.machine.regs
         self._entry_stack_pointer: int | None = None  # while a routine runs
         self._has_returned = False
@@ -69,11 +59,10 @@ class Caller:
         """Run a routine, past any breakpoints, after assigning the `inputs`. `before` is the machine as it is now.
 
         A target may be a parameter on the stack. `arguments` give those in order, without their names.
-        As in gdb, memory stays changed and the registers are put back. The history is then the client's to tell.
+        As in gdb, memory stays changed and the registers are put back. The client must record that in the history.
         """
         machine, regs, history = self._machine, self._regs, self._session.history
-        call = self._plan(routine, inputs, arguments)
-        self._enter(call)
+        result_slot = self._enter(routine, inputs, arguments)
         history.record_leap()
         entry = history.checkpoint_before(machine.cpu.ticks)
         self._entry_stack_pointer, self._has_returned = regs.sp, False
@@ -81,8 +70,7 @@ class Caller:
             outcome = self._runner.run(hang_detector=HangDetector(history, self._runner.must_stop, needs_test=False))
             self._entry_stack_pointer = None  # a diagnosis replays the call
             if self._has_returned:
-                slot = entry.cpu.regs.stack_top + 2 * (len(call.pushed) - 1)
-                return Returned(call.address, entry, regs.copy(), machine.cpu.word(slot) if call.has_result else None)
+                return Returned(entry, regs.copy(), machine.cpu.word(result_slot) if result_slot else None)
             halt = self._session.diagnose(outcome) if isinstance(outcome, Fault) else outcome
             return Unfinished(halt, machine.process.exit_code, regs.pc)
         finally:
@@ -91,21 +79,33 @@ class Caller:
             else:
                 machine.restore(before)
 
-    def _plan(self, routine: str, inputs: Inputs, arguments: Sequence[str]) -> _Call:
-        """Work out the call, and raise UserError for whatever is wrong with it, before anything has changed."""
+    def _enter(self, routine: str, inputs: Inputs, arguments: Sequence[str]) -> int | None:
+        """Put the machine at the routine's first instruction, and return the address of any result on the stack.
+
+        If something is wrong with the call, UserError is raised before anything has changed.
+        """
         machine, regs, course = self._machine, self._regs, self._session.course
         address = locate(machine, routine)[0]
         convention = course.convention(address)
         if arguments and not course.contracts():  # nothing declares them, so they are pushed as given
             convention = Convention(parameters=tuple(map(str, range(len(arguments)))), is_pascal=True)
         words, others = self._stack_words(routine, convention, inputs, arguments)
-        edits = [parse_edit(machine, target, value) for target, value in others]
+        edits = [parse_edit(machine, target, value, self._dialect) for target, value in others]
         label = machine.program.source_map.label_before(address)
         segment = label.segment if label and convention.far else regs.cs
         if not 0 <= address - linear(segment) < 0x10000 or machine.process.exit_code is not None:
             raise UserError(f"{routine} cannot be called from here; `restart` first")
-        pushed = [*([0] if convention.has_result else []), *words, *([regs.cs] if convention.far else []), regs.ip]
-        return _Call(address, segment, pushed, edits, convention.has_result)
+
+        machine.blocked = None  # a waiting instruction starts afresh
+        self._session.inspector.forget()
+        course.prepare_call(address)
+        for assign in edits:
+            assign()
+        for word in (*([0] if convention.has_result else []), *words, *([regs.cs] if convention.far else []), regs.ip):
+            regs.sp -= 2
+            machine.cpu.set_word(regs.stack_top, word)
+        regs.cs, regs.ip = segment, address - linear(segment)
+        return regs.stack_top + 2 * (1 + convention.far + len(words)) if convention.has_result else None
 
     def _stack_words(
         self, routine: str, convention: Convention, inputs: Inputs, arguments: Sequence[str]
@@ -121,26 +121,14 @@ class Caller:
         if len(given) < len(names) or len(arguments) > len(names):
             wanted = ", ".join(convention.parameters) or "nothing that is known of"
             raise UserError(f"on the stack, {routine} takes {wanted}; give each input as NAME=VALUE")
-        words = [parse(given[name.lower()], self._machine).value() for name in convention.pushed]
+        words = [parse(given[name.lower()], self._machine, self._dialect).value() for name in convention.pushed]
         for word in words:
             if not -0x8000 <= word <= 0xFFFF:
                 raise UserError(f"{word} does not fit in a word on the stack")
         return words, others
 
-    def _enter(self, call: _Call) -> None:
-        machine, regs = self._machine, self._regs
-        machine.blocked = None  # a waiting instruction starts afresh
-        self._session.inspector.forget()
-        self._session.course.prepare_call(call.address)
-        for edit in call.edits:
-            edit.apply(machine)
-        for word in call.pushed:
-            regs.sp -= 2
-            machine.cpu.set_word(regs.stack_top, word)
-        regs.cs, regs.ip = call.segment, call.address - linear(call.segment)
-
     def _on_arrival(self) -> None:
-        """Stop if the routine has returned. It may pass this address too, with its return address still stacked."""
+        """Pause at the return address, unless the routine is only passing by, with that address still on the stack."""
         if self._entry_stack_pointer is not None and 0 < (self._regs.sp - self._entry_stack_pointer) % 0x10000 < 0x8000:
             self._has_returned = True
             self._machine.pause()
@@ -159,7 +147,7 @@ class CallEffects(NamedTuple):
 def effects_of_call(call: Returned, course: Course, table: VariableTable, planes_before: bytes) -> CallEffects:
     """Compare the machine after a call with the machine at its start."""
     machine, entry = course.machine, call.entry
-    contracts = (contract for contract in course.contracts() if contract.address == call.address)
+    contracts = (contract for contract in course.contracts() if contract.address == entry.cpu.regs.pc)
     breaches = (find_breach(contract, entry.cpu.regs, call.regs) for contract in contracts)
     results = [] if call.result is None else [Change("stack", 2, 0, call.result)]
     is_screen_same = machine.memory.startswith(peek(entry, VIDEO_MEMORY), VIDEO_MEMORY.start)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import islice, takewhile
 
 from emu.pc.machine import Machine
@@ -16,11 +15,6 @@ from emu.x86.format import InstructionText, plain_instructions
 _NUMBER = re.compile(r"-?(?:0x[\da-f]+|\d)")
 _BRACKETS = re.compile(r"(?:(\ws):)?\[([^\]]*)\]")
 _NEAR_LABEL = 0x100  # how far before a variable a displacement may lie, as in `[array+di-2]`
-
-
-@lru_cache(maxsize=4096)
-def _first_instruction(code: bytes) -> InstructionText:
-    return next(plain_instructions(code), None) or InstructionText(0, 1, "db", f"{code[0] if code else 0:#04x}")
 
 
 def code_at(machine: Machine, address: int, size: int) -> bytes:
@@ -37,17 +31,23 @@ def decode_at(machine: Machine, address: int) -> Instruction:
 
 
 def instruction_at(machine: Machine, address: int) -> InstructionText:
-    """Return an instruction as Capstone writes it, with no names. A jump's operand counts from the jump."""
-    return _first_instruction(code_at(machine, address, LONGEST_INSTRUCTION))._replace(address=address)
-
-
-def jump_target(machine: Machine, instruction: InstructionText) -> int | None:
-    """Return where a direct jump or call of `instruction_at` leads, or None for any other instruction."""
-    distance = branch_target(decode_at(machine, instruction.address)._replace(address=0))
+    """Return the instruction at an address as text, with the program's names in place of numbers."""
+    source_map, code = machine.program.source_map, code_at(machine, address, LONGEST_INSTRUCTION)
+    text = (next(plain_instructions(code), None) or data_byte(machine, address))._replace(address=address)
+    distance = branch_target(decode(code, 0))
     if distance is None:
-        return None
-    base = linear(segment_of(machine, instruction.address))
-    return base + (instruction.address - base + distance) % 0x10000
+        return text._replace(operands=_with_names(source_map, text))
+    base = linear(segment_of(machine, address))
+    offset = (address - base + distance) % 0x10000
+    name = source_map.name(base + offset) or f"{offset:#x}"
+    if name.startswith("..@"):  # NASM calls a macro's own label `..@7.again`
+        name = name[3:].split(".", 1)[-1]
+    return text._replace(operands=name)
+
+
+def data_byte(machine: Machine, address: int) -> InstructionText:
+    """Return the byte at an address as a `db`."""
+    return InstructionText(address, 1, "db", f"{machine.memory[address]:#04x}")
 
 
 def segment_of(machine: Machine, address: int) -> int:
@@ -58,17 +58,10 @@ def segment_of(machine: Machine, address: int) -> int:
 
 
 def disassemble(machine: Machine, address: int) -> Iterator[InstructionText]:
-    """Yield the instructions from an address on, with names."""
-    source_map, segment = machine.program.source_map, segment_of(machine, address)
+    """Yield the instructions from an address to the end of memory."""
     while address < len(machine.memory):
         instruction = instruction_at(machine, address)
-        if (target := jump_target(machine, instruction)) is not None:
-            operands = source_map.name(target) or f"{target - linear(segment):#x}"
-            if operands.startswith("..@"):  # NASM calls a macro's own label `..@7.again`
-                operands = operands[3:].split(".", 1)[-1]
-        else:
-            operands = _with_names(source_map, instruction)
-        yield instruction._replace(operands=operands)
+        yield instruction
         address += instruction.size
 
 
@@ -79,13 +72,12 @@ def _with_names(source_map: SourceMap, instruction: InstructionText) -> str:
     """
     line = source_map.line_at(instruction.address)
     inside, outside = (labels_named(source_map, line, in_brackets) if line else [] for in_brackets in (True, False))
-
     is_macro = bool(line and line.end - line.address > instruction.size)
 
     def memory_operand(match: re.Match[str]) -> str:
         terms = match[2].replace(" - ", " + -").split(" + ")
         displacement = int(terms.pop(), 0) if _NUMBER.fullmatch(terms[-1]) else 0
-        label = _label_near(inside, displacement)
+        label = min(inside, key=lambda label: abs(_distance(label, displacement)), default=None)
         if label and is_macro and displacement % 0x10000 != label.offset:  # it may be another instruction's
             label = None
         if label:
@@ -111,11 +103,8 @@ def labels_named(source_map: SourceMap, line: Line, in_brackets: bool) -> list[L
 
 
 def _distance(label: Label, displacement: int) -> int:
+    """Return how far a displacement lies past a label, which is negative if it lies just before it."""
     return (displacement - label.offset + _NEAR_LABEL) % 0x10000 - _NEAR_LABEL
-
-
-def _label_near(labels: list[Label], displacement: int) -> Label | None:
-    return min(labels, key=lambda label: abs(_distance(label, displacement)), default=None)
 
 
 def listing(machine: Machine, address: int, rows: range) -> list[InstructionText | None]:
@@ -136,10 +125,10 @@ def _walk(machine: Machine, address: int, anchor: int) -> Iterator[InstructionTe
     """Yield instructions, none of which runs over `anchor` or into another source line. Data is shown as data."""
     source_map = machine.program.source_map
     while address < len(machine.memory):
-        instruction, line = next(disassemble(machine, address)), source_map.line_at(address)
+        instruction, line = instruction_at(machine, address), source_map.line_at(address)
         end = address + instruction.size
         overruns = address < anchor < end or source_map.line_at(end - 1) != line
         if overruns or (line and line.is_data and address != machine.regs.pc):
-            instruction = InstructionText(address, 1, "db", f"{machine.memory[address]:#04x}")
+            instruction = data_byte(machine, address)
         yield instruction
         address += instruction.size

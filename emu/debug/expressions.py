@@ -1,7 +1,11 @@
-"""Turns a typed expression into a function that gives its value. It is NASM's, with registers and memory as well."""
+"""Turns a typed expression into a function that gives its value on a machine.
 
+An expression is the assembler's, with registers, flags and memory as well. In NASM's spelling, a label is its address
+and `[label]` its contents. In MASM's, a variable's name is its contents, and `offset name` its address.
+"""
+
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -9,35 +13,36 @@ from emu.debug.guest_memory import read_number
 from emu.errors import UserError, did_you_mean
 from emu.pc.machine import Machine
 from emu.syntax import expressions as syntax
-from emu.syntax.lexer import Token, TokenKind, tokenize
-from emu.toolchain.debug_info import variables
+from emu.syntax.lexer import Dialect, Token, TokenKind, tokenize
+from emu.toolchain.debug_info import Variable, variables
 from emu.toolchain.sourcemap import Label, SourceMap
 from emu.x86.addresses import linear, signed
-from emu.x86.registers import FLAGS, LAYOUT
+from emu.x86.registers import FLAGS, LAYOUT, SEGMENTS
 
-MAX_TOKENS = 200
-
-SIZES = {"byte": 1, "word": 2, "dword": 4}
+_MAX_TOKENS = 200
+_SIZES = {"byte": 1, "word": 2, "dword": 4}
 
 
 def _divide(left: int, right: int) -> int:
+    """Divide, and round towards zero as the CPU does."""
     if not right:
         raise UserError("division by zero")
     return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
 
 
 def _same(left: int, right: int) -> bool:
-    """Compare two values, either of which may be signed: a register holds -80 as FFB0h, and a byte -1 as FFh."""
+    """Return whether two values are equal, where a negative number also equals its unsigned form: -80 is FFB0h."""
     low, high = sorted((left, right))
     return low == high or (low < 0 and high - low in (1 << 8, 1 << 16, 1 << 32) and high >= -low)
 
 
 _TIGHTEST = syntax.NASM_GRAMMAR.unary["-"] + 1
-_GRAMMAR = syntax.Grammar(
-    unary=dict.fromkeys((*syntax.UNARY, *SIZES, "seg"), _TIGHTEST),
-    # `table[4]` is parsed only to say what is wrong with it.
+_OVERRIDES = tuple(f"{segment}:" for segment in SEGMENTS)
+_NASM_GRAMMAR = syntax.Grammar(
+    unary=dict.fromkeys((*syntax.UNARY, *_SIZES, "seg"), _TIGHTEST),
     binary={":": 0, **{symbol: level + 1 for symbol, level in syntax.NASM_GRAMMAR.binary.items()}, "[": _TIGHTEST + 1},
 )
+_MASM_GRAMMAR = _NASM_GRAMMAR._replace(unary=dict.fromkeys((*_NASM_GRAMMAR.unary, "offset", *_OVERRIDES), _TIGHTEST))
 _OPERATORS = syntax.BINARY | {
     **dict.fromkeys(("==", "="), _same),
     **dict.fromkeys(("!=", "<>"), lambda left, right: not _same(left, right)),
@@ -62,29 +67,59 @@ class Expression(NamedTuple):
     value: Callable[[], int]
     size: int = 2
     register: str = ""  # if it is just a register or a flag
-    address: Callable[[], int] | None = None  # if it is a memory operand: where, as a linear address
+    pointer: "Expression | None" = None  # if it is a memory operand: what stands in its brackets
     label: Label | None = None  # the label that it counts from
-    is_just_a_label: bool = False
-    is_constant: bool = False
+    lone_label: Label | None = None  # if it is just a label's name
     segment: Callable[[], int] | None = None  # the segment that it points into, if that is not DS
+    is_constant: bool = False
+    takes_distance: bool = False  # in MASM, `arr+2` and `byte ptr x+1` add to the address, and not to the contents
 
 
-def element_size(source_map: SourceMap, label: Label) -> int:
-    """Return the bytes that `[label]` reads: the size of the first item declared there, or else a word's."""
-    size = _declared_sizes(source_map).get(label.address)
-    return size if size and size in SIZES.values() else 2
-
-
-@lru_cache(maxsize=4)
-def _declared_sizes(source_map: SourceMap) -> dict[int, int | None]:
-    directives = (directive for variable in variables(source_map) for directive in variable.directives)
-    return {line.address: statement.item_size for line, statement in directives}
+def far_address(machine: Machine, expression: Expression, default_segment: str = "ds") -> tuple[int, int]:
+    """Return the segment and offset that an expression points to. One with no segment of its own takes the default."""
+    segment = expression.segment() if expression.segment else machine.regs.value_of(default_segment)
+    return segment & 0xFFFF, expression.value() & 0xFFFF
 
 
 def linear_address(machine: Machine, expression: Expression, default_segment: str = "ds") -> int:
-    """Return the address that an expression points to, in its own segment or else in the default one."""
-    segment = expression.segment() if expression.segment else getattr(machine.regs, default_segment)
-    return linear(segment & 0xFFFF, expression.value() & 0xFFFF)
+    """Return the address that an expression points to, counted from the start of memory."""
+    return linear(*far_address(machine, expression, default_segment))
+
+
+def memory_at(machine: Machine, pointer: Expression, size: int = 0) -> Expression:
+    """Return the memory operand `[pointer]`. With no size, it has that of its label's items, or else a word's."""
+    size = size or element_size(machine.program.source_map, pointer.label)
+    return Expression(lambda: read_number(machine, linear_address(machine, pointer), size), size, pointer=pointer)
+
+
+def memory_span(machine: Machine, expression: Expression) -> range | None:
+    """Return the memory that an expression names, as `[x]` and `es:di` do. A label stands for its whole variable."""
+    source_map = machine.program.source_map
+    if (label := expression.lone_label) and source_map.line_at(label.address):
+        return source_map.extent(label) or range(label.address, label.address + 1)
+    if expression.pointer:
+        address, size = linear_address(machine, expression.pointer), expression.size
+    elif expression.segment and not expression.register:
+        address = linear_address(machine, expression)
+        size = element_size(source_map, expression.label) if expression.label else 1
+    else:
+        return None
+    return range(address, address + size)
+
+
+def element_size(source_map: SourceMap, label: Label | None) -> int:
+    """Return the bytes that `[label]` reads: the size of the first item declared there, or else a word's."""
+    variable = _variable_at(source_map, label)
+    size = variable.directives[0].statement.item_size if variable else None
+    return size if size and size in _SIZES.values() else 2
+
+
+def _variable_at(source_map: SourceMap, label: Label | None) -> Variable | None:
+    if not label:
+        return None
+    declared = variables(source_map)
+    index = bisect_left(declared, label.address, key=lambda variable: variable.label.address)
+    return declared[index] if index < len(declared) and declared[index].label.address == label.address else None
 
 
 def find_label(machine: Machine, name: str) -> Label | None:
@@ -97,48 +132,61 @@ def find_label(machine: Machine, name: str) -> Label | None:
     return matches[0] if len(matches) == 1 else None
 
 
-def parse(text: str, machine: Machine) -> Expression:
+def parse(text: str, machine: Machine, dialect: Dialect = Dialect.NASM) -> Expression:
     """Return an expression on this machine, or raise UserError."""
-    tokens = list(islice(_tokens(text), MAX_TOKENS + 1))
-    if len(tokens) > MAX_TOKENS:
+    tokens = list(islice(_tokens(text), _MAX_TOKENS + 1))
+    if len(tokens) > _MAX_TOKENS:
         raise UserError("the expression is too long")
     if not tokens:
         raise UserError("a value is missing: give a register, a label, a number or [memory]")
+    is_masm = dialect is not Dialect.NASM
+    grammar = _MASM_GRAMMAR if is_masm else _NASM_GRAMMAR
     try:
-        return _compile(syntax.parse_expression(tokens, _GRAMMAR), machine)
+        tree = syntax.parse_expression(_masm_tokens(tokens, machine.program.source_map) if is_masm else tokens, grammar)
     except syntax.ExpressionError as error:
-        if tokens[0].is_name and tokens[0].key not in _GRAMMAR.unary:
+        if tokens[0].is_name and tokens[0].key not in grammar.unary:
             _name(tokens[0], machine)  # if that is unknown too, it is the likelier slip
         raise UserError(f"cannot make sense of `{text.strip()}`: {error}") from None
+    return _compile(tree, machine, is_masm)
 
 
-def _compile(tree: syntax.Expression, machine: Machine) -> Expression:
+def _compile(tree: syntax.Expression, machine: Machine, is_masm: bool = False) -> Expression:
+    """Return the Expression for a syntax tree. Inside brackets, MASM reads as NASM does."""
     match tree:
+        case Token() if (number := _literal(tree)) is not None:
+            return Expression(lambda: number, is_constant=True)
         case Token():
-            number = _literal(tree)
-            return _name(tree, machine) if number is None else Expression(lambda: number, is_constant=True)
+            named = _name(tree, machine)
+            if is_masm and (variable := _variable_at(machine.program.source_map, named.label)):
+                is_array = len(variable.span) > variable.item_size
+                return memory_at(machine, named)._replace(lone_label=named.label, takes_distance=is_array)
+            return named
         case syntax.Unary("[", inside):
-            return _memory(_compile(inside, machine), machine)
-        case syntax.Unary(size, syntax.Unary("[", inside)) if size in SIZES:
-            return _memory(_compile(inside, machine), machine, SIZES[size])
-        case syntax.Unary(size) if size in SIZES:
-            raise UserError(f"a `[` is missing after `{size}`")
+            return memory_at(machine, _compile(inside, machine))
+        case syntax.Unary("offset", operand):
+            return _compile(operand, machine)._replace(lone_label=None)
         case syntax.Unary("seg", operand):
             return Expression(_compile(operand, machine).segment or (lambda: int(machine.regs.ds)))
         case syntax.Unary(symbol, operand):
-            inner, function = _compile(operand, machine), syntax.UNARY[symbol]
-            return Expression(lambda: int(function(inner.value())), is_constant=inner.is_constant)
-        case _:
-            return _combine(tree.operator, _compile(tree.left, machine), _compile(tree.right, machine))
+            return _unary(symbol, _compile(operand, machine, is_masm), machine, is_masm)
+    symbol, left, right = tree.operator, _compile(tree.left, machine, is_masm), _compile(tree.right, machine, is_masm)
+    if is_masm and symbol == "[" and left.pointer and right.pointer:  # as in `arr[si]` and `[bx][si]`
+        return memory_at(machine, _combine("+", left.pointer, right.pointer))
+    if symbol in ("+", "-") and left.pointer and left.takes_distance and right.is_constant:
+        return memory_at(machine, _combine(symbol, left.pointer, right), left.size)._replace(takes_distance=True)
+    return _combine(symbol, left, right)
 
 
-def _memory(pointer: Expression, machine: Machine, size: int = 0) -> Expression:
-    size = size or (element_size(machine.program.source_map, pointer.label) if pointer.label else 2)
-
-    def address() -> int:
-        return linear_address(machine, pointer)
-
-    return Expression(lambda: read_number(machine, address(), size), size, address=address)
+def _unary(symbol: str, operand: Expression, machine: Machine, is_masm: bool) -> Expression:
+    """Return the result of a unary operator, a size such as `byte`, or a segment override such as `es:`."""
+    if symbol in syntax.UNARY:
+        return Expression(lambda: int(syntax.UNARY[symbol](operand.value())), is_constant=operand.is_constant)
+    if not operand.pointer:
+        raise UserError(f"a `[` is missing after `{symbol}`")
+    if symbol in _SIZES:
+        return memory_at(machine, operand.pointer, _SIZES[symbol])._replace(takes_distance=is_masm)
+    pointer = operand.pointer._replace(segment=lambda: machine.regs.value_of(symbol.removesuffix(":")))
+    return memory_at(machine, pointer)._replace(takes_distance=operand.takes_distance)
 
 
 def _name(token: Token, machine: Machine) -> Expression:
@@ -150,7 +198,7 @@ def _name(token: Token, machine: Machine) -> Expression:
         segment = (lambda: getattr(regs, implied)) if implied else None
         return Expression(lambda: getattr(regs, name), LAYOUT[name][1], name, segment=segment)
     if label := source_map.labels.get(text) or (text not in source_map.constants and find_label(machine, text)):
-        return Expression(lambda: label.offset, label=label, is_just_a_label=True, segment=lambda: label.segment)
+        return Expression(lambda: label.offset, label=label, lone_label=label, segment=lambda: label.segment)
     if (constant := _in_any_case(source_map.constants, text, name)) is not None:
         return Expression(lambda: constant, is_constant=True)
     if (frame := _in_any_case(source_map.segments, text, name)) is not None:
@@ -169,6 +217,7 @@ def _in_any_case(numbers: dict[str, int], name: str, lower_case: str) -> int | N
 
 
 def symbols(machine: Machine) -> list[str]:
+    """Return every name that an expression may use, but for the flags."""
     source_map = machine.program.source_map
     return [*source_map.labels, *source_map.constants, *source_map.segments, *LAYOUT]
 
@@ -181,20 +230,18 @@ def _combine(symbol: str, left: Expression, right: Expression) -> Expression:
         name = left.label.name if left.label else "table"
         raise UserError(f"the name goes inside the brackets, with a distance in bytes, as in [{name}+4]")
     for one, other in ((left, right), (right, left)):
-        if symbol in _COMPARISONS and one.label and one.is_just_a_label and other.is_constant:
-            name = one.label.name
+        if symbol in _COMPARISONS and one.lone_label and not one.pointer and other.is_constant:
+            name = one.lone_label.name
             raise UserError(f"{name} is an address, which never changes; write [{name}] for its contents")
-    function, first, second = _OPERATORS[symbol], left.value, right.value
-    if _asks_about_sign(symbol, left, right):
-        first = _as_signed(left)
+    function, is_signed = _OPERATORS[symbol], _asks_about_sign(symbol, left, right)
 
     def value() -> int:
-        known = first()
+        known = signed(left.value(), left.size) if is_signed else left.value()
         if symbol == "&&" and not known:
             return 0
         if symbol == "||" and known:
             return 1
-        return int(function(known, second()))
+        return int(function(known, right.value()))
 
     combined = Expression(value, is_constant=left.is_constant and right.is_constant)
     if symbol not in "+-" or (symbol == "-" and right.label):
@@ -205,13 +252,9 @@ def _combine(symbol: str, left: Expression, right: Expression) -> Expression:
 
 def _asks_about_sign(symbol: str, left: Expression, right: Expression) -> bool:
     """Return whether a comparison needs a signed value, as `ax < 0` and `ax > -5` do to mean anything."""
-    if not (symbol in _ORDERINGS and right.is_constant and (left.register in LAYOUT or left.address)):
+    if not (symbol in _ORDERINGS and right.is_constant and (left.register in LAYOUT or left.pointer)):
         return False
     return right.value() < 0 or (right.value() == 0 and symbol in ("<", ">="))
-
-
-def _as_signed(expression: Expression) -> Callable[[], int]:
-    return lambda: signed(expression.value(), expression.size)
 
 
 def _tokens(text: str) -> Iterator[Token]:
@@ -221,6 +264,19 @@ def _tokens(text: str) -> Iterator[Token]:
             yield from _tokens(token.text[1:])
         else:
             yield token
+
+
+def _masm_tokens(tokens: list[Token], source_map: SourceMap) -> list[Token]:
+    """Drop each `ptr`, and make one token of the `es:` that stands before a memory operand."""
+    result: list[Token] = []
+    for token in tokens:
+        keys = ["", "", "", *(earlier.key for earlier in result[-3:])]
+        is_operand = token.key == "[" or (keys[-3] != "[" and _variable_at(source_map, source_map.find(token.text)))
+        if is_operand and keys[-2] + keys[-1] in _OVERRIDES:
+            result[-2:] = [result[-2]._replace(key=keys[-2] + keys[-1])]
+        if token.key != "ptr" or keys[-1] not in _SIZES:
+            result.append(token)
+    return result
 
 
 def _literal(token: Token) -> int | None:

@@ -1,7 +1,7 @@
 """Reads and writes memory as the program would. In the 16-colour modes, four planes lie behind each address at A000."""
 
 from emu.pc.machine import Machine
-from emu.pc.planes import CELL_SIZE, WINDOW, to_pixels
+from emu.pc.video.planes import CELL_SIZE, WINDOW, to_pixels
 from emu.replay.history import History
 from emu.replay.last_write import Write, WriteSearch
 from emu.replay.reverse_search import CheckIn

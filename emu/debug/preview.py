@@ -1,6 +1,5 @@
 """Says what the next instruction will do: the memory that it uses, why it jumps, or what it asks of DOS."""
 
-import operator
 from typing import NamedTuple
 
 from emu.debug.disassembly import instruction_at
@@ -9,6 +8,7 @@ from emu.pc.machine import Machine
 from emu.reference.instructions import find_instruction
 from emu.reference.services import Value, find_service
 from emu.replay.history import History
+from emu.syntax.expressions import BINARY
 from emu.variables.text import number_text, quoted
 from emu.x86.addresses import linear, signed
 from emu.x86.decode import Immediate, MemoryOperand, Operand, Register, decode
@@ -16,79 +16,41 @@ from emu.x86.flow import will_jump
 
 _LOOK_BACK = 12  # instructions, for the one that set the flags
 _LONGEST_TEXT = 60
-_COMPARISONS = ("cmp", "sub", "cmpsb", "cmpsw", "scasb", "scasw")
-_RELATIONS = {
-    "=": (operator.eq, "=", "≠"),
-    "!=": (operator.ne, "≠", "="),
-    "<": (operator.lt, "<", ">="),
-    "<=": (operator.le, "<=", ">"),
-    ">": (operator.gt, ">", "<="),
-    ">=": (operator.ge, ">=", "<"),
-}
-
-
-class ShownOperand(NamedTuple):
-    address: int
-    size: int
-    value: int  # before the instruction
-    name: str  # `array+4`, `bp+6` or `B800:0000`
-    cell: bytes = b""  # the planes' bytes, if it is in those
-
-    @property
-    def value_text(self) -> str:
-        if self.cell:
-            return cell_text(self.cell)
-        text = number_text(self.value, self.size)
-        return f"{text} {chr(self.value)!r}" if self.size == 1 and 32 <= self.value < 127 else text
-
-
-class Jump(NamedTuple):
-    taken: bool
-    reason: str  # "65533 > 200, unsigned"
-
-
-class ServiceCall(NamedTuple):
-    title: str
-    inputs: list[str]  # "DL = 'A'"
+_COMPARISONS = ("cmp", "sub", "cmps", "scas")
+_OPPOSITES = {"=": "!=", "!=": "=", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
 
 
 class Preview(NamedTuple):
-    memory: list[ShownOperand]
-    jump: Jump | None
-    call: ServiceCall | None
-    title: str = ""  # of the instruction's entry in `help`
+    """What the next instruction will do."""
 
-    @property
-    def text(self) -> str:
-        """The whole preview on one line."""
-        if self.jump:
-            return f"{'jumps' if self.jump.taken else 'does not jump'}: {self.jump.reason}"
-        if self.call:
-            title, details = self.call.title, self.call.inputs
-        else:
-            title, details = self.title, [f"[{operand.name}] holds {operand.value_text}" for operand in self.memory]
-        return ": ".join(part for part in (title, ", ".join(details)) if part)
+    text: str  # one line
+    addresses: list[int]  # of its memory operands
 
 
 class _FlagSetter(NamedTuple):
-    mnemonic: str
+    """An instruction that has set the flags."""
+
     text: str
-    compared: list[int]  # its operands, before it ran
+    compared: list[int]  # the operands of a comparison, as they were before it ran; empty for any other instruction
     size: int
 
 
 def preview(history: History) -> Preview:
-    machine = history.machine
-    instruction, mnemonic = decode(machine.memory, machine.regs.pc), instruction_at(machine, machine.regs.pc).mnemonic
-    if machine.in_host_code(machine.regs.pc):
-        return Preview([], None, None)
-    places = [operand for operand in instruction.operands if isinstance(operand, MemoryOperand) and mnemonic != "lea"]
-    memory = [_memory_operand(machine, operand) for operand in places]
-    taken = will_jump(mnemonic, machine.regs)
-    jump = None if taken is None else Jump(taken, _jump_reason(history, mnemonic, taken))
-    call = _service_call(machine, _value(machine, instruction.operands[0])) if instruction.mnemonic == "int" else None
-    entry = find_instruction(mnemonic.split()[-1])
-    return Preview(memory, jump, call, entry.title if entry else "")
+    """Return what the instruction at CS:IP will do. The history tells why a conditional jump goes as it does."""
+    machine, regs = history.machine, history.machine.regs
+    if machine.in_host_code(regs.pc):
+        return Preview("", [])
+    instruction, name = decode(machine.memory, regs.pc), instruction_at(machine, regs.pc).mnemonic
+    operands = () if instruction.mnemonic == "lea" else instruction.operands
+    memory = [operand for operand in operands if isinstance(operand, MemoryOperand)]
+    if (taken := will_jump(name, regs)) is not None:
+        title, details = "jumps" if taken else "does not jump", [_jump_reason(history, name, taken)]
+    elif instruction.mnemonic == "int":
+        title, details = _service_call(machine, _value(machine, operands[0]))
+    else:
+        entry = find_instruction(name.split()[-1])
+        title, details = entry.title if entry else "", [_memory_text(machine, operand) for operand in memory]
+    return Preview(": ".join(filter(None, (title, ", ".join(details)))), [operand.address(regs) for operand in memory])
 
 
 def _value(machine: Machine, operand: Operand) -> int:
@@ -101,7 +63,8 @@ def _value(machine: Machine, operand: Operand) -> int:
             return read_number(machine, operand.address(machine.regs), operand.size)
 
 
-def _memory_operand(machine: Machine, operand: MemoryOperand) -> ShownOperand:
+def _memory_text(machine: Machine, operand: MemoryOperand) -> str:
+    """Return where a memory operand is and what it holds, as in `[array+4] holds 72 'H'`."""
     source_map, regs = machine.program.source_map, machine.regs
     offset, address = operand.offset(regs), operand.address(regs)
     name = f"{regs.value_of(operand.segment):04X}:{offset:04X}"
@@ -109,15 +72,18 @@ def _memory_operand(machine: Machine, operand: MemoryOperand) -> ShownOperand:
         name = f"bp{offset - regs.bp:+}"
     elif source_map.line_at(address):
         name = source_map.name(address) or name
-    first_byte = range(address, address + 1)
-    cell = stored_bytes(machine, first_byte) if is_planar(machine, first_byte) else b""
-    return ShownOperand(address, operand.size, _value(machine, operand), name, cell)
+    if is_planar(machine, first_byte := range(address, address + 1)):
+        return f"[{name}] holds {cell_text(stored_bytes(machine, first_byte))}"
+    value = _value(machine, operand)
+    character = f" {chr(value)!r}" if operand.size == 1 and 32 <= value < 127 else ""
+    return f"[{name}] holds {number_text(value, operand.size)}{character}"
 
 
 # Jumps
 
 
 def _jump_reason(history: History, mnemonic: str, taken: bool) -> str:
+    """Return why a conditional jump is taken or not, such as `65533 > 200, unsigned (signed, -3 <= 200)`."""
     regs, entry = history.machine.regs, find_instruction(mnemonic)
     if not entry or mnemonic == "jcxz":
         return f"CX = {regs.cx}"
@@ -127,20 +93,18 @@ def _jump_reason(history: History, mnemonic: str, taken: bool) -> str:
     setter = _flag_setter(history, entry.flags.reads)
     if not setter:
         return flags
-    if not entry.relation or setter.mnemonic not in _COMPARISONS:
+    if not entry.relation or not setter.compared:
         return f"{flags}, from `{setter.text}`"
-
-    holds, if_so, if_not = _RELATIONS[entry.relation]
-    as_signed = [signed(value, setter.size) for value in setter.compared]
-    first, second = as_signed if entry.signed else setter.compared
-    reason = f"{first} {if_so if taken else if_not} {second}"
+    relation = entry.relation if taken else _OPPOSITES[entry.relation]
+    used, other = ("signed", "unsigned") if entry.signed else ("unsigned", "signed")
+    readings = {"unsigned": setter.compared, "signed": [signed(value, setter.size) for value in setter.compared]}
+    reason = f"{readings[used][0]} {relation.replace('!=', '≠')} {readings[used][1]}"
     if entry.signed is None:
         return reason
-    used, other = ("signed", "unsigned") if entry.signed else ("unsigned", "signed")
-    first, second = setter.compared if entry.signed else as_signed
-    if holds(first, second) == taken:
+    first, second = readings[other]
+    if BINARY[relation](first, second):
         return f"{reason}, {used}"
-    return f"{reason}, {used} ({other}, {first} {if_not if taken else if_so} {second})"
+    return f"{reason}, {used} ({other}, {first} {_OPPOSITES[relation]} {second})"
 
 
 def _flag_setter(history: History, flags: tuple[str, ...]) -> _FlagSetter | None:
@@ -151,40 +115,41 @@ def _flag_setter(history: History, flags: tuple[str, ...]) -> _FlagSetter | None
         history.go_to(max(history.start, now - _LOOK_BACK))
         for tick in range(machine.cpu.ticks, now):
             instruction, printed = decode(machine.memory, machine.regs.pc), instruction_at(machine, machine.regs.pc)
-            mnemonic = printed.mnemonic.split()[-1]
-            size = instruction.operands[0].size if instruction.operands else 1
-            compared = [_value(machine, operand) % 256**size for operand in instruction.operands]
+            operands = instruction.operands if instruction.mnemonic in _COMPARISONS else ()
+            size = operands[0].size if operands else 0
+            compared = [_value(machine, operand) % 256**size for operand in operands]
             is_idle = instruction.repeat and not machine.regs.cx
             history.replay_to(tick + 1)
-            entry = find_instruction(mnemonic)
-            is_service = mnemonic.startswith("int")  # which may return a flag
+            entry = find_instruction(instruction.mnemonic)
+            is_service = instruction.mnemonic.startswith("int")  # which may return a flag
             if not entry or is_service or tick + 1 in changed_from_outside:
                 setter = None
             elif not is_idle and set(flags) & {name for effect in entry.flags[1:] for name in effect}:
-                text = f"{printed.mnemonic} {printed.operands}".replace(" ptr ", " ").strip()
-                setter = _FlagSetter(mnemonic, text, compared, size)
+                setter = _FlagSetter(f"{printed.mnemonic} {printed.operands}".strip(), compared, size)
     return setter
 
 
 # Services
 
 
-def _service_call(machine: Machine, number: int) -> ServiceCall:
+def _service_call(machine: Machine, number: int) -> tuple[str, list[str]]:
+    """Return what `int number` will do, and the inputs that it will take."""
     regs = machine.regs
     if machine.vectors.hooked(number):
         handler = machine.cpu.far_target(4 * number)
         source_map = machine.program.source_map
-        return ServiceCall(f"Call the program's handler, {source_map.name(handler) or source_map.place(handler)}", [])
+        return f"Call the program's handler, {source_map.name(handler) or source_map.place(handler)}", []
     service = find_service(number, regs)
     if not service:
         is_served = (number, regs.ah) in machine.services or (number, None) in machine.services
-        return ServiceCall("" if is_served else f"No service is emulated for this with AH={regs.ah:02X}h", [])
+        return "" if is_served else f"No service is emulated for this with AH={regs.ah:02X}h", []
     used = service.reads(machine.video.graphics)
     inputs = [_input_text(machine, value) for value in service.inputs if used.issuperset(value.registers)]
-    return ServiceCall(service.title, inputs)
+    return service.title, inputs
 
 
 def _input_text(machine: Machine, value: Value) -> str:
+    """Return one input of a service with its meaning, such as `DL = 7 (character)`."""
     parts = [machine.regs.value_of(name) for name in value.registers or [value.place.lower()]]
     if value.points_to:
         return _pointer_text(machine, value, parts[0], parts[-1])
@@ -204,6 +169,7 @@ def _input_text(machine: Machine, value: Value) -> str:
 
 
 def _pointer_text(machine: Machine, value: Value, segment: int, offset: int) -> str:
+    """Return the text that a service's pointer leads to, or else the name of its address."""
     address = linear(segment, offset)
     data = bytes(machine.memory[address : linear(segment, 0x10000)])
     if value.terminator:

@@ -11,15 +11,16 @@ _FIRST_REPORT, _REPORT_INTERVAL = 0.5, 0.2  # seconds
 
 
 class Progress:
+    """Passes on the reports of an operation, a few times a second, once that has proved slow."""
+
     def __init__(self) -> None:
-        self.reported: Event[[str]] = Event()  # with a line such as "Searching the past: 35%"
-        self.ended: Event[[]] = Event()  # only after a report
+        self.reported: Event[[str]] = Event()  # with a line such as "Searching: 35% of the past", or "" to remove it
         self._next_report = inf
-        self._has_reported = False
+        self._is_showing = False
 
     @contextmanager
     def operation(self) -> Iterator[None]:
-        """Count all that is done inside as one operation, which is reported once it has proved slow."""
+        """Count all that is done inside the `with` as one operation."""
         is_outermost = self._next_report == inf
         if is_outermost:
             self._next_report = perf_counter() + _FIRST_REPORT
@@ -28,17 +29,16 @@ class Progress:
         finally:
             if is_outermost:
                 self._next_report = inf
-                self.end_report()
-
-    def is_due(self) -> bool:
-        return perf_counter() >= self._next_report
+                self.clear()
 
     def report(self, text: str) -> None:
-        self._next_report, self._has_reported = perf_counter() + _REPORT_INTERVAL, True
-        self.reported.emit(text)
+        """Have the client show this line, if a report is due."""
+        if perf_counter() >= self._next_report:
+            self._next_report, self._is_showing = perf_counter() + _REPORT_INTERVAL, True
+            self.reported.emit(text)
 
-    def end_report(self) -> None:
-        """Have the client take down the last report, if it is showing one."""
-        if self._has_reported:
-            self._has_reported = False
-            self.ended.emit()
+    def clear(self) -> None:
+        """Have the client remove the last report, if it is showing one."""
+        if self._is_showing:
+            self._is_showing = False
+            self.reported.emit("")

@@ -4,23 +4,25 @@ from emu.debug.breakpoint_hooks import Hit
 from emu.debug.breakpoints import Point
 from emu.debug.calls import Unfinished
 from emu.debug.debugger import Debugger
+from emu.debug.execution import Edge, Halt
 from emu.debug.guest_memory import cell_text
-from emu.debug.stepping import Edge, Halt
 from emu.debug.value_formats import value_text
 from emu.findings import Finding
 from emu.pc.machine import Stop
-from emu.pc.planes import CELL_SIZE
 from emu.pc.scripted_input import A_KEY
+from emu.pc.video.planes import CELL_SIZE
 from emu.replay import last_write
 
 
 def point_name(point: Point) -> str:
+    """Return a point's kind and number, such as `Breakpoint 2`."""
     if point.message_text:
         return f"Logpoint {point.number}"
     return f"{'Watchpoint' if point.is_watch else 'Breakpoint'} {point.number}"
 
 
 def point_text(debugger: Debugger, point: Point) -> str:
+    """Return a point's name with its place, its condition and any message."""
     place = debugger.source_map.place(point.addresses[0]) if point.addresses else point.where
     name = debugger.source_map.name(point.addresses[0]) if point.addresses else ""
     where = f"{name} at {place}" if name and name != place else place
@@ -41,6 +43,7 @@ def describe(debugger: Debugger, halt: Halt) -> str:
 
 
 def describe_unfinished(debugger: Debugger, call: Unfinished) -> str:
+    """Return why a routine that `call` ran did not come back."""
     if call.halt is Stop.WAITING and debugger.machine.scripted_input.awaited == A_KEY:
         return "It is waiting for a key. Give it some with `keys` before the call."
     return _describe(debugger, call.halt, call.exit_code, call.address)

@@ -1,6 +1,6 @@
-"""Writes values in the formats that clients show them in."""
+"""Writes values as `print` and `x` show them: in hex, in decimal, in binary or as a character."""
 
-from emu.debug.expressions import Expression
+from emu.debug.expressions import Expression, linear_address
 from emu.errors import UserError
 from emu.pc.charset import to_text
 from emu.run.course import Course
@@ -17,6 +17,7 @@ def split_format(text: str, default: str = "x") -> tuple[str, str]:
 
 
 def item_text(value: int, size: int, style: str) -> str:
+    """Return an unsigned value in one of the formats of `x`, padded so that a row of them lines up."""
     match style:
         case "d":
             return f"{signed(value, size):{3 * size + 1}}"
@@ -48,5 +49,6 @@ def value_text(course: Course, subject: str | int, value: int, size: int) -> str
 def expression_text(course: Course, expression: Expression, style: str = "x") -> str:
     """Return an expression's value in hex and decimal, and then in binary or as a character if asked."""
     value, size = expression.value(), expression.size
-    text = value_text(course, expression.address() if expression.address else expression.register, value, size)
+    subject = linear_address(course.machine, expression.pointer) if expression.pointer else expression.register
+    text = value_text(course, subject, value, size)
     return f"{text} = {item_text(value % 256**size, size, style)}" if style in ("t", "c") else text

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from emu.toolchain.debug_info import Part
 from emu.toolchain.program import Program
+from emu.toolchain.sourcemap import Label
 from emu.variables.declarations import Declaration, declarations, top_bytes
 
 Number = int | float
@@ -96,9 +97,10 @@ class VariableTable:
         index = bisect_right(self._starts, address) - 1
         return self.declarations[index] if index >= 0 and address in self.declarations[index].span else None
 
-    def starting_at(self, address: int) -> Declaration | None:
-        declaration = self.holding(address)
-        return declaration if declaration and declaration.label.address == address else None
+    def named(self, label: Label | None) -> Declaration | None:
+        """Return the variable that starts at a label, if one does."""
+        declaration = self.holding(label.address) if label else None
+        return declaration if declaration and label and declaration.label.address == label.address else None
 
     def read(self, memory: bytes | bytearray) -> list[VariableState]:
         return [read_variable(declaration, memory) for declaration in self.declarations]

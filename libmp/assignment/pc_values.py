@@ -74,7 +74,7 @@ class Target:
             return
         if expression.is_constant and name.isidentifier():
             raise Unmet(mistake(f"has no variable {name}", "it is a constant, which takes no memory"))
-        self._address = expression.address() if expression.address else linear_address(machine, expression)
+        self._address = linear_address(machine, expression.pointer or expression)
         self._room = MEMORY_SIZE - self._address
         for variable in variables(machine.program.source_map):
             if expression.label and expression.label.address == variable.label.address:

@@ -11,7 +11,7 @@ from emu.debug.console.commands import command_table
 from emu.debug.console.debug_console import DebugConsole
 from emu.debug.console.line_editor import interact
 from emu.debug.debugger import Debugger
-from emu.debug.stepping import Halt
+from emu.debug.execution import Halt
 from emu.display.player import Player
 from emu.findings import Fault
 from emu.pc.machine import Stop

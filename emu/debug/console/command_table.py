@@ -1,42 +1,46 @@
 """Declares the console's commands. Help, abbreviations and completion all come from the one declaration."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, NamedTuple
 
 from emu.errors import UserError, suggestion
 
-Client = TypeVar("Client")  # what a handler is given, beside the text after the command's name
+if TYPE_CHECKING:
+    from emu.debug.console.debug_console import DebugConsole
+
+Handler = Callable[["DebugConsole", str], None]  # is given the text after the command's name
 
 
-class Command(NamedTuple, Generic[Client]):
+class Command(NamedTuple):
+    """One command of the console."""
+
     name: str
     aliases: tuple[str, ...]
     arguments: str
     help: str  # the first line is the summary
-    handler: Callable[[Client, str], None]
+    handler: Handler
     repeats: bool  # whether Enter runs it again
 
 
-def command(
-    names: str, arguments: str = "", repeats: bool = False
-) -> Callable[[Callable[[Client, str], None]], Command[Client]]:
+def command(names: str, arguments: str = "", repeats: bool = False, summary: str = "") -> Callable[[Handler], Command]:
     """Make a Command of a handler, whose docstring is the help. `names` is the name and then its short forms."""
     name, *aliases = names.split()
-    return lambda handler: Command(name, tuple(aliases), arguments, handler.__doc__ or "", handler, repeats)
+    return lambda handler: Command(name, tuple(aliases), arguments, handler.__doc__ or summary, handler, repeats)
 
 
-class CommandTable(Generic[Client]):
+class CommandTable:
     """All the commands, by the topics that `help` lists."""
 
-    def __init__(self, topics: Mapping[str, Sequence[Command[Client]]]) -> None:
+    def __init__(self, topics: Mapping[str, list[Command]]) -> None:
         self.topics = topics
         self.by_name = {found.name: found for commands in topics.values() for found in commands}
 
-    def matches(self, word: str) -> list[Command[Client]]:
+    def matches(self, word: str) -> list[Command]:
+        """Return the command with this name or alias, or else all whose names begin so."""
         exact = [found for found in self.by_name.values() if word in (found.name, *found.aliases)]
         return exact or [found for name, found in self.by_name.items() if name.startswith(word)]
 
-    def find(self, word: str) -> Command[Client]:
+    def find(self, word: str) -> Command:
         """Return the command that a word names. As in gdb, any unambiguous prefix will do."""
         word = word.lower()
         matches = self.matches(word)

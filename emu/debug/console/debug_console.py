@@ -15,8 +15,7 @@ from emu.debug.console.command_table import CommandTable
 from emu.debug.console.memory_views import dump_rows, is_memory_format, memory_rows
 from emu.debug.console.panes import QUIET
 from emu.debug.debugger import Debugger
-from emu.debug.expressions import Expression
-from emu.debug.stepping import Halt
+from emu.debug.execution import Halt
 from emu.debug.stop_reasons import describe, point_name
 from emu.debug.value_formats import expression_text, split_format
 from emu.display.player import Player
@@ -24,10 +23,9 @@ from emu.errors import HostError, UserError, printable, wrap_words
 from emu.findings import Finding
 from emu.pc.charset import output_text
 from emu.pc.machine import Stop
-from emu.pc.video import Frame
+from emu.pc.video.frame import Frame
 from emu.run.final_state import final_state, shows_nothing
 from emu.run.runner import Request
-from emu.syntax.lexer import Dialect
 from emu.variables.text import summary
 
 MAX_SCRIPT_DEPTH = 8
@@ -43,7 +41,7 @@ class DebugConsole:
     """Runs typed commands on a debugger, and prints the view at each stop."""
 
     def __init__(
-        self, debugger: Debugger, screen: Screen, commands: "CommandTable[DebugConsole]", player: Player | None = None
+        self, debugger: Debugger, screen: Screen, commands: CommandTable, player: Player | None = None
     ) -> None:
         self.player = player
         self.debugger = debugger
@@ -69,7 +67,6 @@ class DebugConsole:
         self.debugger.runner.output.subscribe(lambda data, _: self._output.extend(data))
         self.debugger.logged.subscribe(self._log)
         self.debugger.progress.reported.subscribe(self._show_progress)
-        self.debugger.progress.ended.subscribe(lambda: self._show_progress(""))
 
     def _log(self, messages: list[str]) -> None:
         if self.player and not self.player.display.is_separate:  # the program has the terminal until it stops
@@ -78,7 +75,8 @@ class DebugConsole:
             self._pass_on("\n".join(messages))
 
     def _pass_on(self, text: str) -> None:
-        self.debugger.progress.end_report()
+        """Print the program's output, or a logpoint's."""
+        self.debugger.progress.clear()
         self.say_verbatim(text)
         self._lines_passed_on += text.count("\n") + 1
 
@@ -105,6 +103,7 @@ class DebugConsole:
         runner.request = None
 
     def run_script(self, lines: Iterable[str]) -> None:
+        """Run each line as a command, until one quits."""
         if self._script_depth >= MAX_SCRIPT_DEPTH:
             raise UserError(f"scripts nest more than {MAX_SCRIPT_DEPTH} deep")
         self._script_depth += 1
@@ -113,19 +112,20 @@ class DebugConsole:
                 self.execute(line)
         self._script_depth -= 1
 
-    def evaluate(self, text: str) -> Expression:
-        return self.debugger.evaluate(text)
+    def number(self, text: str) -> int:
+        """Return the value of an expression."""
+        return self.debugger.evaluate(text).value()
 
     def reload(self) -> None:
-        reloaded = self.debugger.reload()
-        for point in reloaded.lost_points:
+        """Reassemble and restart, and print any warnings."""
+        for point in self.debugger.reload():
             self.say(f"{point_name(point)}, {point.where}, no longer exists.", "red")
-        for warning in reloaded.warnings:
+        for warning in self.debugger.machine.program.warnings:
             self.say(str(warning))
         self.previous_stop = self._this_stop = views.Moment.of(self.debugger)
 
     def greet(self, text: str) -> None:
-        """Say this at the start. In a terminal it waits for the first stop, whose view would push it off the top."""
+        """Print a greeting. In a terminal it is held until the first stop, whose view would push it off the top."""
         if self._screen.is_terminal:
             self._greeting = text
         elif text:
@@ -166,15 +166,12 @@ class DebugConsole:
     def value_of(self, text: str) -> str:
         """Return an expression's value as `print` shows it. The text may begin with a format, as in `/t al`."""
         style, typed = split_format(text)
-        expression = self.evaluate(typed)
+        expression = self.debugger.evaluate(typed)
         shown = expression_text(self.debugger.course, expression, style)
         variable = self.debugger.variable_named(expression)
-        if variable and self.debugger.machine.program.dialect is not Dialect.NASM:
-            contents = expression_text(self.debugger.course, self.debugger.evaluate_value(typed), style)
-            return contents if variable.count == 1 else summary(variable)
-        if variable:
+        if variable and not expression.pointer:  # in NASM, its name is its address
             return f"{shown} (an address; [{typed}] is its contents)\n{variable.name} holds {summary(variable)}"
-        return shown
+        return summary(variable) if variable and variable.count > 1 else shown
 
     def announce_running(self) -> None:
         """Say that the program is running, if it is in a window, since nothing else here would show that."""
@@ -188,7 +185,7 @@ class DebugConsole:
         It is shown as by `x` if its format has a count, a unit, `s`, `i` or `p`, and otherwise as by `print`.
         """
         if not is_memory_format(text):
-            variable = self.debugger.variable_named(self.evaluate(split_format(text)[1]))
+            variable = self.debugger.variable_named(self.debugger.evaluate(split_format(text)[1]))
             return [Text(printable(f"{number}: {text}: {summary(variable) if variable else self.value_of(text)}"))]
         return [Text(printable(f"{number}: x{text}")), *memory_rows(self.debugger, text)]
 
@@ -202,12 +199,12 @@ class DebugConsole:
         return rows
 
     @property
-    def size(self) -> tuple[int, int]:
-        return self._screen.size if self._screen.is_terminal else (80, 24)
+    def width(self) -> int:
+        return self._screen.width if self._screen.is_terminal else 80
 
     def show_context(self, reason: str) -> None:
         """Print the whole view, with room for the program's latest output above it and the reason below."""
-        width, height = self.size
+        width, height = self.width, self._screen.height if self._screen.is_terminal else 24
         reason_rows = len(wrap_words(reason, width)) if reason else 0
         below = reason_rows + len(self._display_rows()) + 1
         above = min(self._lines_passed_on, _ROWS_KEPT_ABOVE) if self._screen.is_terminal else 0
@@ -215,7 +212,7 @@ class DebugConsole:
 
     def _dump_rows(self) -> list[Text]:
         try:
-            return dump_rows(self.debugger, self.dump, self.previous_stop.memory, self.size[0]) if self.dump else []
+            return dump_rows(self.debugger, self.dump, self.previous_stop.memory, self.width) if self.dump else []
         except UserError as error:  # as when a reload has taken its label away
             return [Text(printable(f"dump {self.dump}: {error}"))]
 
@@ -226,14 +223,17 @@ class DebugConsole:
             self._screen.print(Text(text and f"{text}. Ctrl-C stops it.", QUIET), end="", soft_wrap=True)
 
     def say(self, text: str, style: str = "") -> None:
+        """Print a sentence, wrapped between words in a terminal."""
         if self._screen.is_terminal:
             text = "\n".join(wrap_words(printable(text), self._screen.width))
         self.say_verbatim(text, style)
 
     def say_verbatim(self, text: str, style: str = "") -> None:
+        """Print text with its own line breaks only."""
         self._screen.print(Text(printable(text), style), soft_wrap=True)
 
     def show(self, rows: list[Text]) -> None:
+        """Print styled rows."""
         if not self._screen.is_terminal:
             for row in rows:
                 row.rstrip()

@@ -23,6 +23,7 @@ _Answer = Callable[[str], None]  # ends the prompt as if this line had been type
 
 
 def interact(console: DebugConsole) -> None:
+    """Read commands and run them, until one quits or the input ends."""
     read, answer = _line_editor(console) if sys.stdin.isatty() and sys.stdout.isatty() else (_read_piped, None)
     while not console.done:
         line = _next_line(console, read, answer)
@@ -39,6 +40,7 @@ def _read_piped() -> str | None:
 
 
 def _line_editor(console: DebugConsole) -> tuple[Callable[[], str | None], _Answer]:
+    """Return a function that prompts for a line, with completion, and one that answers the prompt from outside."""
     from prompt_toolkit import PromptSession
     from prompt_toolkit.completion import DynamicCompleter, WordCompleter
     from prompt_toolkit.shortcuts import CompleteStyle
@@ -72,9 +74,10 @@ def _line_editor(console: DebugConsole) -> tuple[Callable[[], str | None], _Answ
 
 
 def _next_line(console: DebugConsole, read: Callable[[], str | None], answer: _Answer | None) -> str | None:
-    """Read in another thread, because SDL needs the main one, and signals are raised in it.
+    """Wait for the next line while any window goes on drawing. Return None when there will be no more.
 
-    Inside the line editor, a signal's exception may be swallowed, or leave the terminal half set up.
+    The line is read in another thread, because SDL needs the main one, and signals are raised in it. Inside the line
+    editor, a signal's exception may be swallowed, or leave the terminal half set up.
     """
     runner, player = console.debugger.runner, console.player
     lines = SimpleQueue[str | None]()

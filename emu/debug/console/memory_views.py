@@ -9,7 +9,7 @@ from emu.debug.console import views
 from emu.debug.console.panes import CHANGED, QUIET, rule
 from emu.debug.debugger import Debugger
 from emu.debug.disassembly import disassemble
-from emu.debug.expressions import Expression, element_size, linear_address
+from emu.debug.expressions import element_size, far_address, linear_address
 from emu.debug.guest_memory import cell_text, is_planar, read_number, stored_bytes
 from emu.debug.value_formats import item_text
 from emu.errors import UserError, printable
@@ -23,6 +23,7 @@ _WIDE_DUMP = 77  # the columns that 16 bytes take
 
 
 def is_memory_format(text: str) -> bool:
+    """Return whether a text starts with a format that only `x` takes, such as `/4dw`."""
     return bool(re.match(r"/\w*[0-9sipbhwl]", text))
 
 
@@ -34,13 +35,13 @@ def memory_rows(debugger: Debugger, text: str) -> list[Text]:
         raise UserError("usage: x/NFU ADDRESS, such as x/8xb _MAZE; see `help x`")
     letters, expression = match[2] or "", debugger.evaluate(match[3])
     style = next((letter for letter in letters if letter not in _UNITS), "x")
-    usual_segment = "cs" if style == "i" else "ds"
-    address = expression.address() if expression.address else linear_address(machine, expression, usual_segment)
+    usual_segment = "cs" if style == "i" and not expression.pointer else "ds"
+    address = linear_address(machine, expression.pointer or expression, usual_segment)
     natural = element_size(debugger.source_map, expression.label) if expression.label else expression.size
     size = 1 if style == "c" else next((_UNITS[letter] for letter in letters if letter in _UNITS), natural)
     count = min(int(match[1] or 1), MAX_ITEMS)
     if style == "i":
-        return [views.instruction(debugger, one, named=True) for one in islice(disassemble(machine, address), count)]
+        return views.instructions(debugger, islice(disassemble(machine, address), count), named=True)
     if style == "p":
         return [_planes_row(debugger, at) for at in range(address, address + count)]
     if style == "s":
@@ -58,7 +59,8 @@ def memory_rows(debugger: Debugger, text: str) -> list[Text]:
 def dump_rows(debugger: Debugger, text: str, before: bytes, width: int) -> list[Text]:
     """Return the memory pane for `ADDRESS[, ROWS]`. Bytes that differ from the memory `before` stand out."""
     machine, (where, count) = debugger.machine, _split_rows(text)
-    segment, offset = _far_address(debugger, debugger.evaluate(where))
+    expression = debugger.evaluate(where)
+    segment, offset = far_address(machine, expression.pointer or expression)  # `[x]` stands for x, as it does in `x`
     per_row = 16 if width >= _WIDE_DUMP else 8
     rows = [rule(printable(f"memory at {where}"), width)]
     for index in range(count):
@@ -80,17 +82,6 @@ def _split_rows(text: str) -> tuple[str, int]:
     if not 1 <= count <= _MOST_DUMP_ROWS:
         raise UserError(f"the pane has 1 to {_MOST_DUMP_ROWS} rows; `x` shows more")
     return where, count
-
-
-def _far_address(debugger: Debugger, expression: Expression) -> tuple[int, int]:
-    """Return the segment and offset that an expression points to. `[x]` stands for the address of x, as in `x`."""
-    segment = (expression.segment() if expression.segment else debugger.regs.ds) & 0xFFFF
-    if not expression.address:
-        return segment, expression.value() & 0xFFFF
-    address = expression.address()
-    if not 0 <= address - linear(segment) < SEGMENT_SIZE:
-        segment = min(address >> 4, 0xFFFF)
-    return segment, address - linear(segment)
 
 
 def _planes_row(debugger: Debugger, address: int) -> Text:

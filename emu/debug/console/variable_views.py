@@ -28,7 +28,7 @@ class _Line(NamedTuple):
 
 
 class _View:
-    """One variable, beside what it held at the stop before."""
+    """Lays out one variable. Its *focus* is the items that are in use, pointed to or changed since `before`."""
 
     def __init__(
         self, variable: VariableState, before: bytes, pointers: list[PointingRegister], used: list[int]
@@ -43,6 +43,7 @@ class _View:
         self._focus = (*self._used, *(pointer.address for pointer in self._pointers), *self._first_change)
 
     def lines(self, indent: int, width: int, first: int = 0) -> Iterator[_Line]:
+        """Yield the variable's name and its items from index `first` on, wrapped to a width."""
         variable = self.variable
         name = printable(variable.name) + ("*" if self._first_change else "")
         row, marks = Text.assemble((name, CHANGED if self._first_change else "bold"), " "), ""
@@ -77,7 +78,7 @@ class _View:
         return " ".join(styles)
 
     def excerpt(self, indent: int, width: int, most_lines: int) -> list[Text]:
-        """Return at most so many lines: from the start if that reaches what matters, or else from just before it."""
+        """Return at most so many lines: from the start if that reaches the focus, or else from just before that."""
         lines = list(islice(self.lines(indent, width), most_lines))
         if self._focus and lines[-1].end <= self._focus[0]:
             for lead_in in range(_LEAD_IN, -1, -1):
@@ -108,7 +109,7 @@ def _indent(declarations: list[Declaration]) -> int:
 
 def variable_rows(debugger: Debugger, before: bytes, names: list[str], width: int) -> list[Text]:
     """Return the rows that show in full the variables of these lower-case names, or with no names all."""
-    variables = debugger.variables()
+    variables = debugger.variable_table.read(debugger.machine.memory)
     known = [variable.name for variable in variables]
     if unknown := [name for name in names if name not in map(str.lower, known)]:
         raise UserError(f"there is no variable {unknown[0]}{suggestion(unknown[0], known)}")

@@ -11,12 +11,13 @@ from emu.debug.console.panes import CHANGED, CURRENT, MARK, QUIET, RULE, beside,
 from emu.debug.console.variable_views import variable_panel
 from emu.debug.debugger import Debugger
 from emu.debug.disassembly import code_at, disassemble, segment_of
-from emu.debug.stack_layout import StackSlot, stack_slots
+from emu.debug.preview import preview
+from emu.debug.stack_layout import stack_slots
 from emu.display.cells import coloured_rows
 from emu.errors import printable
-from emu.pc import video
 from emu.pc.interrupts import FIRST_IRQ_VECTOR
-from emu.replay.backtrace import StackFrame, backtrace, call_chain, own_place
+from emu.pc.video.frame import Frame
+from emu.replay.backtrace import backtrace, call_chain, own_place
 from emu.syntax.lexer import TokenKind, tokenize
 from emu.variables.text import number_text
 from emu.x86.addresses import linear
@@ -48,7 +49,7 @@ _VECTOR_PURPOSES = {
 
 
 class Moment(NamedTuple):
-    """An earlier stop, against which changes show."""
+    """The registers and memory at an earlier stop, kept so that a view can mark what has changed since."""
 
     regs: Registers
     memory: bytes
@@ -58,7 +59,8 @@ class Moment(NamedTuple):
         return cls(debugger.regs.copy(), bytes(debugger.machine.memory))
 
 
-def picture(frame: video.Frame, columns: int, rows: int) -> list[Text]:
+def picture(frame: Frame, columns: int, rows: int) -> list[Text]:
+    """Return a screen's picture, drawn with coloured characters."""
     return [
         Text.assemble(*((text, f"#{ink} on #{paper}") for text, ink, paper in row))
         for row in coloured_rows(frame, columns, rows)
@@ -66,6 +68,7 @@ def picture(frame: video.Frame, columns: int, rows: int) -> list[Text]:
 
 
 def source(debugger: Debugger, file: Path, first: int, count: int) -> list[Text]:
+    """Return some lines of a file, with marks for the present line and for breakpoints."""
     source_map = debugger.source_map
     current = source_map.line_at(own_place(debugger.machine))
     marked = [source_map.line_at(address) for point in debugger.points for address in point.addresses]
@@ -81,7 +84,14 @@ def source(debugger: Debugger, file: Path, first: int, count: int) -> list[Text]
     return rows
 
 
-def instruction(debugger: Debugger, decoded: InstructionText, named: bool = False, with_bytes: bool = False) -> Text:
+def instructions(
+    debugger: Debugger, code: Iterable[InstructionText], named: bool = False, with_bytes: bool = False
+) -> list[Text]:
+    """Return a row for each instruction. `named` adds the name of its address, and `with_bytes` its machine code."""
+    return [_instruction(debugger, decoded, named, with_bytes) for decoded in code]
+
+
+def _instruction(debugger: Debugger, decoded: InstructionText, named: bool, with_bytes: bool) -> Text:
     machine, is_current = debugger.machine, decoded.address == debugger.regs.pc
     offset = decoded.address - linear(segment_of(machine, decoded.address))
     name = f"{debugger.source_map.name(decoded.address):<22} " if named else ""
@@ -105,6 +115,7 @@ def _decimal(name: str, value: int, room: int) -> str:
 
 
 def registers(debugger: Debugger, before: Registers, width: int) -> list[Text]:
+    """Return the rows of registers and flags. Those that differ from `before` stand out."""
     regs, course = debugger.regs, debugger.course
     room = (_WIDE_REGISTER_WIDTH if width >= len(_GENERAL) * _WIDE_REGISTER_WIDTH else _REGISTER_WIDTH) - 1
 
@@ -135,16 +146,17 @@ def registers(debugger: Debugger, before: Registers, width: int) -> list[Text]:
     return [Text(" ").join(row) for row in rows if row]
 
 
-def stack(slots: list[StackSlot]) -> list[Text]:
+def stack(debugger: Debugger, count: int) -> list[Text]:
+    """Return a row for each of the top words of the stack."""
     rows = [
         Text.assemble(
-            ("BP→" if slot.at_bp else "   ", MARK),
+            ("BP→" if slot.offset == debugger.regs.bp else "   ", MARK),
             (f"{slot.offset:04X} ", QUIET),
             f"{slot.value:04X} ",
             (printable(slot.meaning), "cyan"),
             f" = {number_text(slot.value, 2)}" if slot.is_data else "",
         )
-        for slot in slots
+        for slot in stack_slots(debugger.machine, count)
     ]
     return rows or [Text("(empty)", QUIET)]
 
@@ -166,12 +178,6 @@ def vectors(debugger: Debugger) -> list[Text]:
     return rows or [Text("The program has hooked no interrupt.")]
 
 
-def frame_text(debugger: Debugger, index: int, frame: StackFrame) -> str:
-    title = f"#{index:<2} {frame.title}"
-    line = debugger.source_map.line_at(frame.address or 0)
-    return f"{title} at {line}" if line else title
-
-
 def _side_panel(debugger: Debugger, before: Moment, used: list[int], width: int, rows: int) -> tuple[list[Text], int]:
     """Return the rows of the course's picture, or else of the variables, and the columns that they take."""
     columns = min(max(24, width - 80), 80)
@@ -185,12 +191,12 @@ def _side_panel(debugger: Debugger, before: Moment, used: list[int], width: int,
 def context(debugger: Debugger, before: Moment, width: int, height: int, dump: Sequence[Text] = ()) -> list[Text]:
     """Return the view that each stop shows, in `width` by `height`. `dump` is the memory pane's rows, if it is open."""
     machine, source_map = debugger.machine, debugger.source_map
-    place, preview = own_place(machine), debugger.preview()
+    place, (prediction, used) = own_place(machine), preview(debugger.history)
     below = [*dump, rule("registers", width), *registers(debugger, before.regs, width)]
     if len(frames := backtrace(machine)) > 1:
         below.append(Text.assemble(("calls ", RULE), call_chain(frames)))
-    if preview.text:
-        below.append(Text.assemble(("next  ", RULE), printable(preview.text)))
+    if prediction:
+        below.append(Text.assemble(("next  ", RULE), printable(prediction)))
     line = source_map.line_at(place)
     room = max(6, height - _RULES - len(below))
     code_rows = min(max(3, room * 2 // 5), 12) if line else room
@@ -198,16 +204,14 @@ def context(debugger: Debugger, before: Moment, width: int, height: int, dump: S
     rows: list[Text] = []
     if line:
         first = max(1, min(line.number - source_rows // 2, len(source_map.sources[line.file]) - source_rows + 1))
-        used = [operand.address for operand in preview.memory]
         right, columns = _side_panel(debugger, before, used, width, source_rows)
         heading = rule(printable(str(line)), width - columns - 1 if right else width)
         rows += beside([heading, *source(debugger, line.file, first, source_rows)], right, width, columns)
     following: Iterable[InstructionText] = islice(disassemble(machine, place), code_rows)
     if source_map.is_code(place):  # the variables that come after it are no instructions
         following = takewhile(lambda one: source_map.is_code(one.address), following)
-    code = [instruction(debugger, decoded) for decoded in following]
     title = source_map.name(place) or f"{machine.regs.cs:04X}:{machine.regs.ip:04X}"
     columns = min(width * 9 // 20, 80)
-    right = [rule("stack", columns), *stack(stack_slots(machine, code_rows))]
-    rows += beside([rule(title, width - columns - 1), *code], right, width, columns)
+    right = [rule("stack", columns), *stack(debugger, code_rows)]
+    rows += beside([rule(title, width - columns - 1), *instructions(debugger, following)], right, width, columns)
     return [fit(row, width) for row in rows + below]

@@ -11,7 +11,8 @@ from emu.debug.dap.panel import Panel
 from emu.debug.dap.scopes import Scopes
 from emu.debug.dap.stops import Stopped
 from emu.debug.debugger import Debugger
-from emu.debug.stepping import Halt, Stride
+from emu.debug.execution import Halt
+from emu.debug.stepping import Stride
 from emu.errors import HostError, UserError
 from emu.findings import Fault
 from emu.pc.machine import Stop
@@ -74,7 +75,6 @@ class Controller:
         runner.after_slice.subscribe(lambda: self.running and self.between_slices())
         self.debugger.reports_running = False
         self.debugger.progress.reported.subscribe(self._editor.show_progress)
-        self.debugger.progress.ended.subscribe(self._editor.end_progress)
         self._begin(self.debuggee)
 
     def rebuild(self) -> None:

@@ -6,13 +6,13 @@ from typing import NamedTuple
 from emu.debug.dap.arguments import Arguments
 from emu.debug.dap.editor import Editor
 from emu.debug.debugger import Debugger
-from emu.debug.stepping import Halt
+from emu.debug.execution import Halt
 from emu.debug.stop_reasons import describe
 from emu.display.interface import Display, FunctionKey
 from emu.display.player import Player
 from emu.errors import UserError
 from emu.pc.charset import output_text
-from emu.pc.dos_console import STDERR
+from emu.pc.dos.console import STDERR
 from emu.pc.machine import Stop
 from emu.run.final_state import final_state, shows_nothing
 from emu.run.notes import port_notes, speaker_notes

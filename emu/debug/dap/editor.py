@@ -56,16 +56,15 @@ class Editor:
         self.tell("output", category=category, output=f"{text}\n", **place)
 
     def show_progress(self, text: str) -> None:
-        if self._shows_progress:
-            self.tell("progressUpdate", progressId=_PROGRESS, message=text)
-        elif self._takes_progress:
-            self._shows_progress = True
-            self.tell("progressStart", progressId=_PROGRESS, title="Mousetrap", message=text)
-
-    def end_progress(self) -> None:
-        if self._shows_progress:
-            self._shows_progress = False
-            self.tell("progressEnd", progressId=_PROGRESS)
+        """Show how a slow operation is getting on, or with "" that it has ended."""
+        if self._takes_progress:
+            if not text:
+                self.tell("progressEnd", progressId=_PROGRESS)
+            elif self._shows_progress:
+                self.tell("progressUpdate", progressId=_PROGRESS, message=text)
+            else:
+                self.tell("progressStart", progressId=_PROGRESS, title="Mousetrap", message=text)
+            self._shows_progress = bool(text)
 
     def _send(self, kind: str, **fields: Any) -> None:
         self._stream.write(encode({"seq": next(self._numbers), "type": kind, **fields}))

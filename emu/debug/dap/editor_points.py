@@ -108,7 +108,7 @@ class EditorPoints:
 
     def _unbind(self, one: EditorPoint) -> None:
         if self._debugger and one.point and self._is_bound(one):
-            self._debugger.remove_point(one.point)
+            self._debugger.points.remove(one.point)
         one.point = None
 
     def _bind_and_describe(self, group: list[EditorPoint]) -> list[Json]:

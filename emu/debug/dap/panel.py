@@ -14,7 +14,7 @@ from emu.errors import UserError
 from emu.pc.keys import NAMED, key_for
 from emu.pc.machine import Machine
 from emu.pc.speaker import SAMPLE_RATE
-from emu.pc.video import Frame
+from emu.pc.video.frame import Frame
 
 _SPEED_KEYS = {f"ctrl-{name}": key for name, key in SPEED_KEYS.items()}
 _FUNCTION_KEYS = [f"f{number}" for number in range(1, 13)]

@@ -12,8 +12,8 @@ from emu.debug.console.debug_console import DebugConsole
 from emu.debug.console.views import Moment
 from emu.debug.dap.arguments import Json
 from emu.debug.debugger import Debugger
+from emu.debug.execution import Halt
 from emu.debug.expressions import symbols
-from emu.debug.stepping import Halt
 from emu.errors import UserError
 
 _WIDTH, _HEIGHT = 100, 30
@@ -45,7 +45,7 @@ class Repl(DebugConsole):
         """Return whether a line is a command. `si`, or a variable `n`, is a value: the editor has buttons to step."""
         word = _split(line)[0].lower()
         with suppress(UserError):
-            self.evaluate(line)
+            self.debugger.evaluate(line)
             return word in self.commands.by_name
         is_operand = not word or re.match(r"\s*[-+*&|^<>=!:.\[]", line[len(word) :]) or word[0].isdigit()
         with suppress(UserError):

@@ -10,7 +10,8 @@ from emu.debug.dap.editor import THREAD, Editor
 from emu.debug.dap.scopes import evaluate, watchable
 from emu.debug.dap.stops import Stopped
 from emu.debug.debugger import Debugger
-from emu.debug.stepping import Halt, Stride
+from emu.debug.execution import Halt
+from emu.debug.stepping import Stride
 from emu.errors import UserError
 
 if TYPE_CHECKING:  # rich is slow to load

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from emu.debug.debugger import Debugger
 from emu.debug.disassembly import disassemble
-from emu.debug.stack_layout import StackSlot
+from emu.debug.preview import preview
+from emu.debug.stack_layout import StackSlot, stack_slots
 from emu.debug.value_formats import value_text
 from emu.variables import Item, VariableState
 from emu.variables.contents import read_variable
@@ -72,7 +73,9 @@ def flags(debugger: Debugger) -> Rows:
 
 
 def variables(debugger: Debugger) -> Rows:
-    return lambda first: (variable_row(debugger, variable) for variable in debugger.variables()[first:])
+    return lambda first: (
+        variable_row(debugger, variable) for variable in debugger.variable_table.read(debugger.machine.memory)[first:]
+    )
 
 
 def variable_row(debugger: Debugger, variable: VariableState) -> VariableRow:
@@ -125,14 +128,14 @@ def stack(debugger: Debugger) -> Rows:
             name, f"{text} ({slot.meaning})" if slot.meaning else text, expression, address=linear(segment, slot.offset)
         )
 
-    return lambda first: map(row, debugger.stack(_STACK_WORDS)[first:])
+    return lambda first: map(row, stack_slots(debugger.machine, _STACK_WORDS)[first:])
 
 
 def next_instruction(debugger: Debugger) -> Rows:
     def row() -> VariableRow:
         instruction = next(disassemble(debugger.machine, debugger.regs.pc))
         return VariableRow(
-            f"{instruction.mnemonic} {instruction.operands}".strip(), debugger.preview().text, is_editable=False
+            f"{instruction.mnemonic} {instruction.operands}".strip(), preview(debugger.history).text, is_editable=False
         )
 
     return lambda first: iter([row()][first:])

@@ -121,11 +121,10 @@ def _row(debugger: Debugger, typed: str, is_hover: bool) -> VariableRow:
     expression = debugger.evaluate(text)
     if variable := debugger.variable_named(expression):
         contents = variable_row(debugger, variable)
-        with_address = f"{contents.value}, at address 0x{expression.value():04X}"
+        with_address = f"{contents.value}, at address 0x{variable.declaration.label.offset:04X}"
         return contents if is_hover else contents._replace(value=with_address)
-    address = expression.address() if expression.address else None
-    if expression.label or expression.segment:
-        address = linear_address(debugger.machine, expression)
+    pointer = expression.pointer or expression
+    address = linear_address(debugger.machine, pointer) if expression.pointer or expression.segment else None
     return VariableRow(text, expression_text(debugger.course, expression, style), address=address)
 
 

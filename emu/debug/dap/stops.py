@@ -8,7 +8,7 @@ from emu.debug.dap.editor import THREAD, Editor
 from emu.debug.dap.editor_points import EditorPoints
 from emu.debug.dap.memory_requests import reference_to
 from emu.debug.debugger import Debugger
-from emu.debug.stepping import Edge, Halt
+from emu.debug.execution import Edge, Halt
 from emu.debug.stop_reasons import describe
 from emu.errors import UserError
 from emu.findings import Fault, Finding

@@ -13,6 +13,7 @@ from rich.console import Console as Screen
 from emu.debug.console.commands import command_table
 from emu.debug.console.debug_console import DebugConsole
 from emu.debug.debugger import Debugger
+from emu.replay.backtrace import backtrace
 from libmp.assets import MAZES
 from libmp.maze.board import read_board
 
@@ -40,7 +41,7 @@ class Session:
         return self.debugger.source_map.text(self.debugger.line).strip()
 
     def value(self, text):
-        return self.console.evaluate(text).value()
+        return self.console.number(text)
 
 
 def game(keys="m3<up>", library=(), source=None):
@@ -56,4 +57,4 @@ def com(code):
 
 
 def routines(debug):
-    return [frame.routine for frame in debug.debugger.frames()]
+    return [frame.routine for frame in backtrace(debug.debugger.machine)]

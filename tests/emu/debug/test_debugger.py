@@ -23,8 +23,9 @@ from rich.console import Console as Screen
 from emu.debug.console.commands import command_table
 from emu.debug.console.debug_console import DebugConsole
 from emu.debug.debugger import Debugger
+from emu.debug.execution import Edge
 from emu.debug.expressions import parse
-from emu.debug.stepping import Edge, Stride
+from emu.debug.stepping import Stride
 from emu.errors import UserError
 from emu.pc.machine import Machine, Stop
 from emu.replay.history import History
@@ -576,10 +577,10 @@ def test_operations_return_values():
     position = debugger.source_map.labels["_POS"].address
     assert debugger.assign("bx", "-1") == ("bx", 2, 0, 0xFFFF)
     assert debugger.call("Adv", [("al", "NORTH")]).variables == [(position, 2, TINY.start, TINY.start - 80)]
-    assert debugger.who("_POS").writer.routine == "Adv"
-    variables = {variable.name: variable.values for variable in debugger.variables()}
+    assert debugger.who("_POS").routine == "Adv"
+    variables = {variable.name: variable.values for variable in debugger.variable_table.read(debugger.machine.memory)}
     assert (variables["_POS"], variables["Movement"]) == ([TINY.start - 80], [-80, 1, 80, -1])
-    assert debugger.reload() == ([], ())
+    assert debugger.reload() == []
 
 
 BUSY_NEIGHBOUR = "{}\nl: inc ax\nadd [v], ax\njmp l\ntimes 5000 db 0\nv: dw 0\nu: dw 0"
@@ -589,7 +590,7 @@ BUSY_NEIGHBOUR = "{}\nl: inc ax\nadd [v], ax\njmp l\ntimes 5000 db 0\nv: dw 0\nu
 def test_who_finds_the_last_of_many_writes(afterwards):
     debug = com(f"mov cx, 50000\nl: inc word [v]\nloop l\nmov cx, {afterwards}\nloop $\nhere: nop\nv: dw 0")
     debug("b here", "c")
-    assert debug.debugger.who("v").writer.tick == 99_999
+    assert debug.debugger.who("v").tick == 99_999
 
 
 def test_who_sees_a_store_that_changed_nothing():

@@ -5,7 +5,9 @@ from consoles import Session
 from helpers import program_from
 
 from emu.check.rules import Level
+from emu.debug.stack_layout import stack_slots
 from emu.pc.machine import Stop
+from emu.replay.backtrace import backtrace
 from libmp.launch import LaunchOptions, launch
 
 TIMER = """org 100h
@@ -36,7 +38,7 @@ def console(source, checks=Level.ON):
 
 
 def titles(debug):
-    return [frame.title for frame in debug.debugger.frames()]
+    return [frame.title for frame in backtrace(debug.debugger.machine)]
 
 
 @pytest.mark.parametrize("checks", [Level.ON, Level.OFF])
@@ -53,7 +55,7 @@ def test_a_backtrace_has_the_handler_and_the_code_that_it_interrupted(checks, ve
 def test_the_words_that_the_interrupt_pushed_are_labelled():
     debug = console(TIMER.format(vector="08"))
     debug("break here", "continue")
-    assert [slot.meaning for slot in debug.debugger.stack(6)] == [
+    assert [slot.meaning for slot in stack_slots(debug.debugger.machine, 6)] == [
         *("return to test.asm:13", "saved AX", "interrupted IP", "interrupted CS", "interrupted flags", "saved BP")
     ]
 

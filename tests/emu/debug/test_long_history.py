@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from emu.check.rules import Level
 from emu.cpu import Cpu, jit
 from emu.debug.debugger import Debugger
-from emu.debug.stepping import Edge
+from emu.debug.execution import Edge
 from emu.replay import reverse_search
 from emu.replay.history import BUDGET
 from emu.replay.profile import profile
@@ -66,7 +66,7 @@ def hook_calls(monkeypatch):
     ],
 )
 def test_who_looks_past_a_busy_variable(hook_calls, instruction, subject, is_written):
-    writer = at_finish(BUSY.format(instruction)).who(subject).writer
+    writer = at_finish(BUSY.format(instruction)).who(subject)
     assert (writer and writer.tick) == (MARKED if is_written else None)
     assert len(hook_calls) < LAPS / 2 or instruction.startswith("bswap")
 
@@ -74,7 +74,7 @@ def test_who_looks_past_a_busy_variable(hook_calls, instruction, subject, is_wri
 @pytest.mark.parametrize("offset", [0, 14, 15, 39])
 def test_who_sees_every_byte_of_a_long_variable(offset):
     source = BUSY.format(f"mov byte [u + {offset}], 0").replace("u: dw 0\nmore:", "u:")
-    assert at_finish(source).who("u").writer.tick == MARKED
+    assert at_finish(source).who("u").tick == MARKED
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,7 @@ def test_a_profile_is_the_same_however_it_is_counted(source, steps, is_hot):
 
 def test_a_profile_counts_a_rep_once_and_finds_the_deepest_stack(hook_calls):
     source = "org 100h\nmov cx, 50000\nl: call fill\nloop l\nfinish: int 20h\nfill: push cx\nmov di, 3000h\n"
-    result = at_finish(source + "mov cx, 5\nrep stosb\nrep stosw\npop cx\nret").profile().profile
+    result = at_finish(source + "mov cx, 5\nrep stosb\nrep stosw\npop cx\nret").profile()[0]
     assert (result.calls["fill"], result.instructions["fill"]) == (50_000, 7 * 50_000)
     assert (result.instructions.total(), result.lowest_stack_pointer) == (1 + 9 * 50_000, 0xFFFA)
     assert len(hook_calls) < 10 or not jit.is_available()
@@ -158,10 +158,9 @@ def test_a_profile_counts_a_rep_once_and_finds_the_deepest_stack(hook_calls):
 def test_a_slow_operation_reports_its_progress(monkeypatch, operation, words):
     debugger, reports = at_finish(BUSY.format("nop")), []
     debugger.progress.reported.subscribe(reports.append)
-    debugger.progress.ended.subscribe(lambda: reports.append("ended"))
     monkeypatch.setattr("emu.debug.progress.perf_counter", count().__next__)  # a second passes at each look
     operation(debugger)
-    assert reports[0].startswith(words) and reports[-1] == "ended"
+    assert reports[0].startswith(words) and reports[-1] == ""
 
 
 @pytest.mark.parametrize(("level", "is_skipping"), [("on", True), ("all", False)])

@@ -68,10 +68,16 @@ def stopped():
         "offset arr == bx": 1,
         "offset arr - offset count": 1,
         "seg arr == ds": 1,
+        "[ds:Limit * 0 + bx]": 10,
+        "arr + 2 * 2": 0x1234,
+        "arr + Limit - 3": 20,
+        "byte ptr ds:arr[si] == 20": 1,
+        "[ds:arr+si]": 20,
+        "[bx + offset arr - offset count + 1]": 20,
     }.items(),
 )
 def test_an_expression(text, value):
-    assert stopped().debugger.evaluate_value(text).value() == value
+    assert stopped().debugger.evaluate(text).value() == value
 
 
 def test_commands_take_a_name_as_its_variable():
@@ -102,4 +108,4 @@ def test_a_macro_with_data_in_its_middle_is_one_line():
 )
 def test_any_text_gives_a_value_or_an_error(words):
     with suppress(UserError):
-        assert isinstance(Session(runner_for(program())).debugger.evaluate_value(" ".join(words)).value(), int)
+        assert isinstance(Session(runner_for(program())).debugger.evaluate(" ".join(words)).value(), int)

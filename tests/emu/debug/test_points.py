@@ -7,8 +7,8 @@ from consoles import com, game
 from hypothesis import given
 from hypothesis import strategies as st
 
+from emu.debug.execution import Edge
 from emu.debug.places import LineMoves
-from emu.debug.stepping import Edge
 from emu.pc.machine import Stop
 from emu.run.runner import Request
 

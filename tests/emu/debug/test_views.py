@@ -15,6 +15,8 @@ from emu.debug.console.commands import command_table
 from emu.debug.console.debug_console import DebugConsole
 from emu.debug.console.panes import CHANGED
 from emu.debug.debugger import Debugger
+from emu.debug.preview import preview
+from emu.debug.stack_layout import stack_slots
 from emu.reference.instructions import instructions
 from emu.reference.services import interrupts
 from libmp.launch import LaunchOptions, launch
@@ -161,13 +163,13 @@ def test_an_unknown_variable():
 )
 def test_what_the_next_instruction_does(code, text):
     stop = com(code, 'array dw 10, -3\ntext db "Hi", 13, 10, "$"')
-    assert stop.debugger.preview().text.endswith(text)
+    assert preview(stop.debugger.history).text.endswith(text)
     assert text in stop.shown
 
 
 def test_flags_that_the_user_has_set_are_not_put_down_to_the_comparison():
     stop = com("cmp ax, ax\nhere: je $", "", "set zf = 0")
-    assert stop.debugger.preview().text == "does not jump: ZF=0"
+    assert preview(stop.debugger.history).text == "does not jump: ZF=0"
 
 
 @pytest.mark.parametrize(
@@ -181,7 +183,7 @@ def test_a_jumps_reason_is_true(jump):
     @given(st.sampled_from([0, 1, 0x7FFF, 0x8000, 0xFFFF]), st.sampled_from([0, 1, 0x7FFF, 0x8000, 0xFFFF]))
     def check(ax, bx):
         stop("set ip = here", f"set ax = {ax}", f"set bx = {bx}", "stepi")
-        first, relation, second = stop.debugger.preview().jump.reason.partition(",")[0].split()
+        first, relation, second = preview(stop.debugger.history).text.partition(": ")[2].partition(",")[0].split()
         assert (int(first) % 0x10000, int(second) % 0x10000) == (ax, bx)
         assert relations.get(relation, operator.ge)(int(first), int(second))
 
@@ -195,7 +197,7 @@ def test_every_service_can_be_previewed():
             for register, value in service.selector.items():
                 stop.debugger.assign(register, str(value))
             stop.debugger.assign("byte [here+1]", str(number))
-            assert stop.debugger.preview().call.title
+            assert preview(stop.debugger.history).text.startswith(service.title)
 
 
 def test_registers_show_decimal():
@@ -207,7 +209,10 @@ def test_registers_show_decimal():
 
 
 def meanings(stop):
-    return [("BP " if slot.at_bp else "") + slot.meaning for slot in stop.debugger.stack(32)]
+    return [
+        ("BP " if slot.offset == stop.debugger.regs.bp else "") + slot.meaning
+        for slot in stack_slots(stop.debugger.machine, 32)
+    ]
 
 
 @pytest.mark.parametrize("frame", ["push bp\nmov bp, sp\nsub sp, 4", "enter 4, 0"])
@@ -224,17 +229,23 @@ def test_recursion_and_far_calls():
     routine = "f: push bp\nmov bp, sp\ndec ax\njz here\npush ax\ncall f\nhere: pop bp\nret 2\n"
     routine += "g: push dx\npush ax\ncall f\npop dx\nretf"
     stop = Stopped(skeleton("mov ax, 2\ncall far g", after=routine))
-    roles = [(slot.frame, slot.role) for slot in stop.debugger.stack(32)]
+    roles = [slot.meaning.partition(" test.asm")[0] for slot in stack_slots(stop.debugger.machine, 32)]
     assert roles == [
-        *((frame, role) for frame in (0, 1) for role in ("saved", "return to", "parameter")),
-        *((2, role) for role in ("saved", "return to", "return segment")),
+        *("saved BP", "return to", "parameter [bp+4]"),
+        *("saved BP", "return to", "parameter"),
+        *("saved DX", "return to", "return segment"),
     ]
 
 
 def test_the_frame_of_a_grading_case():
     debugger = Debugger(launch(LaunchOptions(case="AutoAdv-9")))
     debugger.resume(until_tick=3)
-    assert [slot.role for slot in debugger.stack(9)] == ["saved", "saved", "saved", "return to"]
+    assert [slot.meaning.split()[0] for slot in stack_slots(debugger.machine, 9)] == [
+        "saved",
+        "saved",
+        "saved",
+        "return",
+    ]
 
 
 def test_words_pushed_in_a_loop_get_no_wrong_name():

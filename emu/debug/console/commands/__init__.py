@@ -1,36 +1,34 @@
 """The console's commands, by the topics that `help` lists."""
 
+from types import ModuleType
+
 from emu.debug.console.command_table import Command, CommandTable, command
-from emu.debug.console.commands import examine, execution, points, state
+from emu.debug.console.commands import examine, frames, help, info, movement, points, state
 from emu.debug.console.debug_console import DebugConsole
 from emu.errors import UserError
 from emu.run.course import Course, Diagram
 
 
-def command_table(course: Course) -> CommandTable[DebugConsole]:
+def command_table(course: Course) -> CommandTable:
+    """Return every command, with one for each of the course's diagrams."""
     return CommandTable(
         {
-            "examining": examine.COMMANDS,
-            "moving": execution.COMMANDS,
-            "points": points.COMMANDS,
-            "state": state.COMMANDS,
-            "course": commands_of(course),
+            "examining": _declared_in(examine, frames, info, help),
+            "moving": _declared_in(movement),
+            "points": _declared_in(points),
+            "state": _declared_in(state),
+            "course": [_diagram_command(diagram) for diagram in course.diagrams()],
         }
     )
 
 
-@command("use", "lib|asm NAME...")
-def use(console: DebugConsole, text: str) -> None:
-    """Run the library's version of a routine, or the program's. Alone, it lists who supplies each."""
-    supplier, *names = text.lower().replace(",", " ").split() or [""]
-    if text and (supplier not in ("lib", "asm") or not names):
-        raise UserError("usage: use lib NAME, or use asm NAME")
-    for name, is_library in console.debugger.swap(names, to_library=supplier == "lib").items():
-        console.say(f"{name}: {'library' if is_library else 'assembly'}")
+def _declared_in(*modules: ModuleType) -> list[Command]:
+    return [value for module in modules for value in vars(module).values() if isinstance(value, Command)]
 
 
-def _show(diagram: Diagram) -> Command[DebugConsole]:
-    def handler(console: DebugConsole, _: str) -> None:
+def _diagram_command(diagram: Diagram) -> Command:
+    @command(diagram.name, summary=diagram.help)
+    def show(console: DebugConsole, _: str) -> None:
         current = {found.name: found for found in console.debugger.course.diagrams()}  # a reload makes a new course
         if diagram.name not in current:
             raise UserError(f"this program has no {diagram.name}")
@@ -38,8 +36,4 @@ def _show(diagram: Diagram) -> Command[DebugConsole]:
         console.show_frame(frame)
         console.say(caption)
 
-    return Command(diagram.name, (), "", diagram.help, handler, repeats=False)
-
-
-def commands_of(course: Course) -> list[Command[DebugConsole]]:
-    return [*map(_show, course.diagrams()), use]
+    return show

@@ -5,9 +5,6 @@ from itertools import islice, takewhile
 
 from emu.debug.console import views
 from emu.debug.console.command_table import command
-from emu.debug.console.commands.frames import backtrace_, down, frame_, up
-from emu.debug.console.commands.help import help_
-from emu.debug.console.commands.info import info
 from emu.debug.console.debug_console import DebugConsole
 from emu.debug.console.memory_views import dump_rows, memory_rows
 from emu.debug.disassembly import disassemble
@@ -76,7 +73,7 @@ def dump(console: DebugConsole, text: str) -> None:
     debugger = console.debugger
     first = next((declaration.label for declaration in debugger.variable_table.declarations), None)
     text = text or console.dump or (first.name if first else "ds:0")
-    console.show(dump_rows(debugger, text, console.previous_stop.memory, console.size[0]))
+    console.show(dump_rows(debugger, text, console.previous_stop.memory, console.width))
     console.dump = text
 
 
@@ -116,24 +113,19 @@ def disassemble_(console: DebugConsole, text: str) -> None:
         extent = source_map.extent(label)
     start = address if place else extent.start
     code = takewhile(lambda one: one.address < extent.stop, disassemble(debugger.machine, start))
-    console.show(
-        [
-            views.instruction(debugger, one, named=True, with_bytes=with_bytes)
-            for one in islice(code, _MOST_INSTRUCTIONS)
-        ]
-    )
+    console.show(views.instructions(debugger, islice(code, _MOST_INSTRUCTIONS), named=True, with_bytes=with_bytes))
 
 
 @command("who", "REGISTER|ADDRESS")
-def who(console: DebugConsole, text: str) -> None:
+def who(console: DebugConsole, subject: str) -> None:
     """Name the line that last wrote a register, a flag or memory.
 
     who bx     who _POS     who byte [_MAZE+di]
     """
-    debugger, subject = console.debugger, text.strip()
-    writer, searched = debugger.who(subject)
+    debugger, start = console.debugger, console.debugger.history.start
+    writer = debugger.who(subject)
     if not writer:
-        since = f"in the last {len(searched):,} instructions" if searched.start else "since the program started"
+        since = f"in the last {debugger.tick - start:,} instructions" if start else "since the program started"
         console.say(f"Nothing has written {subject} {since}.")
     elif writer.routine is None:
         console.say(f"{subject} was last changed from this console, {_ago(debugger.tick - writer.tick)}.")
@@ -171,23 +163,3 @@ def profile_(console: DebugConsole, _: str) -> None:
     elif ticks.start:
         extent = f" This covers the last {len(ticks):,} steps."
     console.say(f"The deepest stack was {depth} bytes.{extent}")
-
-
-COMMANDS = (
-    print_,
-    display,
-    undisplay,
-    examine,
-    dump,
-    backtrace_,
-    list_,
-    disassemble_,
-    info,
-    who,
-    screen,
-    frame_,
-    up,
-    down,
-    profile_,
-    help_,
-)

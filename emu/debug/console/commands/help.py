@@ -36,10 +36,10 @@ def help_(console: DebugConsole, topic: str) -> None:
 
 
 def _show_page(console: DebugConsole, topic: str) -> None:
-    console.say_verbatim(page(look_up(topic), min(console.size[0] - 1, _WIDTH)))
+    console.say_verbatim(page(look_up(topic), min(console.width - 1, _WIDTH)))
 
 
-def _explain(console: DebugConsole, found: Command[DebugConsole]) -> None:
+def _explain(console: DebugConsole, found: Command) -> None:
     summary, _, details = found.help.partition("\n")
     usage = f"{found.name} {found.arguments}".strip()
     console.say(f"{usage}   (also {', '.join(found.aliases)})" if found.aliases else usage)
@@ -49,6 +49,9 @@ def _explain(console: DebugConsole, found: Command[DebugConsole]) -> None:
 def _list_commands(console: DebugConsole) -> None:
     for topic, group in console.commands.topics.items():
         names = ", ".join("/".join((found.name, *found.aliases[:1])) for found in group)
-        console.say(fill(names, 78, initial_indent=f"{topic:<10}", subsequent_indent=" " * 10, break_on_hyphens=False))
+        if group:
+            console.say(
+                fill(names, 78, initial_indent=topic.ljust(10), subsequent_indent=" " * 10, break_on_hyphens=False)
+            )
     console.say("\n`help COMMAND` explains one, `help jle` an instruction, and `help int 21h 9` a service.")
     console.say("Enter repeats a step, and Tab completes.")

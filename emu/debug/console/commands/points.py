@@ -65,6 +65,7 @@ def log(console: DebugConsole, text: str) -> None:
 
 
 def _chosen(console: DebugConsole, numbers: str) -> list[Point]:
+    """Return the points that have these numbers, or with no numbers, all."""
     points = {str(point.number): point for point in console.debugger.points}
     for number in numbers.split():
         if number not in points:
@@ -76,18 +77,19 @@ def _chosen(console: DebugConsole, numbers: str) -> list[Point]:
 def delete(console: DebugConsole, numbers: str) -> None:
     """Remove these breakpoints and watchpoints, or all of them."""
     for point in _chosen(console, numbers):
-        console.debugger.remove_point(point)
+        console.debugger.points.remove(point)
 
 
 @command("clear", "[PLACE]")
 def clear(console: DebugConsole, place: str) -> None:
     """Remove the breakpoints at a place, or here."""
     debugger = console.debugger
-    points = debugger.points_at(debugger.locate(place)[0] if place else debugger.regs.pc)
+    address = debugger.locate(place)[0] if place else debugger.regs.pc
+    points = [point for point in debugger.points if address in point.addresses]
     if not points:
         raise UserError("there is no breakpoint there")
     for point in points:
-        debugger.remove_point(point)
+        debugger.points.remove(point)
 
 
 @command("condition cond", "N [EXPR]")
@@ -108,22 +110,19 @@ def ignore(console: DebugConsole, text: str) -> None:
     if not count:
         raise UserError("usage: ignore N COUNT, such as ignore 1 99")
     (point,) = _chosen(console, number)
-    console.debugger.ignore(point, console.evaluate(count).value())
+    console.debugger.ignore(point, console.number(count))
     console.say(point_text(console.debugger, point))
 
 
 @command("disable dis", "[N...]")
 def disable(console: DebugConsole, numbers: str) -> None:
-    """Keep them, but do not stop at them."""
+    """Switch off these breakpoints and watchpoints, or all of them, but keep them."""
     for point in _chosen(console, numbers):
         point.enabled = False
 
 
 @command("enable en", "[N...]")
 def enable(console: DebugConsole, numbers: str) -> None:
-    """Stop at them again."""
+    """Switch these breakpoints and watchpoints on again, or all of them."""
     for point in _chosen(console, numbers):
         point.enabled = True
-
-
-COMMANDS = (break_, temporary_break, watch, log, delete, clear, condition, ignore, disable, enable)

@@ -7,7 +7,6 @@ from emu.check.rules import Level
 from emu.debug.calls import CallEffects, Unfinished
 from emu.debug.console.command_table import command
 from emu.debug.console.debug_console import DebugConsole
-from emu.debug.edits import Change
 from emu.debug.stop_reasons import describe_unfinished
 from emu.debug.value_formats import value_text
 from emu.errors import UserError
@@ -46,6 +45,16 @@ def keys(console: DebugConsole, script: str) -> None:
     console.debugger.queue_keys(quoted[2] if quoted else script)
 
 
+@command("use", "lib|asm NAME...")
+def use(console: DebugConsole, text: str) -> None:
+    """Run the library's version of a routine, or the program's. Alone, it lists who supplies each."""
+    supplier, *names = text.lower().replace(",", " ").split() or [""]
+    if text and (supplier not in ("lib", "asm") or not names):
+        raise UserError("usage: use lib NAME, or use asm NAME")
+    for name, is_library in console.debugger.swap(names, to_library=supplier == "lib").items():
+        console.say(f"{name}: {'library' if is_library else 'assembly'}")
+
+
 @command("call", "ROUTINE [EXPR...] [REG=EXPR...]")
 def call(console: DebugConsole, text: str) -> None:
     """Run one routine and show what it changed: call Adv al=EAST
@@ -67,22 +76,19 @@ def call(console: DebugConsole, text: str) -> None:
 
 
 def _show_effects(console: DebugConsole, name: str, result: CallEffects) -> None:
+    debugger = console.debugger
     console.say(f"{name} returned after {result.instructions:,} instructions.")
     for change in result.registers + result.variables[:_MAX_SHOWN_CHANGES]:
-        _show_change(console, change)
+        subject = change.subject
+        title = subject.upper() if isinstance(subject, str) else f"[{debugger.source_map.name(subject)}]"
+        old, new = (value_text(debugger.course, subject, value, change.size) for value in (change.old, change.new))
+        console.say(f"  {title}: {old} -> {new}")
     if len(result.variables) > _MAX_SHOWN_CHANGES:
         console.say(f"  and {len(result.variables) - _MAX_SHOWN_CHANGES:,} more places in memory")
     if result.drew:
         console.say("  It drew on the screen; see `screen`.")
     for breach in result.breaches:
         console.say(f"{breach.message}.", "bold red")
-
-
-def _show_change(console: DebugConsole, change: Change) -> None:
-    debugger, subject = console.debugger, change.subject
-    title = subject.upper() if isinstance(subject, str) else f"[{debugger.source_map.name(subject)}]"
-    old, new = (value_text(debugger.course, subject, value, change.size) for value in (change.old, change.new))
-    console.say(f"  {title}: {old} -> {new}")
 
 
 @command("source", "FILE")
@@ -97,6 +103,3 @@ def source(console: DebugConsole, name: str) -> None:
 def quit_(console: DebugConsole, _: str) -> None:
     """Leave the debugger."""
     console.done = True
-
-
-COMMANDS = (set_, keys, call, source, quit_)

@@ -16,6 +16,6 @@ def test_progress_starts_goes_on_and_ends(is_supported):
     editor.introduce(Arguments({"supportsProgressReporting": is_supported}))
     editor.show_progress("Searching: 10% of the past")
     editor.show_progress("Searching: 20% of the past")
-    editor.end_progress()
+    editor.show_progress("")
     events = [message["event"] for message in read_messages(BytesIO(stream.getvalue()))]
     assert events == (["progressStart", "progressUpdate", "progressEnd"] if is_supported else [])

@@ -1,37 +1,41 @@
 """Commands that run the program, forwards and backwards."""
 
 from collections.abc import Callable
+from functools import partial
 
 from emu.debug.console.command_table import Command, command
 from emu.debug.console.debug_console import DebugConsole
 from emu.debug.debugger import Debugger
-from emu.debug.stepping import Halt, Stride
+from emu.debug.execution import Halt
+from emu.debug.stepping import Stride
 from emu.errors import UserError
 
 
 def _count(console: DebugConsole, text: str) -> int:
-    count = console.evaluate(text).value() if text else 1
+    count = console.number(text) if text else 1
     if count < 1:
         raise UserError("the count must be at least 1")
     return count
 
 
-def _step_command(
-    names: str, move: Callable[[Debugger, Stride], Halt], stride: Stride, summary: str
-) -> Command[DebugConsole]:
+def _step(
+    names: str, stride: Stride, summary: str, move: Callable[[Debugger, Stride], Halt] = Debugger.step
+) -> Command:
+    """Return a command that takes one step, or as many as its argument says."""
+
     def handler(console: DebugConsole, count: str) -> None:
         debugger = console.debugger
         console.stopped(debugger.repeat(lambda: move(debugger, stride), _count(console, count)))
 
-    return command(names, "[N]", repeats=True)(handler)._replace(help=summary)
+    return command(names, "[N]", repeats=True, summary=summary)(handler)
 
 
-step = _step_command(
-    "step s", Debugger.step, Stride.LINE, "Run one source line, into calls. A library call is one step."
-)
-next_ = _step_command("next n", Debugger.step, Stride.LINE_OVER_CALLS, "Run one source line, over calls.")
-stepi = _step_command("stepi si", Debugger.step, Stride.INSTRUCTION, "Run one instruction.")
-nexti = _step_command("nexti ni", Debugger.step, Stride.INSTRUCTION_OVER_CALLS, "Run one instruction, over calls.")
+_step_back = partial(_step, move=Debugger.step_back)
+
+step = _step("step s", Stride.LINE, "Run one source line, into calls. A library call is one step.")
+next_ = _step("next n", Stride.LINE_OVER_CALLS, "Run one source line, over calls.")
+stepi = _step("stepi si", Stride.INSTRUCTION, "Run one instruction.")
+nexti = _step("nexti ni", Stride.INSTRUCTION_OVER_CALLS, "Run one instruction, over calls.")
 
 
 @command("finish fin fi", repeats=True)
@@ -55,14 +59,10 @@ def continue_(console: DebugConsole, count: str) -> None:
     console.stopped(console.debugger.repeat(console.debugger.run_on, hits, through_points=True))
 
 
-reverse_step = _step_command("reverse-step rs", Debugger.step_back, Stride.LINE, "Undo one source line.")
-reverse_next = _step_command(
-    "reverse-next rn", Debugger.step_back, Stride.LINE_OVER_CALLS, "Undo one source line, over calls."
-)
-reverse_stepi = _step_command("reverse-stepi rsi", Debugger.step_back, Stride.INSTRUCTION, "Undo one instruction.")
-reverse_nexti = _step_command(
-    "reverse-nexti rni", Debugger.step_back, Stride.INSTRUCTION_OVER_CALLS, "Undo one instruction, over calls."
-)
+reverse_step = _step_back("reverse-step rs", Stride.LINE, "Undo one source line.")
+reverse_next = _step_back("reverse-next rn", Stride.LINE_OVER_CALLS, "Undo one source line, over calls.")
+reverse_stepi = _step_back("reverse-stepi rsi", Stride.INSTRUCTION, "Undo one instruction.")
+reverse_nexti = _step_back("reverse-nexti rni", Stride.INSTRUCTION_OVER_CALLS, "Undo one instruction, over calls.")
 
 
 @command("reverse-finish rfin", repeats=True)
@@ -103,28 +103,8 @@ def finding(console: DebugConsole, text: str) -> None:
     elif not text:
         for number, one in enumerate(findings, 1):
             console.say_verbatim(f"{number:2}  {debugger.source_map.place(one.address)}: {one.message}")
-    elif 1 <= (number := console.evaluate(text).value()) <= len(findings):
+    elif 1 <= (number := console.number(text)) <= len(findings):
         debugger.go_to_finding(findings[number - 1])
         console.stopped(findings[number - 1])
     else:
         raise UserError(f"choose a finding from 1 to {len(findings)}")
-
-
-COMMANDS = (
-    step,
-    next_,
-    stepi,
-    nexti,
-    finish,
-    until,
-    continue_,
-    reverse_step,
-    reverse_next,
-    reverse_stepi,
-    reverse_nexti,
-    reverse_finish,
-    reverse_continue,
-    finding,
-    reload,
-    run,
-)
