@@ -1,20 +1,20 @@
 """Opens what the instructor named, zipped or not, and gives each student's files a folder of their own."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from itertools import count
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import NamedTuple
 
 from emu.errors import HostError, UserError
 from libmp.classroom.canvas_names import own_names
 from libmp.classroom.earlier_feedback import is_feedback
-from libmp.classroom.layouts import Site, Student, site_of, students_of
-from libmp.submissions.discovery import Submission, discover, is_class
+from libmp.classroom.layouts import Site, Student, is_named_by_a_site, students_in
+from libmp.submissions.discovery import Submission, discover
 from libmp.submissions.extract import Allowance, copy_file, members_of, safe_parts, unpack
-from libmp.submissions.files import entries_of, files_under, has_source_name, is_archive, stem_of
+from libmp.submissions.files import entries_of, files_under, has_name_of_work, is_archive, may_be_work, stem_of
 from libmp.submissions.outlines import Coursework
 
 MAX_BYTES = 2 << 30  # of a whole download, unpacked
@@ -31,144 +31,151 @@ class Entry(NamedTuple):
     student: Student | None = None
 
 
-class Gathered(NamedTuple):
-    entries: list[Entry]
-    strays: list[Path]  # not graded, though each might be somebody's
-    notes: list[str]
+@dataclass
+class Gathered:
+    """The submissions in some paths, and what there is to say of the rest."""
+
+    entries: list[Entry] = field(default_factory=list)
+    strays: list[Path] = field(default_factory=list)  # not graded, though each might be somebody's
+    notes: list[str] = field(default_factory=list)
 
 
 @contextmanager
 def gathered(paths: Sequence[Path], coursework: Coursework) -> Iterator[Gathered]:
-    """Open the submissions in these paths.
+    """Open the submissions in these paths, for as long as the block lasts.
 
-    Each is a submission, a class, a download, or DOWNLOAD/NAME for one in that.
+    Each path is a submission, a class, a course site's download, or DOWNLOAD/NAME for one student in a download.
     """
-    with ExitStack() as cleanup:
-        gatherer = _Gatherer(coursework, _scratch_folders(cleanup))
-        try:
-            gatherer.add_all(paths)
-        except OSError as error:
-            raise HostError(f"{error.filename or paths[0]}: {error.strerror}") from None
-        entries = gatherer.entries
+    entries: dict[Path, Entry] = {}
+    everything = Gathered()
+    with TemporaryDirectory(prefix="mousetrap-") as scratch:
+        opener = _Opener(coursework, Path(scratch))
+        for path in paths:
+            try:
+                found = opener.open(path, is_alone=len(paths) == 1)
+            except OSError as error:
+                raise HostError(f"{error.filename or path}: {error.strerror}") from None
+            for entry in found.entries:
+                entries.setdefault(entry.shown.absolute(), entry)
+            everything.strays += found.strays
+            everything.notes += found.notes
         if paths and not entries:
             raise UserError("it holds no submission", paths[0])
-        uses = Counter(entry.submission.name for entry in entries)
-        for index, entry in enumerate(entries):
-            if uses[entry.submission.name] > 1:
-                entries[index] = entry._replace(submission=entry.submission._replace(name=str(entry.shown)))
-        yield Gathered(entries, gatherer.strays, gatherer.notes)
+        uses = Counter(entry.submission.name for entry in entries.values())
+        for submission, shown, student in entries.values():
+            name = str(shown) if uses[submission.name] > 1 else submission.name  # no two rows may have one name
+            everything.entries.append(Entry(submission._replace(name=name), shown, student))
+        yield everything
 
 
-class _Gatherer:
-    def __init__(self, coursework: Coursework, folders: Iterator[Path], only: Path | None = None) -> None:
-        """Start with nothing gathered.
+class _Opener:
+    """Opens paths, and unpacks what it must into a scratch folder."""
 
-        `folders` are for scratch. With `only`, a download's other students get no folder.
-        """
-        self.entries: list[Entry] = []
-        self.strays: list[Path] = []
-        self.notes: list[str] = []
-        self._coursework, self._folders, self._only = coursework, folders, only
+    def __init__(self, coursework: Coursework, scratch: Path) -> None:
+        self._coursework, self._scratch = coursework, scratch
 
-    def add_all(self, paths: Sequence[Path]) -> None:
-        plain = []
-        for path in {path.absolute(): path for path in paths}.values():
-            if not path.exists():
-                self._add_one_of_a_download(path)
-            elif not self._add_download(path, is_alone=len(paths) == 1):
-                plain.append(path)
-        submissions, strays = discover(plain, self._coursework)
-        self.entries += [
-            Entry(one, one.path) for one in submissions if not (one.class_folder and is_feedback(one.path))
-        ]
-        self.strays += strays
-
-    def _add_one_of_a_download(self, path: Path) -> None:
+    def open(self, path: Path, is_alone: bool) -> Gathered:
+        """Return the submissions in one path. Only an archive that is named alone may be a class without a site."""
+        if path.exists():
+            return self._download(path, is_alone) or self._plain(path, path)
         download = next((parent for parent in path.parents if parent.exists()), path)
-        gatherer = _Gatherer(self._coursework, self._folders, only=path)
-        gatherer._add_download(download, is_alone=download.is_file())
-        wanted = [entry for entry in gatherer.entries if entry.shown == path]
-        if not wanted:
-            raise UserError("it does not exist", path)
-        self.entries += wanted
+        everyone = self._download(download, is_alone=download.is_file()) or Gathered()
+        if wanted := [entry for entry in everyone.entries if entry.shown == path]:
+            return Gathered(wanted)
+        raise UserError("it does not exist", path)
 
-    def _add_download(self, path: Path, is_alone: bool) -> bool:
-        """Add a path if it is a download, and return whether it is.
-
-        Among other paths, a damaged zip may be a student's.
-        """
-        if path.is_file() and is_archive(path):
-            return self._add_archive(path, is_alone)
-        for _ in range(_WRAPPERS + 1):
-            if not path.is_dir():
-                return path.is_file() and is_archive(path) and self._add_archive(path, is_alone=False)
-            try:
-                entries = [entry for entry in entries_of(path) if not is_feedback(entry)]
-            except OSError:
-                return False  # grading it will say why
-            name = path.resolve().name
-            if site := site_of(name, [entry.name for entry in entries]):
-                self._add_students(site, path, name, path)
-                return True
-            inside = list(filter(_may_be_work, entries))
-            if len(inside) != 1 or inside[0].is_symlink():
-                return False
-            path = inside[0]
-        return False
-
-    def _add_archive(self, path: Path, is_alone: bool) -> bool:
-        allowance, site = Allowance(MAX_BYTES, MAX_FILES), None
-        try:
-            with members_of(path, allowance) as members:
-                trails = [member.parts for member in members]
-                site, inner = _find_site(_name_of(path), trails)
-                works = sum(_has_name_of_work(Path(member.name)) for member in members)
-                if not site and not (is_alone and works > 1):
-                    return False
-                allowance.spend(path, sum(member.size for member in members if member.is_usable), len(members))
-                folder = next(self._folders)
-                notes = unpack(path, members, folder)
-        except UserError:
-            if site or is_alone:
-                raise
-            return False
-        folder, shown = folder.joinpath(*inner), path.joinpath(*inner)
-        if site:
-            self._add_students(site, folder, inner[-1] if inner else _name_of(path), shown)
-        elif folder.is_dir() and is_class(folder, self._coursework):
-            submissions, strays = discover([folder], self._coursework)
-            self.entries += [Entry(one, shown / one.path.name) for one in submissions]
-            self.strays += [shown / stray.name for stray in strays]
+    def _download(self, path: Path, is_alone: bool) -> Gathered | None:
+        """Open a path if it is a site's download or a zipped class, perhaps inside folders that hold nothing else."""
+        inner, students = _class_folder(path)
+        if students:
+            return self._of_students(students, inner, inner)
+        if not (inner.is_file() and is_archive(inner)):
+            return None
+        is_alone = is_alone and inner == path
+        folder = self._new_folder().joinpath(*safe_parts(inner.name[: len(stem_of(inner))]))  # GitHub's name counts
+        notes = _unpack_if_a_class(inner, folder, is_alone)
+        if notes is None:
+            return None
+        unpacked, students = _class_folder(folder)
+        shown = inner / unpacked.relative_to(folder)
+        if students:
+            found = self._of_students(students, unpacked, shown)
+        elif is_alone and unpacked.is_dir():
+            found = self._plain(unpacked, shown, was_zipped=True)
         else:
-            return False
-        self.notes += notes
-        return True
+            return None
+        found.notes = notes
+        return found if any(entry.submission.class_folder for entry in found.entries) else None
 
-    def _add_students(self, site: Site, folder: Path, folder_name: str, shown: Path) -> None:
-        students = students_of(site, folder, folder_name)
+    def _plain(self, path: Path, shown: Path, was_zipped: bool = False) -> Gathered:
+        """Return the submissions in a path that no site has made."""
+        submissions, strays = discover(path, self._coursework, was_zipped)
+        own = (one for one in submissions if not (one.class_folder and is_feedback(one.path)))
+        entries = [Entry(one, shown / one.path.relative_to(path)) for one in own]
+        return Gathered(entries, [shown / stray.name for stray in strays])
+
+    def _of_students(self, students: list[Student], folder: Path, shown: Path) -> Gathered:
+        """Return a submission for each student of a download, and for any other work that lies in it."""
+        found = Gathered()
         for student in students:
+            submission = Submission(student.submission, student.folder or self._folder_for(student), folder)
             place = shown / (student.folder.name if student.folder else student.submission)
-            if self._only in (None, place):
-                submission = Submission(student.submission, student.folder or self._folder_for(student), folder)
-                self.entries.append(Entry(submission, place, student))
+            found.entries.append(Entry(submission, place, student))
         taken = {entry for student in students for entry in student.entries}
         for entry in entries_of(folder):
             if entry in taken or is_feedback(entry):
                 continue
-            if _may_be_work(entry):  # such as work that came by mail
-                self.entries.append(Entry(Submission(entry.name, entry, folder), shown / entry.name))
+            if may_be_work(entry):  # such as work that came by mail
+                found.entries.append(Entry(Submission(entry.name, entry, folder), shown / entry.name))
             else:
-                self.strays.append(shown / entry.name)
+                found.strays.append(shown / entry.name)
+        return found
 
     def _folder_for(self, student: Student) -> Path:
-        folder = next(self._folders)
-        folder.mkdir()
+        """Copy a student's uploads into a new folder, under the names that the student gave them."""
+        folder = self._new_folder()
         files = own_names(student.files, self._coursework.programs) if student.site is Site.CANVAS else student.files
         for name, path in files:
             parts = safe_parts(name)
             if not parts or not _copy(path, folder / parts[-1]):
                 student.notes.append(f"Left out {name!r}, as no file can have that name.")
         return folder
+
+    def _new_folder(self) -> Path:
+        return Path(mkdtemp(dir=self._scratch))
+
+
+def _class_folder(path: Path) -> tuple[Path, list[Student]]:
+    """Go down through folders that hold only one thing. Return where that ends, and any students that a site names."""
+    for _ in range(_WRAPPERS + 1):
+        try:
+            entries = [entry for entry in entries_of(path) if not is_feedback(entry)]
+        except OSError:
+            break  # it is a file, or else grading it will say what is wrong
+        if students := students_in(path, entries):
+            return path, students
+        inside = list(filter(may_be_work, entries))
+        if len(inside) != 1 or inside[0].is_symlink():
+            break
+        path = inside[0]
+    return path, []
+
+
+def _unpack_if_a_class(path: Path, folder: Path, is_alone: bool) -> list[str] | None:
+    """Unpack an archive if its names could be those of a class, and return the notes on it. Otherwise return None."""
+    allowance, is_from_a_site = Allowance(MAX_BYTES, MAX_FILES), False
+    try:
+        with members_of(path, allowance) as members:
+            names = {folder.name, *(name for member in members for name in member.parts)}
+            is_from_a_site = any(map(is_named_by_a_site, names))
+            if not is_from_a_site and not (is_alone and sum(has_name_of_work(Path(one.name)) for one in members) > 1):
+                return None
+            allowance.spend(path, sum(member.size for member in members if member.is_usable), len(members))
+            return unpack(path, members, folder)
+    except UserError:
+        if is_from_a_site or is_alone:
+            raise
+        return None  # it may be one student's, whose row will say that it is damaged
 
 
 def _copy(path: Path, target: Path) -> bool:
@@ -177,35 +184,3 @@ def _copy(path: Path, target: Path) -> bool:
         return copy_file(path, target)
     copied = [copy_file(file, target / file.relative_to(path)) for file in files_under(path)]
     return all(copied)
-
-
-def _scratch_folders(cleanup: ExitStack) -> Iterator[Path]:
-    """Yield paths for temporary folders, all of one length, so that none is the start of another."""
-    scratch = Path(cleanup.enter_context(TemporaryDirectory(prefix="mousetrap-")))
-    yield from (scratch / f"{number:06}" for number in count())
-
-
-def _name_of(archive: Path) -> str:
-    return archive.name[: len(stem_of(archive))]
-
-
-def _has_name_of_work(path: Path) -> bool:
-    return has_source_name(path) or is_archive(path)
-
-
-def _may_be_work(path: Path) -> bool:
-    return path.is_dir() or _has_name_of_work(path)
-
-
-def _find_site(name: str, trails: Collection[tuple[str, ...]]) -> tuple[Site | None, tuple[str, ...]]:
-    """Given the parts of each path in an archive, return the site, and the folder that holds the class."""
-    inner: tuple[str, ...] = ()
-    while True:
-        if site := site_of(name, {trail[0] for trail in trails if trail}):
-            return site, inner
-        inside = {trail[0] for trail in trails if len(trail) > 1 or _has_name_of_work(Path(*trail))}
-        trails = [trail[1:] for trail in trails if len(trail) > 1]
-        if len(inside) != 1 or not trails or len(inner) == _WRAPPERS:
-            return None, inner
-        name = inside.pop()
-        inner += (name,)

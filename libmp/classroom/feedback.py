@@ -12,7 +12,7 @@ from libmp.classroom.earlier_feedback import INDEX, MARK, is_feedback
 from libmp.classroom.gradebook import Filled
 from libmp.grading.privacy import for_the_student
 from libmp.grading.results import Result
-from libmp.submissions.files import has_source_name, is_archive, stem_of
+from libmp.submissions.files import has_name_of_work, stem_of
 from libmp.zips import zipped
 
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|\ud800-\udfff]')
@@ -83,7 +83,7 @@ def _page_paths(entries: Sequence[Entry]) -> list[Path]:
 
 def _plain_name(path: Path) -> str:
     name = path.absolute().name
-    return name[: len(stem_of(path))] if has_source_name(path) or is_archive(path) else name
+    return name[: len(stem_of(path))] if has_name_of_work(path) else name
 
 
 def _safe(name: str) -> str:

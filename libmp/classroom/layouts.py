@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -10,7 +10,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from emu.errors import UserError, read_limited
-from libmp.submissions.files import entries_of
+from libmp.submissions.files import may_be_work
 
 # A student chooses the end of a file's name, so each pattern takes the first place where it fits.
 _CANVAS = re.compile(
@@ -33,10 +33,11 @@ _GITHUB = re.compile(r"(?P<slug>.+)(?:-submissions|_submissions_[\dT_]+)", re.S)
 _RECEIPT_NAME = re.compile(r"[^:\n]+: *(?P<name>.*) \((?P<id>[^()\n]+)\)\s*$", re.M)
 _RECEIPT_FILE = re.compile(r"^\s*Original filename: (?P<original>.+?)\s*\n\s*Filename: (?P<stored>.+?)\s*$", re.M)
 _MAX_RECEIPT = 4 << 20
-_REPORT_SUFFIXES = (".csv", ".tsv", ".xls", ".xlsx", ".json", ".xml")  # the instructor's, beside a download
 
 
 class Site(StrEnum):
+    """A course site, from which a class's work is downloaded."""
+
     CANVAS = "Canvas"
     MOODLE = "Moodle"
     BLACKBOARD = "Blackboard"
@@ -63,62 +64,39 @@ class Student:
     notes: list[str] = field(default_factory=list)
 
 
-def site_of(folder_name: str, names: Collection[str]) -> Site | None:
-    """Return the site that would give these names to the entries of one folder."""
-    names = [name for name in names if not _slug(name)]  # Classroom 50's folder has numbers, as Canvas's files do
-    fits = {Site.MOODLE: _count(_MOODLE, names), Site.BLACKBOARD: 0, Site.CANVAS: 0}
-    if _is_blackboard(names):
-        fits[Site.BLACKBOARD] = _count(_BLACKBOARD, names)
-    if _is_canvas(names):
-        fits[Site.CANVAS] = _count(_CANVAS, names)
-    if any(fits.values()):
-        return max(fits, key=fits.__getitem__)  # one student's file may be named as another site would
-    slug = _slug(folder_name)
-    if slug and any(name.startswith(f"{slug}-") and "." not in name for name in names):
-        return Site.GITHUB
-    return None
+def students_in(folder: Path, entries: Sequence[Path]) -> list[Student]:
+    """Return the students of a download, or none if the folder's entries are not named as a site names them.
+
+    A student's own file may fit a site's pattern by chance. So the site is the one that explains the most entries, and
+    it must explain more than it leaves of those that could be work.
+    """
+    plain = [entry for entry in entries if not entry.is_symlink() and (entry.is_file() or entry.is_dir())]
+    plain = [entry for entry in plain if not _GITHUB.fullmatch(entry.name)]  # Classroom 50's numbers look like Canvas's
+    readings = [_moodle(plain), _blackboard(plain), _canvas(plain), _github(folder, plain)]
+    students = max(map(list, readings), key=lambda students: sum(len(student.entries) for student in students))
+    explained = {entry for student in students for entry in student.entries}
+    return students if len(explained) > sum(may_be_work(entry) for entry in plain if entry not in explained) else []
 
 
-def students_of(site: Site, folder: Path, folder_name: str) -> list[Student]:
-    """Return the students of a download, each with their files."""
-    entries = [entry for entry in entries_of(folder) if not entry.is_symlink() and (entry.is_file() or entry.is_dir())]
-    if site is Site.GITHUB:
-        return list(_github(entries, _slug(folder_name)))
-    return list({Site.CANVAS: _canvas, Site.MOODLE: _moodle, Site.BLACKBOARD: _blackboard}[site](entries))
+def is_named_by_a_site(name: str) -> bool:
+    """Return whether any site could have given a file or folder this name."""
+    return any(pattern.fullmatch(name) for pattern in (_CANVAS, _MOODLE, _BLACKBOARD, _GITHUB))
 
 
 def _matches(pattern: re.Pattern[str], entries: Sequence[Path]) -> Iterator[tuple[re.Match[str], Path]]:
     return ((match, entry) for entry in entries if (match := pattern.fullmatch(entry.name)))
 
 
-def _count(pattern: re.Pattern[str], names: Collection[str]) -> int:
-    return sum(1 for name in names if pattern.fullmatch(name))
-
-
-def _is_most(count: int, names: Collection[str]) -> bool:
-    return 2 * count > sum(not name.lower().endswith(_REPORT_SUFFIXES) for name in names)
-
-
-# Canvas: name[_LATE]_user_attachment_file
-
-
-def _is_canvas(names: Collection[str]) -> bool:
-    """Return whether these names are Canvas's. People also put two numbers in a name, as in ada_2027_01_mp4.asm."""
-    matches = [match for name in names if (match := _CANVAS.fullmatch(name))]
-    ids = {_canvas_id(match) for match in matches}
-    has_one_name_each = len({(_canvas_id(match), match["name"]) for match in matches}) == len(ids)
-    is_one_upload = len(matches) > 1 and len({(_canvas_id(match), match["attachment"]) for match in matches}) == 1
-    return bool(matches) and _is_most(len(matches), names) and has_one_name_each and not is_one_upload
-
-
-def _canvas_id(match: re.Match[str]) -> str:
-    return match["id"] or f"anon_{match['anonymous']}"
-
-
 def _canvas(entries: Sequence[Path]) -> Iterator[Student]:
+    """Yield the students of Canvas, whose files are named name[_LATE]_user_attachment_file."""
     uploads = defaultdict(list)
     for match, entry in _matches(_CANVAS, entries):
-        uploads[_canvas_id(match)].append((match, entry))
+        uploads[match["id"] or f"anon_{match['anonymous']}"].append((match, entry))
+    for own in uploads.values():
+        # People also put two numbers in a name, as in ada_2027_01_mp4.asm. Those repeat, where Canvas's would not.
+        is_one_upload = len(own) > 1 and len({match["attachment"] for match, _ in own}) == 1
+        if len({match["name"] for match, _ in own}) > 1 or (is_one_upload and len(uploads) == 1):
+            return
     for key, own in uploads.items():
         own.sort(key=lambda upload: int(upload[0]["attachment"] or 0))  # Canvas numbers uploads as they come
         last = own[-1][0]
@@ -138,10 +116,8 @@ def _canvas(entries: Sequence[Path]) -> Iterator[Student]:
         )
 
 
-# Moodle: a folder Full Name_participant_assignsubmission_file, or that as the start of each file's name
-
-
 def _moodle(entries: Sequence[Path]) -> Iterator[Student]:
+    """Yield the students of Moodle. Each has a folder Name_number_assignsubmission_file, or files that start so."""
     students: dict[str, Student] = {}
     for match, entry in _matches(_MOODLE, entries):
         is_their_folder = entry.is_dir() and not match["file"]
@@ -159,21 +135,16 @@ def _moodle(entries: Sequence[Path]) -> Iterator[Student]:
     yield from students.values()
 
 
-# Blackboard: Assignment_user_attempt_time_file, and a receipt Assignment_user_attempt_time.txt
-
-
-def _is_blackboard(names: Collection[str]) -> bool:
-    """Return whether these names are Blackboard's. An editor may also end a backup's name with a time."""
-    matches = [name for name in names if _BLACKBOARD.fullmatch(name)]
-    return any("_attempt_" in name for name in matches) or (len(matches) > 1 and _is_most(len(matches), names))
-
-
 def _blackboard(entries: Sequence[Path]) -> Iterator[Student]:
+    """Yield the students of Blackboard, whose files are named Assignment_user_attempt_time_file.
+
+    Each attempt also has a receipt, Assignment_user_attempt_time.txt, which gives the student's name and files.
+    """
     attempts: dict[str, dict[str, list[tuple[str | None, Path]]]] = defaultdict(lambda: defaultdict(list))
     for match, entry in _matches(_BLACKBOARD, entries):
         attempts[match["student"]][match["time"]].append((match["file"], entry))
     renamed = {entry.name: entry for entry in entries if not _BLACKBOARD.fullmatch(entry.name)}
-    title = min(attempts, default="").rpartition("_")[0]  # where no receipt tells, as both parts may hold a _
+    title = min(attempts, default="").rpartition("_")[0]  # the assignment's: the start that all the names share
     while title and not all(key.startswith(f"{title}_") for key in attempts):
         title = title.rpartition("_")[0]
 
@@ -205,15 +176,11 @@ def _read_receipt(path: Path) -> str:
         return ""  # the file's name tells nearly as much
 
 
-# GitHub Classroom: slug-submissions/slug-user/. Classroom 50: slug_submissions_time/slug-user/
-
-
-def _slug(folder_name: str) -> str:
-    return match["slug"] if (match := _GITHUB.fullmatch(folder_name)) else ""
-
-
-def _github(entries: Sequence[Path], slug: str) -> Iterator[Student]:
+def _github(folder: Path, entries: Sequence[Path]) -> Iterator[Student]:
+    """Yield the students of GitHub Classroom or Classroom 50. Each has a folder, as in slug-submissions/slug-user/."""
+    if not (match := _GITHUB.fullmatch(folder.resolve().name)):
+        return
     for entry in entries:
-        if entry.is_dir() and entry.name.startswith(f"{slug}-"):
-            user = entry.name.removeprefix(f"{slug}-")
+        if entry.is_dir() and entry.name.startswith(f"{match['slug']}-"):
+            user = entry.name.removeprefix(f"{match['slug']}-")
             yield Student(Site.GITHUB, user, entry.name, user, (f"{entry.name}.html",), folder=entry, entries=[entry])

@@ -255,10 +255,10 @@ class _Builder:
         built.notes += choice.notes
         built.doubts |= choice.doubts
         built.relabelled += choice.labels
-        choice.spare = [path for path in choice.spare if path not in whole_programs or not survey.is_com(path)]
+        choice.spare = [path for path in choice.spare if path not in whole_programs or not survey.outline(path).is_com]
         groups: list[list[Path]] = []
         for path in dict.fromkeys(choice.graded.values()):
-            if path in whole_programs and not survey.routines(path) and not choice.labels:
+            if path in whole_programs and not survey.outline(path).labels and not choice.labels:
                 continue
             if group := next((one for one in groups if all(self._go_together(path, other) for other in one)), None):
                 group.append(path)
@@ -292,7 +292,9 @@ class _Builder:
         program.source_map.sources.update(files)
         broken = routines_that_reach(lines, program, (task.name for task in self._assignment.routine_tasks))
         sound = [
-            name for name in names if name not in broken and any(name in self._survey.written(one) for one in paths)
+            name
+            for name in names
+            if name not in broken and any(name in self._survey.outline(one).written for one in paths)
         ]
         for name in names:
             if name in broken or not (sound or name in choice.labels):
@@ -303,10 +305,10 @@ class _Builder:
 
     def _go_together(self, one: Path, other: Path) -> bool:
         """Return whether two sources can be modules of one program."""
-        survey = self._survey
-        if survey.is_com(one) or survey.is_com(other) or (survey.has_start(one) and survey.has_start(other)):
+        first, second = self._survey.outline(one), self._survey.outline(other)
+        if first.is_com or second.is_com or (first.has_start and second.has_start):
             return False
-        return survey.routines(one).isdisjoint(survey.routines(other))
+        return first.labels.keys().isdisjoint(second.labels)
 
     def _build_group(self, names: Sequence[str], paths: Sequence[Path], choice: Choice) -> None:
         """Build one program from these sources and the spare ones that they need, without the model's routines."""
@@ -352,7 +354,7 @@ class _Builder:
         if not is_flat(source):
             return assemble_module(source)
         routines = self._survey.coursework.parts[self._assignment.part]
-        if self._survey.routines(source.path).isdisjoint(routines):
+        if self._survey.outline(source.path).labels.keys().isdisjoint(routines):
             assemble_flat(source)  # an error in it says more
             raise UserError(f"it is a .com program, with no such routines as {', '.join(routines)}", source.path)
         hint = "put `segment code` in place of the `org` line"

@@ -29,15 +29,19 @@ class Opened:
 
 
 def display_name(text: Path | str, zips: dict[str, str]) -> str:
-    """Put the zips' paths in place of the temporary folders, the innermost first."""
-    for unpacked, path in reversed(zips.items()):
+    """Return a path or message with each zip's own path in place of the temporary folder that it was unpacked to."""
+    for unpacked, path in reversed(zips.items()):  # the innermost first
         text = str(text).replace(unpacked, path)
     return str(text)
 
 
 @contextmanager
-def opened(path: Path, coursework: Coursework, wanted: set[str]) -> Iterator[Opened]:
-    """Open a folder or zip. A zip inside it counts as a folder, if it adds work on a wanted routine or a program."""
+def opened(path: Path, coursework: Coursework, wanted: set[str] | None = None) -> Iterator[Opened]:
+    """Open a folder or zip for as long as the block lasts.
+
+    A zip inside it counts as a folder if it adds work on a program, or on a `wanted` routine. By default all are.
+    """
+    wanted = set(coursework.routines) if wanted is None else wanted
     with ExitStack() as cleanup:
         unpacker = _Unpacker(coursework, wanted, cleanup)
         try:
@@ -52,6 +56,8 @@ def opened(path: Path, coursework: Coursework, wanted: set[str]) -> Iterator[Ope
 
 
 class _Unpacker:
+    """Unpacks the zips of one submission, which share one limit on their size."""
+
     def __init__(self, coursework: Coursework, wanted: set[str], cleanup: ExitStack) -> None:
         self.notes: list[str] = []
         self.doubts: list[str] = []
@@ -61,6 +67,7 @@ class _Unpacker:
         self._allowance = extract.Allowance(extract.MAX_BYTES, extract.MAX_FILES)
 
     def open(self, path: Path, nesting_left: int) -> Survey:
+        """Return a survey of a folder or zip, with those of the zips inside it that add work."""
         if not path.is_dir():
             if not nesting_left:
                 raise UserError(f"zips may nest only {MAX_NESTING} deep", path)
@@ -117,6 +124,7 @@ class _Unpacker:
         return folder
 
     def _stand_in_for(self, path: Path) -> Path:
+        """Make a temporary folder, which messages will call by this path."""
         folder = self._cleanup.enter_context(TemporaryDirectory(prefix="mousetrap-"))
         self.zips[folder] = str(path)
         return Path(folder)

@@ -6,8 +6,6 @@ from pathlib import Path
 
 from emu.paths import is_inside
 
-MAX_SOURCES = 200
-
 _SOURCE_SUFFIX = re.compile(r"(\.asm\.txt|\.asm|\.nasm|\.s)$", re.I)
 _ARCHIVE_SUFFIX = re.compile(r"\.(zip|tgz|tar|tar(-\d+| ?\(\d+\))?\.gz)$", re.I)  # a second download is a.tar (1).gz
 _HIDDEN = re.compile(r"\._|\.(?!.*_assignsubmission_)")  # in Moodle, someone with one name may have "." as the other
@@ -36,12 +34,23 @@ def is_archive(path: Path) -> bool:
     return bool(_ARCHIVE_SUFFIX.search(path.name))
 
 
+def has_name_of_work(path: Path) -> bool:
+    """Return whether a file is named as a source or as an archive."""
+    return has_source_name(path) or is_archive(path)
+
+
+def may_be_work(path: Path) -> bool:
+    """Return whether a path is a folder, a source or an archive."""
+    return path.is_dir() or has_name_of_work(path)
+
+
 def is_backup(relative: Path) -> bool:
+    """Return whether a file's name, or that of a folder above it, has a word such as "old" or "copy"."""
     return bool(_BACKUP_WORD.search(str(relative)))
 
 
 def stem_of(path: Path) -> str:
-    """Return `mp4` for MP4.ASM, mp4.asm.txt and mp4.zip."""
+    """Return a file's name in lower case, without its suffixes: `mp4` for MP4.ASM, mp4.asm.txt and mp4.zip."""
     return Path(_ARCHIVE_SUFFIX.sub(".zip", _SOURCE_SUFFIX.sub(".asm", path.name))).stem.lower()
 
 
@@ -51,19 +60,19 @@ def stem_without_counter(path: Path) -> str:
 
 
 def question_number(relative: Path) -> int | None:
-    """Return 2 for Q2.asm, `22L-1234 task 2.asm` and question2/main.asm."""
+    """Return the question that a path names: 2 for Q2.asm, `22L-1234 task 2.asm` and question2/main.asm."""
     numbers = _QUESTION.findall(str(relative))
     return int(numbers[-1]) if numbers else None
 
 
 def task_number(relative: Path) -> int | None:
-    """Return the question that a file of one student's is for. Then t2.asm, 2.asm and lab5_2.asm also tell."""
+    """Return the question that one student's file is for. Unlike `question_number`, it reads t2.asm and 2.asm too."""
     numbered = _NUMBERED.fullmatch(stem_of(relative))
     return question_number(relative) or (int(numbered[1]) if numbered else None)
 
 
 def without_question(name: str) -> str:
-    """Return what else a name says, such as whose file it is."""
+    """Return a name's letters and digits without its question: "ann" for `ann_q2`."""
     return re.sub(r"[\W_]", "", _QUESTION.sub("", name))
 
 

@@ -1,10 +1,11 @@
 """Outlines a source without assembling it: its routines, which of them have work in them, and its includes."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import cached_property
-from itertools import islice
+from functools import cached_property, reduce
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,9 @@ from emu.syntax.parser import parse_source
 from emu.syntax.statement import Statement, parse_statement
 from emu.toolchain.program import COM_ORIGIN
 from emu.toolchain.source import MAX_LINES, read_lines
-from libmp.submissions.files import MAX_SOURCES, files_under, has_source_name, stem_of, stem_without_counter
+from libmp.submissions.files import files_under, has_source_name, stem_of, stem_without_counter, task_number
+
+MAX_SOURCES = 200  # in one submission
 
 _TEXT_SUFFIXES = ("", ".txt")
 _EMPTY_PROGRAM = {"bits 16", "org 100h", "mov ax , 4c00h", "int 21h"}  # all that a whole program's starter has
@@ -42,9 +45,14 @@ class Coursework:
     dialect: Dialect | None = None  # by default, told from each file
 
     @cached_property
-    def spellings(self) -> dict[str, str]:
-        """Each routine's name, by that name in lower case."""
-        return {name.lower(): name for routines in self.parts.values() for name in routines}
+    def routines(self) -> list[str]:
+        """The routines of all the parts, in the order taught."""
+        return [name for routines in self.parts.values() for name in routines]
+
+    @property
+    def tasks(self) -> list[str]:
+        """The routines, and then the programs' files."""
+        return [*self.routines, *self.programs]
 
     def program_in(self, path: Path) -> str | None:
         """Return the whole program that a file is named for, as it was asked for or as a download renames it."""
@@ -71,12 +79,12 @@ def code_of(lines: Iterable[str]) -> tuple[str, ...]:
 
 
 class Outline(NamedTuple):
-    """What one file holds, without its includes."""
+    """What a source holds."""
 
     labels: Mapping[str, str] = {}  # the label of each of the assignment's routines; none in a copy of the model
-    written: frozenset[str] = frozenset()  # those routines that are more than the starter's stub
-    only_routine: str = ""  # the label, if it has one routine of another name, with no others but helpers
-    other_routines: tuple[str, ...] = ()  # all that are of other names, and that no routine calls
+    written: Mapping[str, int] = {}  # a hash of each of those that is more than the starter's stub
+    other_routines: tuple[str, ...] = ()  # the labels of those with other names, unless they are only helpers
+    only_routine: str = ""  # the one of those, if all its other routines are helpers
     includes: tuple[str, ...] = ()
     has_start: bool = False
     has_return: bool = False
@@ -85,8 +93,25 @@ class Outline(NamedTuple):
     is_model: bool = False
     code: int = 0  # a hash, which comments and blanks do not change
 
+    @property
+    def is_program(self) -> bool:
+        """Whether it has a start of its own, and so cannot be a module of another program."""
+        return self.has_start or self.is_com
+
+    def including(self, other: "Outline") -> "Outline":
+        """Return this outline with that of an included file added. A routine's own spelling beats a near one."""
+        exact = {name: label for name, label in self.labels.items() if name.lower() == label.lower()}
+        return self._replace(
+            labels={**self.labels, **other.labels, **exact},
+            written={**self.written, **other.written},
+            has_start=self.has_start or other.has_start,
+            is_com=self.is_com or other.is_com,
+            code=hash((self.code, other.code)),
+        )
+
 
 def _outline(path: Path, coursework: Coursework) -> Outline:
+    """Outline one file, without its includes."""
     try:
         lines = read_lines(path)[:MAX_LINES]
     except UserError:
@@ -96,25 +121,28 @@ def _outline(path: Path, coursework: Coursework) -> Outline:
     source = parse_source("\n".join(lines), path, coursework.dialect)
     statements = [statement for line in source.lines for statement in line.expansion if statement.tokens]
     starts = {one.label.text: index for index, one in enumerate(statements) if one.label and one.mnemonic != "equ"}
-    labels = {name: label for label in starts if (name := coursework.spellings.get(label.lower()))}
+    spellings = {label.lower(): label for label in starts}
+    labels = {name: spellings[name.lower()] for name in coursework.routines if name.lower() in spellings}
+
     routines = _routines_of(statements)
     unknown = {label: is_outer for label, is_outer in routines.items() if label.lower() not in coursework.library}
     used = {name.lower() for statement in statements for name in statement.names}
-    for name in coursework.spellings.values():
-        taken = labels.values()
-        if name not in labels and name.lower() not in used and (label := _near_spelling(name, unknown, taken)):
+    for name in coursework.routines:
+        if name not in labels and name.lower() not in used and (label := _near_spelling(name, unknown, labels)):
             labels[name] = label
     outer = [label for label, is_outer in routines.items() if is_outer]
     outer = [label for label in outer if label in labels.values() or not _squashed(label).startswith(_CHORES)] or outer
     others = tuple(label for label in outer if label in unknown and label not in labels.values())
+
+    bodies = {name: _body_of(statements[starts[label] :]) for name, label in labels.items()}
     code = code_of(lines)
     return Outline(
         labels,
-        frozenset(name for name, label in labels.items() if not _is_stub(name, statements[starts[label] :][:3])),
-        others[0] if others and len(outer) == 1 else "",
+        {name: hash(body) for name, body in bodies.items() if not _is_stub(name, body)},
         others,
+        others[0] if others and len(outer) == 1 else "",
         tuple(dict.fromkeys(filter(None, (line.statement.included_file for line in source.lines)))),
-        has_start="..start" in map(str.lower, starts),
+        has_start="..start" in spellings,
         has_return=any(statement.mnemonic in _RETURNS for statement in statements),
         is_com=any(one.mnemonic == "org" and COM_ORIGIN in (token.value for token in one.tokens) for one in statements),
         is_empty=bool(code) and _EMPTY_PROGRAM.issuperset(code),
@@ -149,9 +177,9 @@ def _routines_of(statements: Sequence[Statement]) -> dict[str, bool]:
     return {label: label not in helpers for label in routines if label in called or label in returning}
 
 
-def _near_spelling(name: str, routines: Mapping[str, bool], taken: Iterable[str]) -> str | None:
+def _near_spelling(name: str, routines: Mapping[str, bool], taken: Mapping[str, str]) -> str | None:
     """Return the one label that is nearly `name`, or the one outer routine that has it in its own, as `my_gcd` does."""
-    labels = {_squashed(label): label for label in set(routines).difference(taken)}
+    labels = {_squashed(label): label for label in set(routines).difference(taken.values())}
     near = get_close_matches(_squashed(name), labels, cutoff=_NEAR_SPELLING)
     near = near or [text for text, label in labels.items() if routines[label] and _squashed(name) in text]
     return labels[near[0]] if len(near) == 1 or _squashed(name) in near else None
@@ -161,11 +189,15 @@ def _squashed(label: str) -> str:
     return label.lower().replace("_", "")
 
 
-def _is_stub(name: str, statements: Sequence[Statement]) -> bool:
-    """Return whether a routine that starts with these statements does nothing, or only hands over to the library."""
-    body = [[one.mnemonic, *(operand.text.lower() for operand in one.operands)] for one in statements if one.mnemonic]
-    library_name = f"lib{name.lower()}"
-    return body[:1] in ([], [["ret"]], [["jmp", library_name]]) or body[:2] == [["call", library_name], ["ret"]]
+def _body_of(statements: Sequence[Statement]) -> tuple[str, ...]:
+    """Return the instructions before the first bare `ret`, in lower case."""
+    texts = (" ".join([one.mnemonic, *(operand.text.lower() for operand in one.operands)]) for one in statements)
+    return tuple(takewhile(lambda text: text != "ret", filter(None, texts)))
+
+
+def _is_stub(name: str, body: tuple[str, ...]) -> bool:
+    """Return whether a routine does nothing, or only hands over to the library."""
+    return body in ((), (f"call lib{name.lower()}",)) or body[0] == f"jmp lib{name.lower()}"
 
 
 class Survey:
@@ -179,25 +211,27 @@ class Survey:
         self._includes: dict[Path, list[Path]] = {}
         self._found: dict[tuple[str, Path], Path | None] = {}
 
-    def outline(self, path: Path) -> Outline:
+    def outline(self, main: Path) -> Outline:
+        """Return the outline of a source together with its includes."""
+        return reduce(Outline.including, map(self._own_outline, self.includes_of(main)), self._own_outline(main))
+
+    def _own_outline(self, path: Path) -> Outline:
         if path not in self._outlines:
             self._outlines[path] = _outline(path, self.coursework)
         return self._outlines[path]
 
     def is_source(self, path: Path) -> bool:
-        """Tell a source by its name, or a text file by its content: a write-up names routines, but does not return."""
+        """Return whether a file is a source. A .txt file is one only if it has code, as a write-up has not."""
         if has_source_name(path):
             return True
         if path.suffix.lower() not in _TEXT_SUFFIXES or not path.is_file() or path.is_symlink():
             return False
-        outline = self.outline(path)
-        if self.coursework.programs and (outline.is_com or outline.has_start):
-            return True
-        return bool(outline.labels) and outline.has_return
+        outline = self._own_outline(path)
+        return bool(self.coursework.programs and outline.is_program) or bool(outline.labels and outline.has_return)
 
     @cached_property
     def sources(self) -> list[Path]:
-        """The sources, of which it lists at most one more than MAX_SOURCES."""
+        """The sources in the folder. The list stops at one more than MAX_SOURCES."""
         return self._named or list(islice(filter(self.is_source, files_under(self.folder)), MAX_SOURCES + 1))
 
     @cached_property
@@ -210,7 +244,7 @@ class Survey:
         """Return the files in this folder that `main` includes, at any remove."""
         if main not in self._includes:
             files = [main]
-            includes = ((name, path) for path in files for name in self.outline(path).includes)  # grows with `files`
+            includes = ((name, path) for path in files for name in self._own_outline(path).includes)  # it grows
             for name, path in islice(includes, _MAX_INCLUDES):
                 found = self._find(name, path.parent) or self._find(name, main.parent)
                 if found and found not in files:
@@ -219,6 +253,7 @@ class Survey:
         return self._includes[main]
 
     def _find(self, name: str, beside: Path) -> Path | None:
+        """Return the file that an %include names, if it is inside the folder."""
         if (name, beside) not in self._found and len(self._found) < _MAX_SEARCHES:
             self._found[name, beside] = None
             found = find_any_case(beside, name)
@@ -226,40 +261,19 @@ class Survey:
                 self._found[name, beside] = self.folder / found.resolve().relative_to(self.folder.resolve())
         return self._found.get((name, beside))
 
-    # Each of these is about a source together with its includes.
-
-    def _outlines_of(self, main: Path) -> list[Outline]:
-        return [self.outline(path) for path in (main, *self.includes_of(main))]
-
-    def labels(self, main: Path) -> dict[str, str]:
-        """Return the label of each of the assignment's routines. The right spelling comes before a near one."""
-        labels = [item for outline in self._outlines_of(main) for item in outline.labels.items()]
-        return dict(sorted(labels, key=lambda item: item[0].lower() == item[1].lower()))
-
-    def routines(self, main: Path) -> set[str]:
-        return set(self.labels(main))
-
-    def written(self, main: Path) -> set[str]:
-        return {name for outline in self._outlines_of(main) for name in outline.written}
-
-    def code(self, main: Path) -> list[int]:
-        """Return a value that is equal for two copies of one program."""
-        return [outline.code for outline in self._outlines_of(main)]
-
-    def has_start(self, main: Path) -> bool:
-        return any(outline.has_start for outline in self._outlines_of(main))
-
-    def is_com(self, main: Path) -> bool:
-        return any(outline.is_com for outline in self._outlines_of(main))
-
-    def is_program(self, main: Path) -> bool:
-        """Return whether it has a start of its own, and so cannot be a module of another program."""
-        return self.has_start(main) or self.is_com(main)
-
     def models(self, main: Path) -> list[Path]:
-        return [path for path in (main, *self.includes_of(main)) if self.outline(path).is_model]
+        """Return the copies of the model's files among a source and its includes."""
+        return [path for path in (main, *self.includes_of(main)) if self._own_outline(path).is_model]
 
     def has_all_of(self, other: "Survey") -> bool:
         """Return whether the code of each of the other's sources is here too."""
-        own = {self.outline(path).code for path in self.sources}
-        return all(other.outline(path).code in own for path in other.sources)
+        own = {self._own_outline(path).code for path in self.sources}
+        return all(other._own_outline(path).code in own for path in other.sources)
+
+    def tasks_named_by(self, path: Path, tasks: Sequence[str]) -> list[str]:
+        """Return the tasks whose name is in a file's, as in mysum.asm, or else whose number is, as in Q2.asm."""
+        if program := self.coursework.program_in(path):
+            return [program]
+        named = [task for task in tasks if re.search(rf"{re.escape(stem_of(Path(task)))}(?!\d)", stem_of(path))]
+        number = task_number(path.relative_to(self.folder))
+        return named or [task for place, task in enumerate(tasks, 1) if (task_number(Path(task)) or place) == number]

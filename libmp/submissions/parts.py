@@ -8,7 +8,7 @@ from pathlib import Path
 from emu.errors import UserError
 from libmp.submissions.archives import opened
 from libmp.submissions.files import is_archive, stem_of
-from libmp.submissions.outlines import Coursework, Survey
+from libmp.submissions.outlines import Coursework, Outline, Survey
 
 _SAMPLE_SIZE = 60  # of a larger class, spread evenly
 
@@ -17,6 +17,8 @@ def fitting_parts(paths: Sequence[Path], coursework: Coursework) -> list[str]:
     """Return the parts that the most submissions fit. Untouched starters count only if nobody has written anything."""
     written, started = Counter[str](), Counter[str]()
     for path in paths[:: ceil(len(paths) / _SAMPLE_SIZE)]:
+        if not path.is_file() and not path.is_dir():
+            continue  # reading a pipe would never end
         try:
             has_work, parts = _fit_of_submission(path, coursework)
         except (UserError, OSError):
@@ -27,22 +29,25 @@ def fitting_parts(paths: Sequence[Path], coursework: Coursework) -> list[str]:
 
 
 def _fit_of_submission(path: Path, coursework: Coursework) -> tuple[bool, set[str]]:
-    if path.is_dir() or (path.is_file() and is_archive(path)):
-        with opened(path, coursework, set(coursework.spellings.values())) as submission:
-            return _fit_of_files(submission.survey, submission.survey.mains)
-    return _fit_of_files(Survey(path.parent, coursework), [path] if path.is_file() else [])
+    """Return whether a submission has any routine written, and the parts that it fits."""
+    if path.is_file() and not is_archive(path):
+        outlines = {path: Survey(path.parent, coursework).outline(path)}
+    else:
+        with opened(path, coursework) as found:
+            outlines = {main: found.survey.outline(main) for main in found.survey.mains}
+    with_work = [main for main in outlines if outlines[main].written]
+    fits = (_fit_of_file(stem_of(main), outlines[main], coursework) for main in with_work or outlines)
+    return bool(with_work), set().union(*fits)
 
 
-def _fit_of_files(survey: Survey, mains: list[Path]) -> tuple[bool, set[str]]:
-    with_work = [path for path in mains if survey.written(path)]
-    return bool(with_work), {part for path in with_work or mains for part in _fit_of_file(survey, path)}
+def _fit_of_file(name: str, outline: Outline, coursework: Coursework) -> list[str]:
+    """Return the parts that one source fits.
 
-
-def _fit_of_file(survey: Survey, path: Path) -> list[str]:
-    """Return the parts that a file fits. A starter has the earlier parts' routines, and students carry work forward."""
-    parts = survey.coursework.parts
-    present = [part for part, names in parts.items() if survey.routines(path).intersection(names)]
-    worked_on = [part for part, names in parts.items() if survey.written(path).intersection(names)]
-    if present[-1:] == [stem_of(path)] or not worked_on:
+    A starter also has the earlier parts' routines, and students carry their work forward. So a source that is
+    untouched, or is named for its last part, fits only that one.
+    """
+    present = [part for part, names in coursework.parts.items() if outline.labels.keys() & names]
+    worked_on = [part for part, names in coursework.parts.items() if outline.written.keys() & names]
+    if present[-1:] == [name] or not worked_on:
         return present[-1:]
-    return [stem_of(path)] if stem_of(path) == worked_on[-1] else worked_on
+    return [name] if name == worked_on[-1] else worked_on

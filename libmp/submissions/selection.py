@@ -1,5 +1,6 @@
 """Chooses which of a submission's sources to grade for each routine and program.
 
+A task is graded in the best source that has it. If none has it, a source that no task has claimed may stand in.
 Where another reading is as plausible, the choice carries a doubt. If the task then fails, a person is asked to look.
 """
 
@@ -9,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from emu.errors import UserError
-from libmp.submissions.files import MAX_SOURCES, has_source_name, is_backup, question_number, stem_of, task_number
-from libmp.submissions.outlines import Survey
+from libmp.submissions.files import has_source_name, is_backup, question_number, stem_of
+from libmp.submissions.outlines import MAX_SOURCES, Survey
 
 
 @dataclass
@@ -26,18 +27,14 @@ class Choice:
 
 
 class _Rank(NamedTuple):
-    """How likely a source is to be the work. The lowest is best, and content comes before names."""
+    """How likely a source is to hold the routines. The lowest is best, and content comes before names."""
 
     is_untouched: bool
-    is_plain_text: bool
-    is_backup: bool
+    set_aside: tuple[bool, bool]  # whether it is a .txt file, and whether it is a backup
     unwritten: int
     depth: int
     lacks_the_parts_name: bool
     lacks_a_course_name: bool
-
-    def is_of_a_kind_with(self, other: "_Rank") -> bool:
-        return (self.is_plain_text, self.is_backup) == (other.is_plain_text, other.is_backup)
 
 
 def check_sources(survey: Survey) -> None:
@@ -50,189 +47,167 @@ def check_sources(survey: Survey) -> None:
 
 
 def choose_routines(survey: Survey, part: str, names: Sequence[str]) -> Choice:
-    """Choose the best source that has each of these routines. The best of all stands for those that none has."""
+    """Choose the source of each of these routines. One that nobody has written is looked for in the best source."""
     ranks = {path: _rank(survey, path, part) for path in survey.mains}
-    mains = sorted(survey.mains, key=ranks.__getitem__)
-    holders = [path for path in mains if survey.routines(path).intersection(names)]
+    mains = sorted(ranks, key=ranks.__getitem__)
+    holders = [path for path in mains if survey.outline(path).labels.keys() & names]
     others = [path for path in mains if path not in holders and not survey.coursework.program_in(path)]
     choice = Choice()
     if len(survey.sources) > 1:
         choice.models = list(dict.fromkeys(model for path in survey.sources for model in survey.models(path)))
         others = [path for path in others if not survey.models(path)]
-    if holders:
-        _refuse_rivals(survey, holders, ranks, names)
+    _refuse_rivals(survey, holders, ranks, names)
+
+    missing = []
     for name in names:
-        writers = [path for path in holders if name in survey.written(path)]
-        # A backup counts only for a routine that no better file has, even as a stub.
-        best_holder = next((path for path in holders if name in survey.routines(path)), None)
-        usable = [path for path in writers if best_holder and ranks[path].is_of_a_kind_with(ranks[best_holder])]
-        usable.sort(key=lambda path: not _is_named_for(survey, path, part, name))
-        if usable:
-            choice.graded[name] = usable[0]
-            if (label := survey.labels(usable[0])[name]).lower() != name.lower():
-                choice.labels[name] = label
-        if holders:
-            graded = choice.graded.get(name, holders[0])
-            likely = [path for path in writers if not usable or _is_as_likely(ranks[graded], ranks[path])]
-            if other := next((path for path in likely if survey.code(path) != survey.code(graded)), None):
-                choice.doubts[name] = f"Graded {graded}, but {other} may be the one meant."
-    missing = [name for name in names if not any(name in survey.routines(path) for path in holders)]
-    if not survey.coursework.model_files:  # a game around the routines has others, which must not be taken for them
-        _take_only_routines(survey, part, missing, [path for path in mains if path in (*holders, *others)], choice)
+        if having := [path for path in holders if name in survey.outline(path).labels]:
+            _choose_among(survey, part, name, {path: ranks[path] for path in having}, choice)
+        else:
+            missing.append(name)
+    if not survey.coursework.model_files:  # the game around the maze's routines has others, which are not candidates
+        _take_other_routines(survey, part, missing, [*holders, *others], choice)
     for name, label in choice.labels.items():
         note = f"There is no label {name}, so `{label}` in {choice.graded[name]} was graded as {name}."
         choice.notes.append(note)
         choice.doubts[name] = f"{name} does not pass. {note}"
 
-    # With no such label in sight, macros may yet define one.
+    # Even a source with no such label in sight may define it, through a macro.
     fallbacks = [path for path in others if not choice.models or stem_of(path) == part]
     if best := next(iter([*holders, *choice.graded.values(), *fallbacks]), None):
         choice.graded = {name: choice.graded.get(name, best) for name in names}
-    unused = [path for path in (*holders, *others) if path not in choice.graded.values()]
-    for path in unused:
-        if shared := [name for name in names if name in survey.routines(path) & survey.routines(choice.graded[name])]:
-            choice.notes.append(f"Graded {choice.graded[shared[0]]}, and passed over {path}.")
+    for path in (path for path in (*holders, *others) if path not in choice.graded.values()):
+        shared = [name for name in names if name in survey.outline(path).labels]
+        if used := [choice.graded[name] for name in shared if name in survey.outline(choice.graded[name]).labels]:
+            choice.notes.append(f"Graded {used[0]}, and passed over {path}.")
         else:
             choice.spare.append(path)
     return choice
 
 
-def _take_only_routines(survey: Survey, part: str, missing: list[str], sources: list[Path], choice: Choice) -> None:
-    """Take a file's only routine for one that is missing, if the file is named for that or no other could be meant."""
-    offers = [path for path in sources if survey.outline(path).only_routine and not _is_backup(survey, path)]
-    left = list(missing)
-    for name in missing:
-        if path := next((path for path in offers if _is_named_for(survey, path, part, name)), None):
-            choice.graded[name], choice.labels[name] = path, survey.outline(path).only_routine
-            offers.remove(path)
-            left.remove(name)
-    if len(left) == len(offers) == 1:
-        choice.graded[left[0]], choice.labels[left[0]] = offers[0], survey.outline(offers[0]).only_routine
-        return
-    for path in sources:
-        others = [label for label in survey.outline(path).other_routines if label not in choice.labels.values()]
-        if others and not _is_backup(survey, path):
-            choice.doubts |= {name: f"There is no {name}, but `{others[0]}` in {path} may be it." for name in left}
+def _rank(survey: Survey, path: Path, part: str) -> _Rank:
+    parts = survey.coursework.parts
+    unwritten = len(set(parts[part]).difference(survey.outline(path).written))
+    set_aside = not has_source_name(path), _is_backup(survey, path)
+    name = stem_of(path)
+    return _Rank(unwritten == len(parts[part]), set_aside, unwritten, len(path.parts), name != part, name not in parts)
 
 
-def _is_named_for(survey: Survey, path: Path, part: str, routine: str) -> bool:
-    """Return whether a file has the routine's name in its own, or the routine's number as that of its question."""
-    number = survey.coursework.parts[part].index(routine) + 1
-    return routine.lower() in stem_of(path) or task_number(path.relative_to(survey.folder)) == number
+def _choose_among(survey: Survey, part: str, name: str, ranks: dict[Path, _Rank], choice: Choice) -> None:
+    """Choose among the sources that have a routine, which come best first.
+
+    A backup is not used in place of a stub in a better file, but it does raise a doubt.
+    """
+    graded = next(iter(ranks))
+    writers = [path for path in ranks if name in survey.outline(path).written]
+    if usable := [path for path in writers if ranks[path].set_aside == ranks[graded].set_aside]:
+        named = (path for path in usable if name in survey.tasks_named_by(path, survey.coursework.parts[part]))
+        graded = choice.graded[name] = next(named, usable[0])
+        if (label := survey.outline(graded).labels[name]).lower() != name.lower():
+            choice.labels[name] = label
+        writers = [path for path in usable if stem_of(path) == part or ranks[path].lacks_a_course_name]
+    _doubt_if_another(survey, name, graded, writers, choice)
 
 
 def _refuse_rivals(survey: Survey, holders: list[Path], ranks: dict[Path, _Rank], names: Sequence[str]) -> None:
-    """Refuse different files with the same work that nothing tells apart. They may be two students'."""
-    best, first = holders[0], ranks[holders[0]]
+    """Refuse files that have the same routines, when nothing tells which is meant. They may be two students'."""
 
-    def is_rival(other: Path) -> bool:
-        second = ranks[other]
-        if not survey.written(best).intersection(survey.written(other), names) or not first.is_of_a_kind_with(second):
+    def is_rival(best: Path, other: Path) -> bool:
+        first, second = survey.outline(best), survey.outline(other)
+        questions = {question_number(path.relative_to(survey.folder)) for path in (best, other)}
+        if first.code == second.code or (len(questions) == 2 and None not in questions):
             return False
-        numbers = {question_number(path.relative_to(survey.folder)) for path in (best, other)}
-        if survey.code(other) == survey.code(best) or (len(numbers) == 2 and None not in numbers):
-            return False
-        if best.parent != other.parent and first.depth == second.depth:
-            return first.lacks_the_parts_name == second.lacks_the_parts_name
-        return first == second and survey.written(best) == survey.written(other)
+        if best.parent == other.parent and first.written.keys() != second.written.keys():
+            return False  # the one with more in it is the later
+        is_tie = ranks[best]._replace(unwritten=0) == ranks[other]._replace(unwritten=0)
+        return is_tie and any(name in first.written and name in second.written for name in names)
 
-    if rivals := list(filter(is_rival, holders[1:])):
-        files = ", ".join(str(path.relative_to(survey.folder)) for path in (best, *rivals))
+    if rivals := [other for other in holders[1:] if is_rival(holders[0], other)]:
+        files = ", ".join(str(path.relative_to(survey.folder)) for path in (holders[0], *rivals))
         raise UserError(f"several files have the routines ({files}); keep one", survey.folder)
 
 
-def _rank(survey: Survey, path: Path, part: str) -> _Rank:
-    wanted = set(survey.coursework.parts[part])
-    unwritten = wanted - survey.written(path)
-    return _Rank(
-        unwritten == wanted,
-        not has_source_name(path),
-        _is_backup(survey, path),
-        len(unwritten),
-        len(path.parts),
-        stem_of(path) != part,
-        stem_of(path) not in survey.coursework.parts,
-    )
-
-
-def _is_backup(survey: Survey, path: Path) -> bool:
-    return is_backup(path.relative_to(survey.folder))
-
-
-def _is_as_likely(best: _Rank, other: _Rank) -> bool:
-    """Return whether the other has more work in it, or is neither a backup, a write-up nor another part's file."""
-    is_other_part = other.lacks_the_parts_name and not other.lacks_a_course_name
-    return not is_other_part and (other.unwritten < best.unwritten or other.is_of_a_kind_with(best))
+def _take_other_routines(survey: Survey, part: str, missing: list[str], sources: list[Path], choice: Choice) -> None:
+    """Let a file's only routine stand in for one that is missing. A routine that is one of several raises a doubt."""
+    sources = [path for path in sources if not _is_backup(survey, path)]
+    offers = [path for path in sources if survey.outline(path).only_routine]
+    for name in missing:
+        if found := _stand_ins(survey, name, missing, survey.coursework.parts[part], offers):
+            choice.graded[name], choice.labels[name] = found[0], survey.outline(found[0]).only_routine
+    for path in sources:
+        if unused := [label for label in survey.outline(path).other_routines if label not in choice.labels.values()]:
+            choice.doubts |= {name: f"There is no {name}, but `{unused[0]}` in {path} may be it." for name in missing}
 
 
 def choose_program(survey: Survey, file: str) -> Choice:
     """Choose the source of a whole program by its name or, if no file of that name has work in it, by what is left."""
-    candidates = _named_as(survey, file)
-    choice = Choice(spare=[path for path in survey.mains if not survey.is_program(path)])
-    if not _has_work(survey, file):
-        misnamed, programs = _misnamed_programs(survey), survey.coursework.programs
-        likely = [path for path in misnamed if _is_named_like(survey, path, file)]
-        if not likely and all(_has_work(survey, other) for other in programs if other != file):
-            likely = misnamed
-        candidates += likely
-        unclaimed = (path for path in misnamed if not any(_is_named_like(survey, path, one) for one in programs))
-        if not likely and (other := next(unclaimed, None)):
-            choice.doubts[file] = f"There is no {file}, but {other} may be it."
-
-    def is_set_aside(path: Path) -> tuple[bool, bool]:
-        return survey.outline(path).is_empty, _is_backup(survey, path)
-
-    # The nearest the top, and of sum.asm and sum-1.asm the later, which is the one with the higher number
-    candidates.sort(key=lambda path: (len(stem_of(path)), stem_of(path)), reverse=True)
-    candidates.sort(key=lambda path: (is_set_aside(path), len(path.parts)))
+    coursework = survey.coursework
+    choice = Choice(spare=[path for path in survey.mains if not survey.outline(path).is_program])
+    candidates = [path for path in survey.sources if coursework.program_in(path) == file]
+    done = {coursework.program_in(path) for path in survey.sources if not survey.outline(path).is_empty}
+    if file not in done:
+        missing, offers = [one for one in coursework.programs if one not in done], _misnamed_programs(survey)
+        candidates += _stand_ins(survey, file, missing, coursework.tasks, offers)
+        named = {path: set(missing).intersection(survey.tasks_named_by(path, coursework.tasks)) for path in offers}
+        unnamed = [path for path in offers if not named[path]]
+        if unnamed and len(missing) > 1 and not any(file in tasks for tasks in named.values()):
+            choice.doubts[file] = f"There is no {file}, but {unnamed[0]} may be it."
     if not candidates:
         return choice
-    best = choice.graded[file] = candidates[0]
-    if not survey.coursework.program_in(best) and len(survey.sources) > 1:
+
+    def set_aside(path: Path) -> tuple[bool, bool]:
+        return survey.outline(path).is_empty, _is_backup(survey, path)
+
+    candidates.sort(key=lambda path: (len(stem_of(path)), stem_of(path)), reverse=True)  # sum-1.asm is after sum.asm
+    best, *others = sorted(candidates, key=lambda path: (set_aside(path), len(path.parts)))
+    choice.graded[file] = best
+    if not coursework.program_in(best) and len(survey.sources) > 1:
         choice.notes.append(f"Graded {best} as {file}.")
-    for other in candidates[1:]:
-        choice.notes.append(f"Graded {best}, and passed over {other}.")
-        if survey.code(other) != survey.code(best) and not any(is_set_aside(other)):
-            choice.doubts[file] = f"Graded {best}, but {other} may be the one meant."
+    choice.notes += [f"Graded {best}, and passed over {other}." for other in others]
+    _doubt_if_another(survey, file, best, [other for other in others if not any(set_aside(other))], choice)
     return choice
-
-
-def work_in(survey: Survey, wanted: set[str]) -> set[str]:
-    """Return the wanted routines that are written, and the files that have a program or a routine of another name."""
-    work = {name for path in survey.sources for name in survey.outline(path).written & wanted}
-    if wanted and not survey.coursework.model_files:
-        work.update(path.name for path in survey.sources if survey.outline(path).only_routine)
-    if survey.coursework.programs:
-        work.update(file for file in survey.coursework.programs if _has_work(survey, file))
-        work.update(path.name for path in _misnamed_programs(survey))
-    return work
-
-
-def _named_as(survey: Survey, file: str) -> list[Path]:
-    return [path for path in survey.sources if survey.coursework.program_in(path) == file]
-
-
-def _is_named_like(survey: Survey, path: Path, file: str) -> bool:
-    """Return whether a source has the program's name in its own, or is named for the same question."""
-    programs, number = survey.coursework.programs, task_number(Path(file))
-    if number is None and not survey.coursework.spellings:
-        number = programs.index(file) + 1
-    if number is not None and (own_number := task_number(path.relative_to(survey.folder))) is not None:
-        return own_number == number
-    return stem_of(Path(file)) in stem_of(path)
-
-
-def _has_work(survey: Survey, file: str) -> bool:
-    return not all(survey.outline(path).is_empty for path in _named_as(survey, file))
 
 
 def _misnamed_programs(survey: Survey) -> list[Path]:
     """Return the programs with work in them that neither a name nor a routine ties to anything that was asked for."""
     coursework = survey.coursework
     mains = [path for path in survey.mains if not coursework.program_in(path)]
-    if coursework.spellings:
-        mains = [path for path in mains if not survey.routines(path) and stem_of(path) not in coursework.parts]
+    if coursework.routines:
+        mains = [path for path in mains if not survey.outline(path).labels and stem_of(path) not in coursework.parts]
     elif len(survey.mains) == 1:
         return mains
     mains = [path for path in mains if not survey.outline(path).is_empty]
-    return [path for path in mains if survey.is_program(path) and not survey.models(path)]
+    return [path for path in mains if survey.outline(path).is_program and not survey.models(path)]
+
+
+def _stand_ins(survey: Survey, task: str, missing: list[str], tasks: Sequence[str], offers: list[Path]) -> list[Path]:
+    """Return the offered sources that may stand in for a missing task.
+
+    They are those that are named for it. If it is the only task that none is named for, they are all that are left.
+    """
+    named = {path: set(missing).intersection(survey.tasks_named_by(path, tasks)) for path in offers}
+    if set(missing).difference(*named.values()) == {task}:
+        return [path for path in offers if not named[path]]
+    return [path for path in offers if task in named[path]]
+
+
+def _doubt_if_another(survey: Survey, task: str, graded: Path, others: list[Path], choice: Choice) -> None:
+    """Note a doubt if one of the other sources for a task is more than a copy of the one that is graded."""
+    if different := [path for path in others if survey.outline(path).code != survey.outline(graded).code]:
+        choice.doubts[task] = f"Graded {graded}, but {different[0]} may be the one meant."
+
+
+def _is_backup(survey: Survey, path: Path) -> bool:
+    return is_backup(path.relative_to(survey.folder))
+
+
+def work_in(survey: Survey, routines: set[str]) -> set[str]:
+    """Return the routines and programs that a folder has work on, and the files that might stand in for one."""
+    coursework, work = survey.coursework, set[str]()
+    for path in survey.sources:
+        outline = survey.outline(path)
+        work |= routines.intersection(outline.written)
+        if (program := coursework.program_in(path)) and not outline.is_empty:
+            work.add(program)
+        if routines and outline.only_routine and not coursework.model_files:
+            work.add(path.name)
+    return work | {path.name for path in _misnamed_programs(survey) if coursework.programs}

@@ -60,6 +60,9 @@ def graded(write, tmp_path):
         {"t1.asm": com(DOUBLE), "t2.asm": com(FOUR), "t3.asm": com("Other: ret")},
         {"Task1.asm": com(DOUBLE), "task2b.asm": com(FOUR), "q1_alternative.asm": com("Other: ret")},
         {"work.asm": com(DOUBLE + "\n" + FOUR), "backup.asm": com(WRONG)},
+        {"doubling.asm": com(DOUBLE), "and again.asm": com(DOUBLE + "\n" + FOUR)},
+        {"my double.asm": com("twice: add ax, ax\nret"), "shifts.asm": com("quad: shl ax, 2\nret")},
+        {"twice.asm": com(DOUBLE), "more.asm": com(FOUR), **{f"try {x}.asm": com("Other: ret") for x in "abcdef"}},
     ],
     ids=",".join,
 )
@@ -70,6 +73,16 @@ def test_one_students_files_earn_full_marks(graded, files, zipped):
 @pytest.mark.parametrize("names", [("ada_Q1.asm", "ben_Q1.asm"), ("ada.asm", "ben.asm"), ("1.asm", "2.asm")])
 def test_two_students_with_the_same_question_are_a_class(graded, names):
     assert [result.score for result in graded(dict.fromkeys(names, com(DOUBLE)))] == [10, 10]
+
+
+def test_two_students_who_wrote_a_routine_differently_are_a_class(graded):
+    files = {"ada.asm": com(DOUBLE), "ben.asm": com("Double: shl ax, 1\nret\n" + FOUR)}
+    assert [result.score for result in graded(files)] == [10, 15]
+
+
+def test_descriptive_names_with_none_of_the_labels_are_one_student_for_review(graded):
+    (result,) = graded({f"{name}.asm": com(f"{name}_it: inc ax\nret") for name in ("scroll", "search", "swap")})
+    assert result.score == 0 and "may be it" in result.review[0]
 
 
 def test_a_question_that_does_not_assemble_costs_only_itself(graded):

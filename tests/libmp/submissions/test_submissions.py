@@ -18,12 +18,13 @@ from mistakes import CORRECT, source_of
 
 from emu.errors import HostError, UserError
 from libmp.assets import ASM, GAME
+from libmp.classroom.downloads import gathered
 from libmp.classroom.feedback import write_pictures
 from libmp.cli import grade as grade_command
 from libmp.grading.grader import grade, ungraded
 from libmp.grading.results import Failure, Result, Verdict
 from libmp.submissions.archives import opened
-from libmp.submissions.discovery import Submission, discover
+from libmp.submissions.discovery import Submission
 from libmp.submissions.outlines import Coursework, Survey
 from libmp.submissions.parts import fitting_parts
 from libmp.submissions.selection import choose_routines
@@ -69,7 +70,8 @@ def graded(path, part="mp4"):
 
 
 def names(*paths):
-    return [submission.name for submission in discover(paths, COURSE).submissions]
+    with gathered(paths, COURSE) as found:
+        return [entry.submission.name for entry in found.entries]
 
 
 # The model
