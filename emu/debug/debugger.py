@@ -5,8 +5,6 @@ Places and expressions are given as text, as a user types them. A bad one raises
 
 from collections.abc import Sequence
 from contextlib import closing
-from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 from emu.check.rules import Level
@@ -15,7 +13,7 @@ from emu.debug.calls import CallEffects, Caller, Inputs, Unfinished, effects_of_
 from emu.debug.edits import Change, parse_edit
 from emu.debug.expressions import Expression, linear_address, memory_span, parse
 from emu.debug.guest_memory import is_planar, last_planar_write, write_bytes
-from emu.debug.places import LineMoves, locate
+from emu.debug.places import locate, moved_line
 from emu.debug.pointers import PointingRegister, pointers
 from emu.debug.stepping import Stepper
 from emu.errors import UserError
@@ -101,16 +99,12 @@ class Debugger(Stepper):
         self._attach()
         if level not in (self.inspector.level, Level.OFF):  # as `set checks` left it
             self.set_checks(level)
-
-        @cache
-        def moves_in(file: Path) -> LineMoves:
-            return LineMoves(old_map.sources[file], self.source_map.sources.get(file, []))
-
         lost = []
         for point in self.points:
             line = old_map.line_at(point.addresses[0]) if point.addresses else None
             if line and point.where.rpartition(":")[2].isdigit():
-                point.where = f"{line.file}:{moves_in(line.file).new_number(line.number)}"
+                old, new = old_map.sources[line.file], self.source_map.sources.get(line.file, [])
+                point.where = f"{line.file}:{moved_line(old, new, line.number)}"
             try:
                 point.bind(self.machine, self.variable_table)
             except UserError:

@@ -1,4 +1,4 @@
-"""Places in the program: where a user's words point, and where a line goes when its file is edited."""
+"""Finds the addresses of a place that the user names, and follows a line when its file is edited."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -60,28 +60,25 @@ def _code_lines(source_map: SourceMap, file: Path) -> list[Line]:
     return sorted(lines, key=attrgetter("number"))
 
 
-class LineMoves:
-    """Where each line has gone in an edited file."""
-
-    def __init__(self, old: list[str], new: list[str]) -> None:
-        # Comparing takes the square of the time, so the ends that are the same are left out of it.
-        self._head = _common_start(old, new)
-        tail = _common_start(old[self._head :][::-1], new[self._head :][::-1])
-        old, new = old[self._head : len(old) - tail], new[self._head : len(new) - tail]
-        self._growth = len(new) - len(old)
-        matcher = SequenceMatcher(None, old, new, autojunk=len(new) > _LONGEST_EXACT_COMPARISON)
-        self._blocks = [block[1:] for block in matcher.get_opcodes()]
-
-    def new_number(self, number: int) -> int:
-        if number <= self._head:
-            return number
-        index = number - 1 - self._head
-        for start, end, new_start, new_end in self._blocks:
-            if start <= index < end:
-                return self._head + 1 + min(new_start + index - start, max(new_end - 1, new_start))
-        return number + self._growth
+def moved_line(old: list[str], new: list[str], number: int) -> int:
+    """Return the number that a line of a file's old text has in its new text."""
+    for start, end, new_start, new_end in _matching_stretches(tuple(old), tuple(new)):
+        if start < number <= end:
+            return min(new_start + number - start, max(new_end, new_start + 1))
+    return number + len(new) - len(old)
 
 
-def _common_start(first: list[str], second: list[str]) -> int:
+@lru_cache(maxsize=4)
+def _matching_stretches(old: tuple[str, ...], new: tuple[str, ...]) -> list[tuple[int, ...]]:
+    """Return the start and end of each stretch of old lines up to the last change, and those of what it has become."""
+    # Comparing takes the square of the time, so the ends that are the same are left out of it.
+    head = _common_start(old, new)
+    tail = _common_start(old[head:][::-1], new[head:][::-1])
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    stretches = SequenceMatcher(None, old, new, autojunk=len(new) > _LONGEST_EXACT_COMPARISON).get_opcodes()
+    return [(-1, head, -1, head), *(tuple(head + index for index in stretch[1:]) for stretch in stretches)]
+
+
+def _common_start(first: tuple[str, ...], second: tuple[str, ...]) -> int:
     differences = (index for index, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
     return next(differences, min(len(first), len(second)))

@@ -38,10 +38,7 @@ class VariableState:
         self.data = data
         self.name = declaration.label.name
         self.address = declaration.label.address
-
-    @property
-    def count(self) -> int:
-        return sum(part.items for part in self.declaration.parts)
+        self.count = declaration.length
 
     @cached_property
     def signed(self) -> bool:

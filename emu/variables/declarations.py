@@ -30,6 +30,11 @@ class Declaration(NamedTuple):
     is_far_pointer: bool = False
 
     @property
+    def length(self) -> int:
+        """How many items it has."""
+        return sum(part.items for part in self.parts)
+
+    @property
     def span(self) -> range:
         """Its linear addresses."""
         return range(self.label.address, self.label.address + self.parts[-1].end)

@@ -56,7 +56,7 @@ def guessed_text(variable: VariableState) -> str:
 def pieces(variable: VariableState, first: int = 0, keep_apart: tuple[int, ...] = ()) -> Iterator[Piece]:
     """Return the text of a variable from its item `first` on. No repeat swallows the addresses of `keep_apart`."""
     if variable.count == 1:
-        return iter([Piece("", _single(variable), "", variable.declaration.span)])
+        return iter([Piece("", item_readings(variable, next(variable.items())), "", variable.declaration.span)])
     if variable.declaration.is_text:
         return _characters(variable, first, keep_apart)
     if variable.declaration.parts[0].field:
@@ -75,21 +75,21 @@ def summary(variable: VariableState, width: int = 200) -> str:
     return line
 
 
-def _single(variable: VariableState) -> str:
-    item = next(variable.items())
+def item_readings(variable: VariableState, item: Item) -> str:
+    """Return one number of a variable in each reading that may be meant, as in `0xFF = 255 (-1)` and `65 'A'`."""
     if isinstance(item.value, float):
         return str(item.value)
     if variable.declaration.is_far_pointer:
         segment, offset = divmod(int.from_bytes(variable.data, "little"), 0x10000)
         return f"{segment:04X}:{offset:04X}"
     text = number_text(item.value, item.size, variable.signed)
-    if variable.declaration.radix != 10:
-        return f"{radix_text(item.value, item.size, variable.declaration.radix)} = {text}"
+    if variable.declaration.radix != 10 and not variable.declaration.is_text:
+        return f"{_radix_text(item.value, item.size, variable.declaration.radix)} = {text}"
     could_be_character = variable.declaration.is_text or (variable.declaration.is_blank and item.size == 1)
     return f"{text} {chr(item.value)!r}" if could_be_character and item.value in _PRINTABLE else text
 
 
-def radix_text(value: int, size: int, radix: int) -> str:
+def _radix_text(value: int, size: int, radix: int) -> str:
     """Return a number in base 2, 8 or 16, such as `0b00001111`, `0o17` or `0x0F`."""
     forms = {2: f"0b{{:0{8 * size}b}}", 8: "0o{:o}", 16: f"0x{{:0{2 * size}X}}"}
     return forms[radix].format(value % 256**size)
@@ -99,7 +99,7 @@ def _plain(variable: VariableState, item: Item) -> str:
     declaration = variable.declaration
     if declaration.radix == 10 or declaration.signed or isinstance(item.value, float):
         return str(item.value)
-    return radix_text(item.value, item.size, declaration.radix)
+    return _radix_text(item.value, item.size, declaration.radix)
 
 
 def _repeats(variable: VariableState, first: int, keep_apart: tuple[int, ...]) -> Iterator[tuple[Item, int]]:

@@ -2,105 +2,159 @@
 
 from collections.abc import Callable
 
+from emu.debug.dap import stops
 from emu.debug.dap.arguments import Arguments
-from emu.debug.dap.debuggee import Debuggee, Launcher, LaunchSettings
-from emu.debug.dap.editor import THREAD, Editor
-from emu.debug.dap.editor_points import EditorPoints
+from emu.debug.dap.breakpoints import EditorBreakpoints
+from emu.debug.dap.editor import Editor
 from emu.debug.dap.inbox import Inbox
-from emu.debug.dap.panel import Panel
 from emu.debug.dap.scopes import Scopes
-from emu.debug.dap.stops import Stopped
 from emu.debug.debugger import Debugger
 from emu.debug.execution import Halt
-from emu.debug.stepping import Stride
+from emu.display.interface import Display, FunctionKey
+from emu.display.player import Player
 from emu.errors import HostError, UserError
 from emu.findings import Fault
+from emu.pc.charset import output_text
+from emu.pc.dos.console import STDERR
 from emu.pc.machine import Stop
-from emu.run.runner import Request
+from emu.run.runner import Request, Runner
 from emu.toolchain.linker import NoStartError
 
 ENDINGS = ("disconnect", "terminate", "restart")  # requests after which the present run is of no interest
 
+Launcher = Callable[[Arguments, bool], Runner]  # takes the arguments of `launch`, and whether it needs a main program
+
 _ROUTINES_ALONE = "This file has no main program. To run a routine, type `call NAME ax=1` in the Debug Console."
-_CRASH_STATUS = 1
+
+
+class NotStoppedError(Exception):
+    """The request cannot be served while the program runs."""
 
 
 class Controller:
-    """Controls the execution of the one program that an editor is debugging."""
+    """Controls the one program that an editor is debugging."""
 
-    def __init__(self, launcher: Launcher, editor: Editor, inbox: Inbox, panel: Panel) -> None:
-        self.points = EditorPoints(editor)
-        self.scopes = Scopes()
-        self.debuggee: Debuggee | None = None
-        self.stop: Stopped | None = None  # None until the program starts, and while it runs
-        self.running = False
-        self.between_slices: Callable[[], bool] = lambda: False  # returns whether the breakpoints have changed
+    def __init__(
+        self, launcher: Launcher, editor: Editor, inbox: Inbox, panel: Display, between_slices: Callable[[], bool]
+    ) -> None:
+        """Make a controller with no program. `between_slices` returns whether it has changed the breakpoints."""
         self._launcher, self._editor, self._inbox, self._panel = launcher, editor, inbox, panel
-        self._arguments = Arguments({})
-        self._strides: list[Stride] = []  # of the steps just taken
+        self._between_slices = between_slices
+        self.breakpoints = EditorBreakpoints(editor)
+        self.scopes = Scopes(lambda: self.debugger)
+        self.player: Player | None = None
+        self.is_running = False
+        self.has_stopped = False  # it has started, and is not running
+        self._debugger: Debugger | None = None
+        self._arguments = Arguments({})  # of the launch
+        self._no_debug = self._stops_on_entry = False
+        self._halt: Halt = None
         self._is_cut_short = False  # whether the program has stopped, with no word of that to the editor
 
     @property
-    def debugger(self) -> Debugger:
-        if not self.debuggee:
-            raise UserError("no program is launched")
-        return self.debuggee.debugger
+    def is_launched(self) -> bool:
+        return self._debugger is not None
 
-    def interrupt(self) -> None:
-        """Ask the running program to stop. Any thread may call this."""
-        if debuggee := self.debuggee:
-            debuggee.debugger.runner.request = Request.BREAK
+    @property
+    def debugger(self) -> Debugger:
+        if not self._debugger:
+            raise UserError("no program is launched")
+        return self._debugger
+
+    def stopped(self) -> stops.Stopped:
+        """Return where the program has stopped. Raise an error if it is running, or has not started."""
+        if self.is_running:
+            raise NotStoppedError
+        if not self.has_stopped:
+            raise UserError("no program has started: that takes both `launch` and `configurationDone`")
+        return stops.Stopped(self.debugger, self._halt)
+
+    def interrupt(self, is_wanted: bool = True) -> None:
+        """Ask the running program to stop, or take that back. Any thread may call this."""
+        if debugger := self._debugger:
+            debugger.runner.request = Request.BREAK if is_wanted else None
 
     # Building
 
+    def launch(self, arguments: Arguments) -> None:
+        """Build and load a program. If it does not build, the one before it stays."""
+        display, no_debug = arguments.text("display", "none"), arguments.flag("noDebug")
+        stops_on_entry = arguments.flag("stopOnEntry") and not no_debug
+        if display not in ("panel", "window", "none"):
+            raise UserError(f"`display` is panel, window or none, and not {display}")
+        try:
+            runner = self._launcher(arguments, True)
+        except NoStartError:
+            if no_debug:
+                raise
+            runner, stops_on_entry = self._launcher(arguments, False), True
+            self._editor.say(_ROUTINES_ALONE, "important")
+        self.close()
+        debugger = Debugger(runner)
+        if display == "window":
+            from emu.display.window import Window
+
+            runner.player = self.player = Player(Window(f"Mousetrap: {debugger.machine.program.file.name}"))
+        elif display == "panel":
+            runner.player = self.player = Player(self._panel)
+        runner.output.subscribe(self._pass_on)
+        runner.after_slice.subscribe(self._between_slices)
+        debugger.logged.subscribe(lambda messages: self._editor.say("\n".join(messages)))
+        debugger.progress.reported.subscribe(self._editor.show_progress)
+        debugger.reports_running = False
+        self._debugger, self._arguments = debugger, arguments
+        self._no_debug, self._stops_on_entry = no_debug, stops_on_entry
+        self._begin()
+
     def relaunch(self, arguments: Arguments) -> None:
         """Start the program afresh. With no arguments, the last ones hold."""
-        if self.debuggee and arguments.values in ({}, self._arguments.values):
+        if self._debugger and arguments.values in ({}, self._arguments.values):
             self.rebuild()
         else:
             self.launch(arguments if arguments.values else self._arguments)
 
-    def launch(self, arguments: Arguments) -> None:
-        """Build and load a program. If it does not build, the one before it stays."""
-        settings = LaunchSettings.read(arguments)
-        try:
-            runner = self._launcher(arguments, True)
-        except NoStartError:
-            if settings.no_debug:
-                raise
-            runner, settings = self._launcher(arguments, False), settings._replace(stop_on_entry=True)
-            self._editor.say(_ROUTINES_ALONE, "important")
-        self.close()
-        self.debuggee, self._arguments = Debuggee(runner, settings, self._editor, self._panel), arguments
-        runner.after_slice.subscribe(lambda: self.running and self.between_slices())
-        self.debugger.reports_running = False
-        self.debugger.progress.reported.subscribe(self._editor.show_progress)
-        self._begin(self.debuggee)
-
     def rebuild(self) -> None:
-        assert self.debuggee
         self.debugger.reload()
-        self._begin(self.debuggee)
+        self._begin()
 
-    def _begin(self, debuggee: Debuggee) -> None:
-        self._strides.clear()
+    def _begin(self) -> None:
+        """Give the editor a new build's warnings and the course's introduction, and set its breakpoints."""
+        debugger = self.debugger
         self.scopes.forget()
-        debuggee.greet()
-        self.points.detach()
-        if not debuggee.settings.no_debug:
-            self.points.attach(debuggee.debugger)
+        self._editor.say_diagnostics(debugger.machine.program.warnings)
+        if introduction := debugger.course.introduction():
+            self._editor.say(introduction)
+        self.breakpoints.detach()
+        if self._no_debug:
+            debugger.checking = debugger.machine.stops_at_int3 = False
+        else:
+            self.breakpoints.attach(debugger)
+
+    def _pass_on(self, data: bytes, handle: int) -> None:
+        self._editor.tell("output", category="stderr" if handle == STDERR else "stdout", output=output_text(data))
 
     def close(self) -> None:
-        if self.debuggee:
-            self.debuggee.close()
-        self.points.detach()
-        self.debuggee = self.stop = None
+        """Drop the program, if there is one, once its files are on its drive."""
+        if self.player:
+            self.player.display.close()
+        if mount := self._debugger and self._debugger.runner.mount:
+            try:
+                mount.finish()
+            except UserError as error:
+                self._editor.say(str(error), "stderr")
+            for note in mount.notes:
+                self._editor.say(note)
+        self.breakpoints.detach()
+        self._debugger, self.player, self.has_stopped = None, None, False
+
+    def terminate(self) -> None:
+        self.close()
+        self._editor.tell("terminated")
 
     # Moving
 
     def start(self) -> None:
-        assert self.debuggee
-        if self.debuggee.settings.stop_on_entry:
+        if self._stops_on_entry:
             self.report(None, "entry")
         else:
             self.move(self._run_from_start)
@@ -108,22 +162,10 @@ class Controller:
     def _run_from_start(self) -> Halt:
         return self.debugger.breakpoint_here() or self.debugger.run_on()
 
-    def step(self, stride: Stride) -> None:
-        strides = [*self._strides, stride]
-        self.move(lambda: self.debugger.step(stride))
-        self._strides = strides
-
-    def step_back(self, by_instruction: bool) -> None:
-        """Undo the last step, of whatever kind, since an editor has only one button for that."""
-        *strides, last = self._strides or [Stride.LINE_OVER_CALLS]
-        stride = Stride.INSTRUCTION if by_instruction and last.by_line else last
-        self.move(lambda: self.debugger.step_back(stride))
-        self._strides = strides
-
     def move(self, movement: Callable[[], Halt]) -> None:
         """Make a movement, and tell the editor where it ends."""
         runner = self.debugger.runner
-        self._strides, self.stop, self.running = [], None, True
+        self.is_running, self.has_stopped, self._halt = True, False, None
         self.scopes.forget()
         runner.request = None
         if self._inbox.holds(["pause"]):
@@ -134,10 +176,9 @@ class Controller:
             while runner.reload_if_asked(self.rebuild):
                 halt = self._try(self._run_from_start)
         finally:
-            self.running = False
-            self.stop = Stopped(self.debugger, self._editor, None)
+            self.is_running, self.has_stopped = False, True
         for request in self._inbox.take_all("pause"):  # the protocol has the reply come before the stop
-            self._editor.respond(request)
+            request.reply()
         if runner.request is Request.QUIT:
             self.terminate()
         elif halt is Stop.PAUSED and self._inbox.holds(ENDINGS):
@@ -145,13 +186,8 @@ class Controller:
         else:
             self.report(halt)
 
-    def report_if_cut_short(self) -> None:
-        """Tell the editor that the program has stopped, if a restart stopped it and then failed."""
-        if self._is_cut_short and self.debuggee:
-            self.report(Stop.PAUSED)
-
     def _try(self, movement: Callable[[], Halt]) -> Halt:
-        """Make a movement, and put any error in the debug console, since the request has had its reply by now."""
+        """Make a movement, and put any error in the Debug Console, since the request has had its reply by now."""
         try:
             return movement()
         except (UserError, HostError) as error:
@@ -159,33 +195,27 @@ class Controller:
             return None
 
     def report(self, halt: Halt, usual_reason: str = "step") -> None:
-        assert self.debuggee
-        debugger = self.debugger
+        """Tell the editor that the program has stopped or ended. With no halt, the stop has the `usual_reason`."""
         self.scopes.forget()
-        self.stop, self._is_cut_short = Stopped(debugger, self._editor, halt), False
-        if halt is Stop.EXITED or (isinstance(halt, Fault) and self.debuggee.settings.no_debug):
-            self.debuggee.show_ending(halt)
-            status = debugger.machine.process.exit_code
-            self._editor.tell("exited", exitCode=_CRASH_STATUS if status is None else status)
-            self._editor.tell("terminated")
+        self.has_stopped, self._halt, self._is_cut_short = True, halt, False
+        if halt is Stop.EXITED or (isinstance(halt, Fault) and self._no_debug):
+            if self.player:
+                self.player.show(self.debugger.session)
+            stops.announce_ending(self.stopped(), self._editor, lists_findings=self._no_debug)
         else:
-            self.stop.announce(self.points, usual_reason)
+            stops.announce(self.stopped(), self._editor, self.breakpoints, usual_reason)
 
-    def tell_continued(self) -> None:
-        """Tell the editor of a movement that it did not ask for as such."""
-        self._editor.tell("continued", threadId=THREAD, allThreadsContinued=True)
-
-    def terminate(self) -> None:
-        self.close()
-        self._editor.tell("terminated")
+    def report_if_cut_short(self) -> None:
+        """Tell the editor that the program has stopped, if a restart stopped it and then failed."""
+        if self._is_cut_short and self._debugger:
+            self.report(Stop.PAUSED)
 
     def attend_display(self) -> None:
         """Keep the display alive while the program is stopped, and act on its keys."""
-        assert self.debuggee
-        match self.debuggee.attend_while_stopped():
-            case Request.QUIT:
-                self.terminate()
-            case Request.RELOAD:
-                self.debugger.runner.reload_requested = True
-                self.tell_continued()
-                self.move(self.debugger.run_on)
+        events = self.player.keep_alive(self.debugger.session, "Stopped in the debugger.") if self.player else []
+        if Request.QUIT in events:
+            self.terminate()
+        elif FunctionKey("f9") in events:
+            self.debugger.runner.reload_requested = True
+            self._editor.tell_continued()
+            self.move(self.debugger.run_on)

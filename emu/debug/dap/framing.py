@@ -13,6 +13,8 @@ _LENGTH = re.compile(rb"content-length[ \t]*:[ \t]*([0-9]{1,18})\s*$", re.I)
 
 
 class Malformed(NamedTuple):
+    """Stands for a frame that holds no message."""
+
     reason: str
 
 

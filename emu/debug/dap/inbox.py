@@ -7,16 +7,18 @@ from threading import Condition, Thread
 from typing import IO
 
 from emu.debug.dap.arguments import Json
-from emu.debug.dap.editor import EditorRequest
+from emu.debug.dap.editor import Editor, EditorRequest
 from emu.debug.dap.framing import Malformed, read_messages
 
 # A reply must name a request by its number. No editor gets this far, so none will take it for another's.
 UNNUMBERED = 2**31 - 1
-GONE = EditorRequest(0, "disconnect")  # stands for the end of the input
 
 
 class Inbox:
-    def __init__(self) -> None:
+    """The queue of requests. The end of the editor's input is queued as a `disconnect`."""
+
+    def __init__(self, editor: Editor) -> None:
+        self._editor = editor
         self._requests: deque[EditorRequest] = deque()
         self._changed = Condition()
 
@@ -32,8 +34,10 @@ class Inbox:
         def read() -> None:
             with suppress(OSError):
                 for message in read_messages(stream):
-                    add(_request(message))
-            add(GONE)
+                    add(_request(self._editor, message))
+            gone = EditorRequest(self._editor, 0, "disconnect", {})
+            gone.is_answered = True  # nobody is there to read a reply
+            add(gone)
 
         Thread(target=read, daemon=True).start()
 
@@ -45,6 +49,7 @@ class Inbox:
         return None
 
     def holds(self, commands: Collection[str]) -> bool:
+        """Return whether a request with one of these commands is waiting."""
         with self._changed:
             return any(request.command in commands for request in self._requests)
 
@@ -52,17 +57,19 @@ class Inbox:
         """Take every waiting request of one command, out of turn."""
         with self._changed:
             taken = [request for request in self._requests if request.command == command]
-            if taken:
-                self._requests = deque(request for request in self._requests if request.command != command)
+            self._requests = deque(request for request in self._requests if request.command != command)
             return taken
 
 
-def _request(message: Json | Malformed) -> EditorRequest:
+def _request(editor: Editor, message: Json | Malformed) -> EditorRequest:
+    """Return the request in a message. A malformed one becomes a request with a `problem`, which gets an error."""
     if isinstance(message, Malformed):
-        return EditorRequest(UNNUMBERED, "", problem=message.reason)
-    seq, command = message.get("seq"), message.get("command")
+        return EditorRequest(editor, UNNUMBERED, "", {}, message.reason)
+    seq, command, arguments = message.get("seq"), message.get("command"), message.get("arguments")
     if type(seq) is not int or not 0 <= seq < UNNUMBERED:
-        return EditorRequest(UNNUMBERED, "", problem="the message has no number as its `seq`")
+        return EditorRequest(editor, UNNUMBERED, "", {}, "the message has no number as its `seq`")
     if message.get("type") != "request" or not isinstance(command, str):
-        return EditorRequest(seq, "", problem="the message is not a request with a `command`")
-    return EditorRequest(seq, command, message.get("arguments"))
+        return EditorRequest(editor, seq, "", {}, "the message is not a request with a `command`")
+    if not isinstance(arguments, dict | None):
+        return EditorRequest(editor, seq, command, {}, "the arguments must be an object")
+    return EditorRequest(editor, seq, command, arguments or {})

@@ -21,6 +21,7 @@ def reference_to(address: int) -> str:
 
 
 def address_of(arguments: Arguments, name: str = "memoryReference") -> int:
+    """Return the address that a request gives as a reference and an `offset`."""
     text = arguments.text(name)
     try:
         return int(text, 0) + arguments.integer("offset", 0)

@@ -21,6 +21,8 @@ _FUNCTION_KEYS = [f"f{number}" for number in range(1, 13)]
 
 
 class Panel:
+    """The `Display` that sends the PC's screen to the editor."""
+
     key_help = "F9 reassemble   F12 pause"
     is_separate = has_sound = True
 
@@ -52,6 +54,7 @@ class Panel:
         self._editor.tell("mousetrap/sound", samples=b64encode(samples).decode(), rate=SAMPLE_RATE)
 
     def receive(self, arguments: Arguments) -> None:
+        """Keep the key or the mouse's move of a `mousetrap/input` request for the next `poll`."""
         kind = arguments.text("kind")
         if kind == "pointer":
             buttons = arguments.count("buttons") & 3

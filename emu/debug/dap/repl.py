@@ -1,17 +1,19 @@
-"""The editor's debug console, which takes the commands of our own."""
+"""The editor's Debug Console, which takes the commands of our own console."""
 
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from io import StringIO
+from math import inf
 
 from rich.console import Console as Screen
 
+from emu.debug.console.command_table import Command
 from emu.debug.console.commands import command_table
 from emu.debug.console.debug_console import DebugConsole
 from emu.debug.console.views import Moment
-from emu.debug.dap.arguments import Json
-from emu.debug.debugger import Debugger
+from emu.debug.dap.arguments import Arguments, Json
+from emu.debug.dap.controller import Controller
+from emu.debug.dap.editor import Editor, EditorRequest
 from emu.debug.execution import Halt
 from emu.debug.expressions import symbols
 from emu.errors import UserError
@@ -25,24 +27,26 @@ _COMMAND = re.compile(r"([\w-]*)\s*(.*)", re.S)
 class Repl(DebugConsole):
     """A console whose output goes to the editor. The editor shows each stop itself, so this only notes it."""
 
-    def __init__(self, debugger: Debugger, rebuild: Callable[[], None]) -> None:
-        self._printed = StringIO()
+    def __init__(self, controller: Controller, editor: Editor) -> None:
+        self._controller, self._editor, self._printed = controller, editor, StringIO()
         screen = Screen(file=self._printed, width=_WIDTH, height=_HEIGHT, highlight=False, force_terminal=False)
-        super().__init__(debugger, screen, command_table(debugger.course))
-        self._rebuild = rebuild
-        self.has_moved = False
+        super().__init__(controller.debugger, screen, command_table(controller.debugger.course))
+        self._has_moved = False
 
     def _listen(self) -> None:
         """Subscribe to nothing, since the editor is sent the program's output and the logpoints' messages already."""
 
     def stopped(self, halt: Halt) -> None:
-        self.last_halt, self.listed, self.frame_index, self.has_moved = halt, None, 0, True
+        self.last_halt, self.listed, self.frame_index, self._has_moved = halt, None, 0, True
 
     def reload(self) -> None:
-        self._rebuild()
+        self._controller.rebuild()
 
     def is_command(self, line: str) -> bool:
-        """Return whether a line is a command. `si`, or a variable `n`, is a value: the editor has buttons to step."""
+        """Return whether a line is a command, and not an expression.
+
+        A word that could be either, such as `si` or a variable `n`, is an expression, since there are buttons to step.
+        """
         word = _split(line)[0].lower()
         with suppress(UserError):
             self.debugger.evaluate(line)
@@ -53,32 +57,49 @@ class Repl(DebugConsole):
             return True
         return not is_operand
 
-    def moves(self, line: str) -> bool:
-        return self.commands.find(_split(line)[0]) in self.commands.topics["moving"]
+    def serve(self, request: EditorRequest, line: str) -> None:
+        """Run a command, and reply with what it prints. One that moves the program gets an empty reply first."""
+        (word, text), controller = _split(line), self._controller
+        command = self.commands.find(word)
 
-    def changes(self, line: str) -> bool:
-        return self.commands.find(_split(line)[0]) in self.commands.topics["state"]
+        def movement() -> Halt:
+            if printed := self._run(command, text):
+                self._editor.say(printed)
+            return self.last_halt
 
-    def needs_stop(self, line: str) -> bool:
-        return self.commands.find(_split(line)[0]).name not in _NEED_NO_STOP
+        if command.name not in _NEED_NO_STOP:
+            controller.stopped()
+        if command in self.commands.topics["moving"]:
+            request.reply({"result": "", "variablesReference": 0})
+            self._editor.tell_continued()
+            controller.move(movement)
+            return
+        request.reply({"result": self._run(command, text, _TIME_LIMIT), "variablesReference": 0})
+        if self.done:
+            controller.terminate()
+        elif self._has_moved:  # a script did it
+            controller.report(self.last_halt)
+        elif command in self.commands.topics["state"] and controller.has_stopped:
+            self._editor.invalidate()
 
-    def run(self, line: str) -> str:
-        """Return what the command printed. Unlike `execute`, this raises the user's errors."""
-        (word, rest), runner = _split(line), self.debugger.runner
-        usual_limit, self.has_moved = runner.timeout, False
+    def _run(self, command: Command, text: str, seconds: float = inf) -> str:
+        """Run a command for at most so long, and return what it printed. Unlike `execute`, this raises its errors."""
+        runner = self.debugger.runner
+        usual_limit, self._has_moved = runner.timeout, False
         self.previous_stop = Moment.of(self.debugger)  # the editor marks what has changed
         self._printed.seek(0)
         self._printed.truncate()
-        if not self.moves(line):
-            runner.timeout = min(usual_limit, _TIME_LIMIT)
+        runner.timeout = min(usual_limit, seconds)
         try:
             with runner.time_limit():
-                self.commands.find(word).handler(self, rest)
+                command.handler(self, text)
         finally:
             runner.timeout = usual_limit
         return self._printed.getvalue().rstrip("\n")
 
-    def complete(self, before_cursor: str) -> Json:
+    def completions(self, arguments: Arguments) -> Json:
+        """Answer `completions` with the names, and at the start of a line the commands, that fit what is typed."""
+        before_cursor = arguments.text("text")[: max(0, arguments.count("column") - self._editor.first_column)]
         targets = [{"label": name, "type": "variable"} for name in dict.fromkeys(symbols(self.debugger.machine))]
         if " " not in before_cursor.lstrip():
             targets = [{"label": name, "type": "keyword"} for name in self.commands.by_name] + targets

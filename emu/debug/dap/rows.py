@@ -1,18 +1,19 @@
 """What the editor's Variables view lists: registers, flags, the program's variables and the stack."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 from emu.debug.debugger import Debugger
-from emu.debug.disassembly import disassemble
+from emu.debug.disassembly import instruction_at
 from emu.debug.preview import preview
-from emu.debug.stack_layout import StackSlot, stack_slots
+from emu.debug.stack_layout import stack_slots
 from emu.debug.value_formats import value_text
-from emu.variables import Item, VariableState
+from emu.variables import Declaration, Item, VariableState
 from emu.variables.contents import read_variable
-from emu.variables.text import number_text, radix_text, summary
+from emu.variables.text import item_readings, number_text, summary
 from emu.x86.addresses import linear
-from emu.x86.registers import FLAGS, LAYOUT, SEGMENTS
+from emu.x86.registers import LAYOUT, SEGMENTS
 
 _REGISTERS = ("ax", "bx", "cx", "dx", "si", "di", "bp", "sp", "ip", "cs", "ds", "es", "ss")
 _USUAL_SEGMENTS = {"bx": "ds", "dx": "ds", "si": "ds", "di": "ds", "bp": "ss", "sp": "ss", "ip": "cs"}
@@ -32,20 +33,31 @@ _FLAG_MEANINGS = {
 
 
 class VariableRow(NamedTuple):
+    """One row of the Variables view, or the value of a watch."""
+
     name: str
     value: str
     expression: str = ""  # that stands for it in a watch, a data breakpoint or an assignment
     is_editable: bool = True
     address: int | None = None  # for the memory view
-    parts: "Rows | None" = None
-    length: int = 0  # of an array, whose items the editor pages through
+    parts: "Contents | None" = None
 
 
-Rows = Callable[[int], Iterator[VariableRow]]  # from the row of this index on
+# What a scope or a row unfolds into: the rows that a function gives, or an array's items, which come in pages
+Contents = Callable[[Debugger], list[VariableRow]] | Declaration
 
 
-def registers(debugger: Debugger, names: tuple[str, ...] = _REGISTERS) -> Rows:
-    return lambda first: (_register(debugger, name) for name in names[first:])
+def rows_of(debugger: Debugger, contents: Contents, first: int = 0) -> Iterable[VariableRow]:
+    """Return the rows of some contents as they are now, from the one of index `first` on."""
+    if not isinstance(contents, Declaration):
+        return contents(debugger)[first:]
+    array = read_variable(contents, debugger.machine.memory)
+    items = enumerate(array.items(first), first)
+    return (_item(debugger, array, item, f"[{index}] {item.field}".strip()) for index, item in items)
+
+
+def registers(debugger: Debugger, names: tuple[str, ...] = _REGISTERS) -> list[VariableRow]:
+    return [_register(debugger, name) for name in names]
 
 
 def _register(debugger: Debugger, name: str) -> VariableRow:
@@ -58,58 +70,38 @@ def _register(debugger: Debugger, name: str) -> VariableRow:
         row = row._replace(address=linear(getattr(regs, _USUAL_SEGMENTS[name]), value))
     if name in ("ax", "bx", "cx", "dx"):
         high, low = f"{name[0]}h", f"{name[0]}l"
-        row = row._replace(parts=registers(debugger, (high, low)))
+        row = row._replace(parts=partial(registers, names=(high, low)))
         if meaning := debugger.course.meaning(low, getattr(regs, low)):
             row = row._replace(value=f"{row.value} ({low.upper()}: {meaning})")
     return row
 
 
-def flags(debugger: Debugger) -> Rows:
-    def row(name: str) -> VariableRow:
-        value = int(bool(debugger.regs.flags & FLAGS[name]))
-        return VariableRow(name.upper(), f"{value} ({_FLAG_MEANINGS[name][value]})", name)
-
-    return lambda first: map(row, list(_FLAG_MEANINGS)[first:])
+def flags(debugger: Debugger) -> list[VariableRow]:
+    values = {name: debugger.regs.value_of(name) for name in _FLAG_MEANINGS}
+    return [VariableRow(name.upper(), f"{bit} ({_FLAG_MEANINGS[name][bit]})", name) for name, bit in values.items()]
 
 
-def variables(debugger: Debugger) -> Rows:
-    return lambda first: (
-        variable_row(debugger, variable) for variable in debugger.variable_table.read(debugger.machine.memory)[first:]
-    )
+def variables(debugger: Debugger) -> list[VariableRow]:
+    return [variable_row(debugger, variable) for variable in debugger.variable_table.read(debugger.machine.memory)]
 
 
 def variable_row(debugger: Debugger, variable: VariableState) -> VariableRow:
+    """Return the row of a variable. An array's unfolds into its items."""
     if variable.count == 1:
-        item = next(variable.items())
-        row = _item(debugger, variable, item, variable.name)
-        return row._replace(value=_with_meaning(debugger, item, summary(variable)))
-
-    def items(first: int) -> Iterator[VariableRow]:
-        now = read_variable(variable.declaration, debugger.machine.memory)  # an item may have been set since
-        for index, item in enumerate(now.items(first), first):
-            yield _item(debugger, now, item, f"[{index}] {item.field}".strip())
-
-    return VariableRow(
-        variable.name, summary(variable), _pointer(debugger, variable), False, variable.address, items, variable.count
-    )
+        return _item(debugger, variable, next(variable.items()), variable.name)
+    pointer = _pointer(debugger, variable)
+    return VariableRow(variable.name, summary(variable), pointer, False, variable.address, variable.declaration)
 
 
 def _item(debugger: Debugger, variable: VariableState, item: Item, name: str) -> VariableRow:
+    text = item_readings(variable, item)
     if isinstance(item.value, float) or item.size not in _SIZE_WORDS:
-        return VariableRow(name, str(item.value), is_editable=False, address=item.address)
-    text = number_text(item.value, item.size, variable.signed)
-    if variable.declaration.radix != 10 and not variable.declaration.is_text:
-        text = f"{radix_text(item.value, item.size, variable.declaration.radix)} = {text}"
-    if variable.declaration.is_text and 32 <= item.value < 127:
-        text += f" {chr(item.value)!r}"
+        return VariableRow(name, text, is_editable=False, address=item.address)
+    if item.size <= 2 and (meaning := debugger.course.meaning(item.address, item.value % 256**item.size)):
+        text += f" ({meaning})"
     offset = item.address - variable.address
     expression = f"{_SIZE_WORDS[item.size]} [{_pointer(debugger, variable)}{f'+{offset}' if offset else ''}]"
-    return VariableRow(name, _with_meaning(debugger, item, text), expression, address=item.address)
-
-
-def _with_meaning(debugger: Debugger, item: Item, text: str) -> str:
-    meaning = debugger.course.meaning(item.address, int(item.value) % 256**item.size) if item.size <= 2 else ""
-    return f"{text} ({meaning})" if meaning else text
+    return VariableRow(name, text, expression, address=item.address)
 
 
 def _pointer(debugger: Debugger, variable: VariableState) -> str:
@@ -118,24 +110,17 @@ def _pointer(debugger: Debugger, variable: VariableState) -> str:
     return label.name if debugger.source_map.labels.get(label.name) == label else f"{label.segment}:{label.offset}"
 
 
-def stack(debugger: Debugger) -> Rows:
-    def row(slot: StackSlot) -> VariableRow:
-        segment = debugger.regs.ss
+def stack(debugger: Debugger) -> list[VariableRow]:
+    regs, rows = debugger.regs, []
+    for slot in stack_slots(debugger.machine, _STACK_WORDS):
         text = number_text(slot.value, 2, signed=True) if slot.is_data else f"0x{slot.value:04X}"
-        expression = f"word [0x{segment:04X}:0x{slot.offset:04X}]"
-        name = f"[sp+{slot.offset - debugger.regs.sp}]"
-        return VariableRow(
-            name, f"{text} ({slot.meaning})" if slot.meaning else text, expression, address=linear(segment, slot.offset)
-        )
-
-    return lambda first: map(row, stack_slots(debugger.machine, _STACK_WORDS)[first:])
+        text += f" ({slot.meaning})" if slot.meaning else ""
+        name, expression = f"[sp+{slot.offset - regs.sp}]", f"word [0x{regs.ss:04X}:0x{slot.offset:04X}]"
+        rows.append(VariableRow(name, text, expression, address=linear(regs.ss, slot.offset)))
+    return rows
 
 
-def next_instruction(debugger: Debugger) -> Rows:
-    def row() -> VariableRow:
-        instruction = next(disassemble(debugger.machine, debugger.regs.pc))
-        return VariableRow(
-            f"{instruction.mnemonic} {instruction.operands}".strip(), preview(debugger.history).text, is_editable=False
-        )
-
-    return lambda first: iter([row()][first:])
+def next_instruction(debugger: Debugger) -> list[VariableRow]:
+    instruction = instruction_at(debugger.machine, debugger.regs.pc)
+    name = f"{instruction.mnemonic} {instruction.operands}".strip()
+    return [VariableRow(name, preview(debugger.history).text, is_editable=False)]

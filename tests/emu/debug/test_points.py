@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emu.debug.execution import Edge
-from emu.debug.places import LineMoves
+from emu.debug.places import moved_line
 from emu.pc.machine import Stop
 from emu.run.runner import Request
 
@@ -134,9 +134,8 @@ lines = st.lists(st.sampled_from(["ret", "nop", "", "push ax"]), max_size=12)
 @given(lines, lines, lines, lines)
 def test_lines_outside_an_edit_keep_their_text(head, removed, added, tail):
     old, new = [*head, "x", *removed, "y", *tail], [*head, "x", "edit", *added, "y", *tail]
-    moves = LineMoves(old, new)
-    assert [new[moves.new_number(old.index(text) + 1) - 1] for text in "xy"] == ["x", "y"]
-    numbers = [moves.new_number(number) for number in range(1, len(old) + 1)]
+    assert [new[moved_line(old, new, old.index(text) + 1) - 1] for text in "xy"] == ["x", "y"]
+    numbers = [moved_line(old, new, number) for number in range(1, len(old) + 1)]
     assert numbers == sorted(numbers) and numbers[-1] == len(new)
 
 
@@ -147,5 +146,5 @@ def test_a_long_file_is_compared_by_its_rare_lines(monkeypatch):
         lambda *texts, **options: matchers.append(SequenceMatcher(*texts, **options)) or matchers[-1],
     )
     old = [text for number in range(2000) for text in (f"Step{number}:", "push ax", "pop ax", "ret")]
-    assert LineMoves(old, ["", *old, "nop"]).new_number(4003) == 4004
+    assert moved_line(old, ["", *old, "nop"], 4003) == 4004
     assert "ret" in matchers[0].bpopular
