@@ -1,9 +1,10 @@
 """The one way to start a program, for the commands, the Python API, the tests and the benchmarks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import inf
 from pathlib import Path
+from typing import NamedTuple
 
 from emu.check.rules import Level
 from emu.errors import UserError
@@ -17,9 +18,8 @@ from emu.run.session import Session
 from emu.syntax.lexer import Dialect
 from emu.toolchain.program import Program
 from libmp.assets import GAME
-from libmp.assignment.course import NOT_A_MAZE_PROGRAM
 from libmp.assignment.definition import Assignment
-from libmp.assignment.link import assignment_linked_with
+from libmp.assignment.guest import Guest, has_library, routine_names
 from libmp.catalog import AssignmentName, assignment_to_grade, named_assignment
 from libmp.make import build
 from libmp.maze.board import Board
@@ -28,8 +28,7 @@ from libmp.mouse.library import MAZE_GAME
 UNATTENDED_TIMEOUT = 30  # seconds
 
 
-@dataclass(frozen=True)
-class LaunchOptions:
+class LaunchOptions(NamedTuple):
     """What to run, and how."""
 
     program: Sequence[Path] | Program = ()  # files are built afresh at each reload; none means the bundled game
@@ -44,7 +43,7 @@ class LaunchOptions:
     lib: Sequence[str] = ()  # routines to take from the library; each item may list several
     keys: str = ""
     stdin: PipedInput | None = None
-    setup: Setup = Setup()  # noqa: RUF009 (it is frozen)
+    setup: Setup = Setup()
     drive: Path | None = None  # a folder to be drive C, which keeps what the program changes
     checks: Level = Level.ON
     record_path: bool = False  # of the mouse, for the report; it slows the run
@@ -63,7 +62,7 @@ def launch(options: LaunchOptions, timeout: float = inf) -> Runner:
 def _start(options: LaunchOptions, previous: Session | None) -> Session:
     program = options.program
     if options.case is not None and not isinstance(program, Program):
-        from libmp.grading.case_session import start_case
+        from libmp.grading.grader import start_case
 
         return start_case(
             program, options.case, assignment_to_grade(options.assignment), options.checks, options.dialect
@@ -85,7 +84,7 @@ def _start(options: LaunchOptions, previous: Session | None) -> Session:
     folder = options.drive or options.setup.folder or program.file.parent
     machine = Machine(program, replace(options.setup, folder=folder, residents=residents))
     machine.scripted_input.add(script)
-    course = _course(machine, assignment_linked_with(program, named or MAZE_GAME), options, previous)
+    course = _course(machine, named or MAZE_GAME, options, previous)
     machine.clock.set_speed(options.setup.mips or course.mips)
     return Session(course, options.checks)
 
@@ -97,16 +96,19 @@ def _model(assignment: Assignment | None) -> Path:
     return model
 
 
-def _course(
-    machine: Machine, assignment: Assignment | None, options: LaunchOptions, previous: Session | None
-) -> Course:
-    library = [name for names in options.lib for name in names.replace(" ", ",").split(",") if name]
-    if not assignment:
-        if options.maze or library:
-            raise UserError(NOT_A_MAZE_PROGRAM, machine.program.file)
-        machine.console.stdin = options.stdin
+def _course(machine: Machine, assignment: Assignment, options: LaunchOptions, previous: Session | None) -> Course:
+    """Attach the program's library, if it has one, and swap in the routines that the user has asked for."""
+    machine.console.stdin = options.stdin
+    guest = assignment.attach(machine) if has_library(machine.program) else None
+    assigned, variables = (guest.assigned, guest.variables) if guest else ([], {})
+    swapped = [name for names in options.lib for name in names.replace(" ", ",").split(",") if name]
+    if (options.maze and "_MAZE" not in variables) or (swapped and not assigned):
+        raise UserError("--maze and --lib are for maze programs, and this has no _MAZE or _POS", machine.program.file)
+    if not guest:
         return Course(machine)
-    course = assignment.course_for(assignment.attach(machine))
-    course.use_library(library, previous.course if previous else None)
-    course.start(options.maze, options.stdin, options.record_path)
-    return course
+    if previous and isinstance(previous.course, Guest):  # a reload keeps the swaps that were made while playing
+        swapped = [name for name in previous.course.swapped if name in assigned]
+    for name in routine_names(swapped, assigned):
+        guest.swap_routine(name, to_library=True)
+    guest.start(options.maze, options.record_path)
+    return guest

@@ -66,3 +66,14 @@ class RunResult(Record):
     facing: str | None
     draws: int | None
     delays: int | None
+
+
+class ReturnedRegisters(Record):
+    """Every register and flag after `Pc.call`, unsigned and by its lower-case name."""
+
+    stack: int | None  # the result, of a routine that leaves it there
+    memory: dict[str, Any]  # by parameter
+
+    def __repr__(self) -> str:
+        """Show only the usual ones, so that pytest prints it whole."""
+        return " ".join(f"{name}={self[name]}" for name in ("ax", "bx", "cx", "dx", "si", "di", "cf", "zf"))

@@ -27,6 +27,22 @@ class Case(NamedTuple):
     group: int = 0  # an index into its task's groups
 
 
+class CaseId(NamedTuple):
+    """The name of one case, such as `Gcd-3@7`, which reports print and `--case` takes."""
+
+    routine: str  # or a whole program
+    number: int  # from 1
+    seed: int = 0
+
+    def __str__(self) -> str:
+        name = f"{self.routine}-{self.number}"
+        return f"{name}@{self.seed}" if self.seed else name
+
+    @property
+    def previous(self) -> "CaseId":
+        return self._replace(number=self.number - 1)
+
+
 class Rng:
     """Seeded random numbers for cases. It uses `Random.random` alone, whose sequence never changes."""
 

@@ -1,19 +1,19 @@
 """The `Assignment`, on which an instructor declares routines, programs and scenarios."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from copy import copy
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from emu.errors import UserError, did_you_mean, suggestion
 from emu.pc.machine import Machine
-from emu.toolchain.source import Advice
 from emu.x86.registers import LAYOUT
-from libmp.assignment.course import AssignmentCourse
+from libmp.assignment.cases import CaseId
 from libmp.assignment.errors import AssignmentError, caller_place
-from libmp.assignment.guest import Guest
+from libmp.assignment.guest import Guest, routine_names
 from libmp.assignment.lib291 import LIB291
-from libmp.assignment.routines import VIDEO_AREAS, Routine, Variable
+from libmp.assignment.routines import VIDEO_AREAS, Routine
 from libmp.assignment.tasks import JudgeMaker, ProgramTask, RoutineTask, Task, listed
 
 SomeTask = TypeVar("SomeTask", bound=Task)
@@ -26,21 +26,6 @@ _NASM_WORDS = """
 """
 
 
-class Framework(NamedTuple):
-    """A larger program that the routines are part of, such as the maze game. Most assignments have none."""
-
-    supplied: Sequence[Routine] = ()  # by the library, to a program that leaves them out
-    variables: Mapping[str, Variable] = {}
-    includes: Mapping[str, Path] = {}  # that any source may name, by lower-case name
-    advice: tuple[Advice, ...] = ()
-    main: Mapping[str, Path] = {}  # sources that a file of routines alone borrows, each unless it has this label
-    extra_stack: int = 0  # bytes
-    course: type[AssignmentCourse] = AssignmentCourse
-    model: Path | None = None  # a program with every routine written
-    model_files: Sequence[Path] = ()  # copies of these earn nothing
-    starter: Callable[["Assignment"], str] | None = None
-
-
 class Assignment:
     """Routines and programs to write, with their points and cases. docs/assignments.md is its manual."""
 
@@ -50,11 +35,12 @@ class Assignment:
         *,
         link: str | Path | Iterable[str | Path] = (),
         parts: Sequence[str] = (),
-        framework: Framework | None = None,
+        framework: type[Guest] = Guest,
     ) -> None:
-        """Start an assignment, of whose `parts` one is graded.
+        """Start an assignment. `name` is that of the student's file, and by default that of this one.
 
-        `name` is that of the student's file, and by default that of this one. `link` names the course's own library.
+        `link` names the course's own library. The maze also has `parts`, of which one is graded at a time, and a
+        `framework`, which describes the larger program that its routines are part of.
         """
         self.place = caller_place()
         if not isinstance(name, str) or Path(name).name != name:
@@ -62,7 +48,7 @@ class Assignment:
         self.name = name.removesuffix(".asm") or Path(self.place.file).stem
         self.parts = tuple(part.lower() for part in parts or [self.name])
         self.part = self.parts[-1]
-        self.framework = framework or Framework()
+        self.framework = framework
         self.link = [Path(self.place.file).parent / file for file in ([link] if isinstance(link, str | Path) else link)]
         self.linked_names = _public_names(self.link) if self.link else []
         self.tasks: dict[str, Task] = {}  # of every part
@@ -256,14 +242,23 @@ class Assignment:
         return [*self.stub_names, *self.linked_names, *self.framework.variables, *self.framework.main]
 
     def attach(self, machine: Machine) -> Guest:
-        """Give the library to a program that was linked with it."""
-        framework, routines = self.framework, [task.routine for task in self.routine_tasks]
-        return machine.plug(
-            framework.course.guest_type(machine, routines, [*LIB291, *framework.supplied], framework.variables)
-        )
+        """Give the library to a program that was linked with it, or with LIB291 alone."""
+        routines = [task.routine for task in self.routine_tasks]
+        if all(machine.program.source_map.find(routine.library_name) for routine in routines):
+            return self.framework(machine, routines)
+        return Guest(machine, [])
 
-    def course_for(self, guest: Guest) -> AssignmentCourse:
-        return self.framework.course(guest, self.routine_tasks)
+    def case_id(self, text: str) -> CaseId:
+        """Read the ID of one of its cases, as a user has typed it."""
+        match = re.fullmatch(r"(\w+)-([0-9]{1,9})(?:@(-?[0-9]{1,30}))?", text.strip())
+        if not match:
+            example = f"{self.graded[0].name}-2"
+            raise UserError(f"`{text}` is not a case ID; `mousetrap grade` prints ones such as {example}")
+        name, number, seed = routine_names([match[1]], list(self.tasks))[0], int(match[2]), int(match[3] or 0)
+        count = len(self.tasks[name].cases_for(seed))
+        if not 1 <= number <= count:
+            raise UserError(f"{name} has cases 1 to {count}")
+        return CaseId(name, number, seed)
 
     def __copy__(self) -> "Assignment":
         duplicate = object.__new__(type(self))
@@ -279,7 +274,7 @@ class Assignment:
 
 def _public_names(paths: Sequence[Path]) -> list[str]:
     """Return the names that the course's own library defines. A bad file is the assignment's mistake."""
-    from libmp.assignment.course_library import course_modules
+    from libmp.assignment.link import course_modules
 
     try:
         return [name for module in course_modules(paths) for name in module.publics]

@@ -4,16 +4,12 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from emu.errors import UserError, did_you_mean
 
-_OUR_FOLDER = str(Path(__file__).parent)
 # How Python says that a call does not fit a function's parameters
-_BAD_CALL = re.compile(
-    r"(?P<owner>\w+)(?:\.(?P<method>\w+))?\(\) (?:got an unexpected .*?'(?P<option>\w+)'|missing|takes)"
-)
+_BAD_CALL = r"(?P<owner>\w+)(?:\.(?P<method>\w+))?\(\) (?:got an unexpected .*?'(?P<option>\w+)'|missing|takes)"
 
 
 class Place(NamedTuple):
@@ -26,7 +22,7 @@ class Place(NamedTuple):
 def caller_place() -> Place:
     """Return the line of the assignment that is being run."""
     frame = sys._getframe(1)
-    while frame.f_back and str(Path(frame.f_code.co_filename).parent) == _OUR_FOLDER:
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
         frame = frame.f_back
     return Place(frame.f_code.co_filename, frame.f_lineno)
 
@@ -44,10 +40,6 @@ class AssignmentError(UserError):
         super().__init__(message, place.file, place.line, hint=hint)
 
 
-class BadValue(Exception):
-    """A case or a function has a value that does not fit. Whoever catches it knows the line."""
-
-
 @contextmanager
 def instructors_code(place: Place, subject: str = "") -> Iterator[None]:
     """Turn whatever goes wrong inside into an AssignmentError, and keep what is printed out of the reports."""
@@ -57,18 +49,14 @@ def instructors_code(place: Place, subject: str = "") -> Iterator[None]:
             yield
     except AssignmentError:
         raise
-    except BadValue as error:
+    except UserError as error:
         raise AssignmentError(f"{lead}{error}", _innermost_line(error, place)) from None
     except (Exception, SystemExit) as error:
-        if misuse := _describe_misuse(error):
-            raise AssignmentError(f"{lead}{misuse}", _innermost_line(error, place)) from None
-        if isinstance(error, UserError):
-            raise AssignmentError(f"{lead}{error}", _innermost_line(error, place)) from None
         detail = str(error)
         if isinstance(error, SyntaxError) and error.filename == place.file:
             place, detail = Place(place.file, error.lineno), error.msg
-        message = f"{lead}{type(error).__name__}: {detail}".removesuffix(": ")
-        raise AssignmentError(message, _innermost_line(error, place)) from None
+        message = _describe_misuse(error) or f"{type(error).__name__}: {detail}".removesuffix(": ")
+        raise AssignmentError(f"{lead}{message}", _innermost_line(error, place)) from None
 
 
 def _describe_misuse(error: BaseException) -> str:
@@ -77,7 +65,7 @@ def _describe_misuse(error: BaseException) -> str:
         known = [name for name in dir(type(error.obj)) if not name.startswith("_")]
         owner = getattr(error.obj, "name", "") if hasattr(error.obj, "cases") else type(error.obj).__name__
         return "; ".join(filter(None, [f"{owner} has no `{error.name}`", did_you_mean(error.name, known)]))
-    call = _BAD_CALL.match(str(error)) if isinstance(error, TypeError) else None
+    call = re.match(_BAD_CALL, str(error)) if isinstance(error, TypeError) else None
     function = call and _our_function(call["owner"], call["method"])
     if not call or not function:
         return ""
@@ -105,9 +93,8 @@ def _our_function(owner: str, method: str | None) -> Callable[..., Any] | None:
 
 
 def _innermost_line(error: BaseException, place: Place) -> Place:
-    traceback = error.__traceback__
-    while traceback:
-        if traceback.tb_frame.f_code.co_filename == place.file:
-            place = Place(place.file, traceback.tb_lineno)
-        traceback = traceback.tb_next
-    return place
+    """Return the last line of the assignment's file that an error passed through, or else `place`."""
+    from traceback import walk_tb
+
+    lines = [line for frame, line in walk_tb(error.__traceback__) if frame.f_code.co_filename == place.file]
+    return Place(place.file, lines[-1]) if lines else place

@@ -10,9 +10,9 @@ from libmp.assignment.cases import Case, Rng
 from libmp.assignment.guest import ROOM, ROOM_END, Guest
 from libmp.assignment.judges import DEFAULT_BUDGET, Judge, mistake
 from libmp.assignment.memory import Bytes, String, Words
-from libmp.assignment.python_routines import read_areas, write_areas
 from libmp.assignment.routines import TEXT_SCREEN, Routine
-from libmp.assignment.signature import OUTPUT_BITS, STACK, Signature, Values, number_text, output_title
+from libmp.assignment.signature import OUTPUT_BITS, STACK, Values, output_title
+from libmp.assignment.values import number_text
 
 # What lies around the data, case by case in turn, so that a routine that reads too far is misled by one of them:
 # very negative, small, lower-case letters (and very positive), near the top, and capitals. None is a NUL.
@@ -56,9 +56,10 @@ class FunctionJudge(Judge):
     unsaved = ("_signature", "_check")
     writes_unseen = False
 
-    def __init__(self, guest: Guest, routine: Routine, signature: Signature, check: Check | None) -> None:
+    def __init__(self, guest: Guest, routine: Routine, check: Check | None = None) -> None:
         super().__init__(guest, routine)
-        self._signature, self._check = signature, check
+        assert routine.signature
+        self._signature, self._check = routine.signature, check
         self._spans: dict[str, range] = {}  # of what each pointer points to
         self._entry_values: dict[str, int] = {}  # of the outputs
         self._result_address = 0  # of the one on the stack
@@ -72,7 +73,7 @@ class FunctionJudge(Judge):
                 regs.set_value(name, value ^ number & 1)
         for name, kind in signature.memory.items():
             if kind.areas:
-                write_areas(self.guest, kind.areas, call.given.blocks[name])
+                self.guest.write_areas(kind.areas, call.given.blocks[name])
         passed = {**call.given.numbers, **self._place_blocks(case, rng, number)}
         if signature.pointers and not case.foreign_es and not self.routine.has_es_at_screen:
             regs.es = regs.ds
@@ -186,7 +187,7 @@ class FunctionJudge(Judge):
         blocks = {}
         for name, kind in self._signature.memory.items():
             if kind.areas:
-                blocks[name] = read_areas(self.guest, kind.areas)
+                blocks[name] = self.guest.read_areas(kind.areas)
             else:
                 blocks[name] = kind.trimmed(bytes(self.memory[self._spans[name].start : self._spans[name].stop]))
         return Values(self._outputs(), blocks)

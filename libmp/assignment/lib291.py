@@ -1,11 +1,16 @@
 """LIB291, the course's general library. Pointers are relative to DS."""
 
+from __future__ import annotations
+
 import re
+from typing import TYPE_CHECKING
 
 from emu.reference.services import Value
 from emu.x86.addresses import SEGMENT_SIZE, signed
-from libmp.assignment.guest import Guest
 from libmp.assignment.routines import machine_routine
+
+if TYPE_CHECKING:
+    from libmp.assignment.guest import Guest
 
 _SAVED_BY_RSAVE = ("ax", "bx", "cx", "dx", "bp", "si", "di", "ds", "es")
 _GOOD, _NO_DIGIT, _TOO_MANY_DIGITS, _TOO_LARGE, _TOO_NEGATIVE = range(5)

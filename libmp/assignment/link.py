@@ -1,21 +1,24 @@
 """Links a program with an assignment's library: stubs for its routines, and any variables that are left out."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from enum import Enum
 from pathlib import Path
 
-from emu.errors import UserError
-from emu.host.library import RESUME, add_stubs
-from emu.toolchain.build import assemble_module
+from emu.errors import UserError, read_limited
+from emu.host.library import RESUME, STUB, add_stubs
+from emu.syntax.symbols import SymbolKind
+from emu.toolchain.build import MAX_BINARY_BYTES, assemble, assemble_module
 from emu.toolchain.flat import assemble_flat
 from emu.toolchain.linker import link, select_members
 from emu.toolchain.module import Combine, LineEntry, Module, Reference, Segment, Symbol
-from emu.toolchain.program import Program
+from emu.toolchain.omf import read_modules
+from emu.toolchain.program import COM_ORIGIN, Program
 from emu.toolchain.source import Source, SourceOptions
-from emu.toolchain.sourcemap import SourceMap
-from libmp.assignment.com_stubs import assemble_with_stubs, undefined_names
+from emu.toolchain.sourcemap import Label, SourceMap
+from emu.x86.addresses import PAGE_SIZE, linear
 from libmp.assignment.definition import Assignment
-from libmp.assignment.guest import GRADER, ROOM, ROOM_END, has_library
+from libmp.assignment.guest import GRADER, ROOM, ROOM_END
 from libmp.assignment.lib291 import LIB291
 from libmp.assignment.lint import lint
 from libmp.assignment.routines import Variable
@@ -25,6 +28,9 @@ SUPPLIED = Path("(library)")
 _LARGEST_JOINED = 0xA000  # bytes of segments that are made into one, which leaves room for a case's data
 _ROOM_END = 0xFE00  # a little is left for alignment
 _EXIT = bytes([0xB8, 0x00, 0x4C, 0xCD, 0x21])  # mov ax, 4C00h; int 21h
+# Where a .com program's stubs go: the last page, since a store to a page of code is slow. The stack is below it.
+_STUBS = 0xF000
+_ONLY_INCLUDED = (".inc", ".mac", ".def")
 
 
 class Use(Enum):
@@ -57,14 +63,6 @@ def defined_names(modules: Sequence[Module]) -> set[str]:
     return _public_names(modules) | {name.lower() for module in modules for name in module.labels}
 
 
-def assignment_linked_with(program: Program, candidate: Assignment) -> Assignment | None:
-    """Return the assignment whose library a program has, if any. LIB291 alone is that of an empty assignment."""
-    if not has_library(program):
-        return None
-    names = (task.routine.library_name for task in candidate.routine_tasks)
-    return candidate if all(map(program.source_map.find, names)) else Assignment("LIB291")
-
-
 def link_program(
     code: Source | list[Module],
     assignment: Assignment,
@@ -78,14 +76,14 @@ def link_program(
     """
     stubs = [*assignment.stub_names, *([GRADER] if use is Use.CALL else []), RESUME]
     if isinstance(code, Source):
-        if unlinked := undefined_names(code, assignment.linked_names):
+        if unlinked := _undefined_names(code, assignment.linked_names):
             message = f"a .com source is not linked, so it cannot use {', '.join(unlinked)} from the course's library"
             raise UserError(
                 message, code.path, hint="`%include` the library's source, or use `segment code` and `..start:`"
             )
         has_routines = use is not Use.TASK and assignment.routine_tasks and not assignment.framework.variables
-        if has_routines or undefined_names(code, assignment.stub_names):
-            return assemble_with_stubs(code, stubs, labels or {})
+        if has_routines or _undefined_names(code, assignment.stub_names):
+            return _assemble_with_stubs(code, stubs, labels or {})
         return assemble_flat(code)
 
     modules, framework = _with_course_library(code, assignment, use), assignment.framework
@@ -126,8 +124,6 @@ def _with_course_library(modules: list[Module], assignment: Assignment, use: Use
     """Add the members of the course's own library that are needed. Its main program runs a file of routines alone."""
     if not assignment.link:
         return list(modules)
-    from libmp.assignment.course_library import course_modules
-
     members = course_modules(assignment.link)
     needs_start = use is not Use.CALL and not any(module.start for module in modules)
     for member in members:
@@ -238,6 +234,7 @@ def _start_segment(modules: list[Module]) -> Segment | None:
 
 
 def _share_of(segment: Segment | None) -> Segment:
+    """Return an empty segment that the linker will join to this one."""
     if segment and segment.combine == Combine.PRIVATE:
         segment.combine = Combine.PUBLIC
     return Segment(segment.name if segment else "code", bytearray())
@@ -251,3 +248,58 @@ def _check_sizes(source_map: SourceMap, variables: Mapping[str, Variable]) -> No
         if label and line and (room := len(source_map.extent(label))) < len(variable.initial):
             message = f"{name} has room for {room} bytes, and needs {len(variable.initial)}"
             raise UserError(message, line.file, line.number)
+
+
+def _assemble_with_stubs(source: Source, stubs: Sequence[str], labels: Mapping[str, str]) -> Program:
+    """Assemble a source with `org 100h`, which no linker sees, and add these stubs at fixed offsets.
+
+    `labels` has the source's own label for some of their names.
+    """
+    offsets = {name: _STUBS + len(STUB) * index for index, name in enumerate(stubs)}
+    externs = {typed: offsets[name] for typed, name in _undefined_names(source, stubs).items()}
+    source.resolve_externs(externs)
+    program = assemble_flat(source)
+    if not program.is_com:
+        return program
+    segment, old = program.psp_segment, program.source_map
+    end = max([COM_ORIGIN + len(program.image), *(line.end - linear(segment) for line in old.lines)])
+    if end > _STUBS - 2 * PAGE_SIZE:
+        raise UserError("the program leaves no room for the assignment's library", source.path)
+    added = [found._replace(name=name) for name, label in labels.items() if (found := old.find(label))]
+    added += [
+        Label(name, segment, offset) for name, offset in offsets.items() if not (old.find(name) or name in labels)
+    ]
+    added += [Label(ROOM, segment, end), Label(ROOM_END, segment, _STUBS)]
+    constants = {name: value for name, value in old.constants.items() if name not in externs}
+    return replace(
+        program,
+        image=program.image.ljust(_STUBS - COM_ORIGIN, b"\0") + STUB * len(offsets),
+        stack=(segment, _STUBS - 2),
+        source_map=SourceMap([*old.labels.values(), *added], old.lines, old.sources, constants.copy, parsed=old.parsed),
+    )
+
+
+def _undefined_names(source: Source, names: Sequence[str]) -> dict[str, str]:
+    """Return those of `names` that the source uses or declares and does not define, by the spelling that it has."""
+    defined = {symbol.name.lower() for symbol in source.parsed.symbols if symbol.kind is not SymbolKind.EXTERN}
+    wanted = {name.lower(): name for name in names if name.lower() not in defined}
+    return {typed: wanted[typed.lower()] for line in source.lines for typed in line.names if typed.lower() in wanted}
+
+
+def course_modules(paths: Sequence[Path]) -> list[Module]:
+    """Read the course's own files, which `Assignment(link=...)` names, as the members of a library.
+
+    Linking changes a module, so each call reads them afresh.
+    """
+    modules: list[Module] = []
+    for path in paths:
+        if not path.is_file():
+            raise UserError("there is no such file", path)
+        if path.suffix.lower() in (".obj", ".lib"):
+            modules += (replace(one, lines=[]) for one in read_modules(read_limited(path, MAX_BINARY_BYTES), path))
+        elif path.suffix.lower() not in _ONLY_INCLUDED:
+            built = assemble(Source(path, SourceOptions()))
+            if not isinstance(built, Module):
+                raise UserError("it is a whole program, and cannot be linked with a student's", path)
+            modules.append(built)
+    return [replace(module, from_library=True) for module in modules]

@@ -5,51 +5,22 @@ from collections.abc import Mapping
 from random import Random
 from typing import Any
 
+from emu.errors import UserError
 from emu.pc.charset import GLYPHS
 from emu.pc.machine import Machine
 from emu.x86.addresses import SEGMENT_SIZE
-from libmp.assignment.errors import AssignmentError, BadValue
+from libmp.assignment.errors import AssignmentError
 from libmp.assignment.routines import SCREEN_CELLS, TEXT_SCREEN
+from libmp.assignment.values import quoted, some_of, to_bytes, unsigned
 
-_MOST_SHOWN = 24  # elements
-_LONGEST_STRING_SHOWN = 120
 _COLUMNS = 80
 
 
-def to_bytes(text: object) -> bytes:
-    """Return text in the PC's character set, or bytes as they are."""
-    if isinstance(text, bytes | bytearray):
-        return bytes(text)
-    if not isinstance(text, str):
-        raise BadValue(f"it must be text or bytes, and is {text!r}")
-    try:
-        return text.encode("cp437")
-    except UnicodeEncodeError as error:
-        raise BadValue(f"code page 437 has no {text[error.start]!r}") from None
-
-
-def fits(value: int, bits: int) -> bool:
-    """Return whether a number fits in so many bits, as signed or as unsigned."""
-    return -(1 << bits - 1) <= value < 1 << bits
-
-
-def unsigned(value: object, bits: int) -> int:
-    """Return a number of a case as unsigned. It may be given as signed or unsigned."""
-    if not isinstance(value, int):
-        raise BadValue(f"it must be a whole number, and is {value!r}")
-    if not fits(value, bits):
-        raise BadValue(f"{value} does not fit in {bits} {'bit' if bits == 1 else 'bits'}")
-    return value % (1 << bits)
-
-
-def quoted(text: bytes) -> str:
-    """Return text in quotes for a report, cut short if it is long."""
-    shown = repr(text[:_LONGEST_STRING_SHOWN]).removeprefix("b")
-    return shown if len(text) <= _LONGEST_STRING_SHOWN else f"{shown}... ({len(text):,} characters)"
-
-
 class Memory:
-    """A parameter that is data in memory. `numbers` are always the routine's other parameters."""
+    """The base of the kinds of parameter that are data in memory, such as a string or an array.
+
+    Where a method takes `numbers`, those are the routine's other parameters, one of which may be a length.
+    """
 
     noun = "data"
     areas: tuple[str, ...] = ()  # the shared variables or screen that it lies in, in a row; with none, it is a pointer
@@ -73,7 +44,7 @@ class Memory:
         raise NotImplementedError
 
     def trimmed(self, data: bytes) -> bytes:
-        """Return the part that counts, of all the room that it had."""
+        """Return the bytes that hold its value, out of all the room that it was given."""
         return data
 
     def describe(self) -> str:
@@ -81,6 +52,7 @@ class Memory:
         return self.noun
 
     def show(self, data: bytes) -> str:
+        """Return its value for a report, or "" if it is too large to show."""
         raise NotImplementedError
 
     def difference(self, expected: bytes, actual: bytes, first: int) -> str:
@@ -106,14 +78,14 @@ class String(Memory):
         for size in (0x100, SEGMENT_SIZE):
             if self.end in (data := machine.read(segment, offset, size)):
                 return self.trimmed(data)
-        raise BadValue(f"the string has no {self.end_name}")
+        raise UserError(f"the string has no {self.end_name}")
 
     def decode(self, data: bytes) -> bytearray:
         return bytearray(data.removesuffix(self.end))
 
     def encode(self, value: Any, before: bytes) -> bytes:
         if self.end in bytes(value):
-            raise BadValue(f"a String cannot hold a {self.end_name}, and gets the last one by itself")
+            raise UserError(f"a String cannot hold a {self.end_name}, and gets the last one by itself")
         return bytes(value) + self.end
 
     def trimmed(self, data: bytes) -> bytes:
@@ -150,14 +122,14 @@ class _Array(Memory):
         if isinstance(value, str):
             value = to_bytes(value)
         if not isinstance(value, list | tuple | range | bytes | bytearray):
-            raise BadValue(f"it must be a list of numbers, and is {value!r}")
+            raise UserError(f"it must be a list of numbers, and is {value!r}")
         if len(value) != length:
-            raise BadValue(f"its length is {len(value)}, and should be {length}")
+            raise UserError(f"its length is {len(value)}, and should be {length}")
         return self._pack([unsigned(item, 8 * self.size) for item in value])
 
     def read(self, machine: Machine, segment: int, offset: int, numbers: Mapping[str, int]) -> bytes:
         if self._length(numbers) * self.size > SEGMENT_SIZE:
-            raise BadValue("the array is larger than a segment")
+            raise UserError("the array is larger than a segment")
         return machine.read(segment, offset, self._length(numbers) * self.size)
 
     def decode(self, data: bytes) -> list[int]:
@@ -165,21 +137,19 @@ class _Array(Memory):
 
     def encode(self, value: Any, before: bytes) -> bytes:
         if len(value) * self.size != len(before):
-            raise BadValue(f"the function changed its length from {len(before) // self.size} to {len(value)}")
+            raise UserError(f"the function changed its length from {len(before) // self.size} to {len(value)}")
         mask = (1 << 8 * self.size) - 1
         try:
             return self._pack([item & mask for item in value])
         except TypeError:
-            raise BadValue("the function put something in it that is not a whole number") from None
+            raise UserError("the function put something in it that is not a whole number") from None
 
     def describe(self) -> str:
         unit = "bytes" if self.size == 1 else "words"
         return f"{self.count} signed {unit}" if self.signed else f"{self.count} {unit}"
 
     def show(self, data: bytes) -> str:
-        values = self.decode(data)
-        shown = ", ".join(map(str, values[:_MOST_SHOWN]))
-        return f"[{shown}]" if len(values) <= _MOST_SHOWN else f"[{shown}, and {len(values) - _MOST_SHOWN:,} more]"
+        return f"[{some_of(self.decode(data))}]"
 
     def difference(self, expected: bytes, actual: bytes, first: int) -> str:
         index = first // self.size
@@ -232,4 +202,5 @@ class TextScreen(Words):
 
 
 def cell_text(cell: bytes) -> str:
+    """Describe one cell of the text screen."""
     return f"'{GLYPHS[cell[0]]}' ({cell[0]:02X}h) in attribute {cell[1]:02X}h"

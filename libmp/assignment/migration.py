@@ -4,12 +4,12 @@ from importlib import import_module
 
 # What `libmp` exported then. Each is its module and its present name.
 _EXPORTS = {
-    "AssignmentCourse": "libmp.assignment.course.AssignmentCourse",
-    "BadValue": "libmp.assignment.errors.BadValue",
+    "AssignmentCourse": "libmp.assignment.guest.Guest",
+    "BadValue": "emu.errors.UserError",
     "Call": "emu.host.library.Call",
     "Dice": "libmp.assignment.cases.Rng",
     "FRAME": "libmp.assignment.routines.FRAME",
-    "Framework": "libmp.assignment.definition.Framework",
+    "Framework": "libmp.assignment.migration.framework",
     "Memory": "libmp.assignment.memory.Memory",
     "Plan": "emu.host.library.Continuation",
     "RoutineTask": "libmp.assignment.tasks.RoutineTask",
@@ -30,6 +30,11 @@ def earlier_export(name: str) -> object:
         raise AttributeError(f"module 'libmp' has no attribute {name!r}")
     module, _, present_name = _EXPORTS[name].rpartition(".")
     return getattr(import_module(module), present_name)
+
+
+def framework(course: type | None = None, **attributes: object) -> type:
+    """Return the subclass of `Guest` that says what a `Framework` record with these fields said."""
+    return type("Framework", (course or import_module("libmp.assignment.guest").Guest,), attributes)
 
 
 def migrate_judge(judge: type) -> None:

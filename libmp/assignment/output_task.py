@@ -1,14 +1,14 @@
 """A task on what a whole program prints, declared by a function from its input to its answer."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from types import CodeType, FunctionType
 from typing import Any
 
 from libmp.assignment.cases import Case, Rng
 from libmp.assignment.errors import AssignmentError, instructors_code
-from libmp.assignment.memory import quoted, to_bytes
-from libmp.assignment.signature import about, parameters_of, with_defaults
+from libmp.assignment.signature import parameters_of, with_defaults
 from libmp.assignment.tasks import ProgramTask
+from libmp.assignment.values import about, quoted, to_bytes
 
 _MATCHES = ("words", "exact")
 
@@ -36,12 +36,10 @@ class OutputTask(ProgramTask):
     def describe_inputs(self, case: Case) -> str:
         return ", ".join(f"{name}={quoted(value)}" for name, value in case.inputs.items())
 
-    def cases_for(self, seed: int) -> list[Case]:
-        cases = super().cases_for(seed)
-        if not self.is_exact and self.withheld_points is None and not any(case.expected.strip() for case in cases):
+    def _check_cases(self, cases: Sequence[Case]) -> None:
+        if not self.is_exact and not any(case.expected.strip() for case in cases):
             message = f"{self.name} returns no text in any case, so every program would pass"
             raise AssignmentError(message, self.function_place, "return what the program should print")
-        return cases
 
     def _case(self, inputs: Any, rng: Rng) -> Case:
         given = dict.fromkeys(self._parameters, "") | with_defaults(inputs, self._parameters)

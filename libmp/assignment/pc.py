@@ -24,11 +24,12 @@ from emu.run.runner import Runner
 from emu.syntax.lexer import tokenize
 from emu.x86.addresses import MEMORY_SIZE
 from emu.x86.registers import FLAGS, LAYOUT, Registers
-from libmp.assignment.call_arguments import CallArguments, ReturnedRegisters, Value, expression_of
+from libmp.assignment.call_arguments import CallArguments, expression_of
 from libmp.assignment.judges import mistake
 from libmp.assignment.pc_files import DriveFiles
-from libmp.assignment.pc_values import Data, Target, Unmet, encoded, with_last_writer
-from libmp.records import SoundRecord
+from libmp.assignment.pc_values import Target, Unmet, with_last_writer
+from libmp.assignment.values import Data, items_of
+from libmp.records import ReturnedRegisters, SoundRecord
 
 MAX_WAIT_MS = 120_000
 
@@ -105,7 +106,7 @@ class Pc:
     @_short_traceback
     def write(self, place: int | str, data: bytes | str) -> None:
         """Write bytes to memory. Text is written in the PC's character set, with no terminator added."""
-        data = encoded(data)
+        data = bytes(items_of(data))
         write_bytes(self._machine, self._span(place, len(data)).start, data)
         self._note_change()
 
@@ -213,7 +214,7 @@ class Pc:
         self.time_given = self._machine.clock.now // MILLISECOND + ceil(ms) + 1
 
     @_short_traceback
-    def call(self, routine: str, /, *arguments: Value, **inputs: Value) -> ReturnedRegisters:
+    def call(self, routine: str, /, *arguments: Data, **inputs: Data) -> ReturnedRegisters:
         """Set registers and flags, run one routine, and return them all. One that does not return raises Fault.
 
         `arguments` are pushed first, in that order.
@@ -225,10 +226,8 @@ class Pc:
         if routine.isidentifier():
             parse(routine, machine)  # so that a missing label is told from any other mistake
         passed = CallArguments(self._session.course, routine, arguments, inputs)
-        for address, data in passed.writes:
-            write_bytes(machine, address, data)
-        by_name = [(name, expression_of(value)) for name, value in passed.inputs.items()]
-        in_order = [expression_of(value) for value in passed.undeclared]
+        by_name = [(name, expression_of(value)) for name, value in passed.by_name.items()]
+        in_order = [expression_of(value) for value in passed.in_order]
         if self._recording is Recording.ALL:
             history.record_change()
         else:

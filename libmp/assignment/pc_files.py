@@ -8,7 +8,8 @@ from emu.pc.dos import DosError
 from emu.pc.dos.drive import DriveEntry
 from emu.pc.machine import Machine
 from libmp.assignment.judges import mistake
-from libmp.assignment.pc_values import Unmet, encoded
+from libmp.assignment.pc_values import Unmet
+from libmp.assignment.values import items_of
 
 
 class MissingFile(Unmet, KeyError):
@@ -26,7 +27,7 @@ class DriveFiles(MutableMapping[str, bytes]):
         return b"".join(self._drive.contents(entry).blocks)
 
     def __setitem__(self, name: str, data: bytes | str) -> None:
-        data = encoded(data)
+        data = bytes(items_of(data))
         entry = self._drive.create(f"\\{name}", 0, may_exist=True)
         if isinstance(entry, DosError) or self._drive.write(entry, 0, data) < len(data):
             raise UserError(f"the PC's drive cannot take the file {name!r}")

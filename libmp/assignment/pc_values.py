@@ -1,11 +1,9 @@
 """Sets and compares variables and registers by name, for `Pc.set` and `Pc.expect`."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from emu.check.blame import culprit
-from emu.debug.expressions import Expression, linear_address, parse
+from emu.debug.expressions import linear_address, parse
 from emu.debug.guest_memory import read_bytes, write_bytes
 from emu.errors import UserError
 from emu.findings import Fault
@@ -16,12 +14,8 @@ from emu.toolchain.debug_info import variables
 from emu.x86.addresses import MEMORY_SIZE, little_endian, signed
 from emu.x86.registers import FLAGS
 from libmp.assignment.judges import mistake
-from libmp.assignment.memory import fits, quoted
-from libmp.assignment.signature import number_text
+from libmp.assignment.values import Data, fits, items_of, number_text, quoted, some_of
 
-Data = int | str | bytes | bytearray | Sequence[int]
-
-_MOST_SHOWN = 24  # items of a list
 _WORD = 2
 
 
@@ -33,39 +27,12 @@ class Unmet(AssertionError):
         self.fault = fault
 
 
-def encoded(text: str | bytes | bytearray) -> bytes:
-    """Return text in the PC's character set, or bytes as they are."""
-    try:
-        return text.encode("cp437") if isinstance(text, str) else bytes(text)
-    except UnicodeEncodeError as error:
-        raise UserError(f"the PC has no character {error.object[error.start]!r}") from None
-
-
-def items_of(value: Data, size: int | None = None) -> list[int]:
-    """Return a value as a list of numbers, and refuse any other kind of value or size."""
-    if size is not None and not (isinstance(size, int) and size > 0):
-        raise UserError(f"`size` is a number of bytes, and this is {size!r}")
-    if isinstance(value, str | bytes | bytearray):
-        return list(encoded(value))
-    items: list[Any] = list(value) if isinstance(value, Sequence) else [value]
-    if not all(isinstance(item, int) for item in items):
-        raise UserError(f"a value must be a whole number, a list of them, text or bytes, and this is {value!r}")
-    return items
-
-
-def _parse_name(name: str, machine: Machine) -> Expression:
-    """Parse a name as an expression. Most are a plain label, which is much quicker to look up."""
-    if label := machine.program.source_map.labels.get(name):
-        return Expression(lambda: label.offset, label=label, segment=lambda: label.segment)
-    return parse(name, machine)
-
-
 class Target:
     """A register, a flag, or memory that is named by a label or an expression."""
 
     def __init__(self, machine: Machine, name: str, size: int | None) -> None:
         self._machine, self._given_size = machine, size
-        expression = _parse_name(name, machine)
+        expression = parse(name, machine)
         self._register, self._size = expression.register, expression.size
         self._name = name.upper() if self._register else name
         # A summary shows for a hidden case too, so it leaves out any index.
@@ -109,7 +76,7 @@ class Target:
         else:
             if min(items) < 0:
                 wanted, found = ([signed(item, size) for item in one] for one in (wanted, found))
-            detail = f"expected {_listed(wanted)}, and got {_listed(found)}"
+            detail = f"expected [{some_of(wanted)}], and got [{some_of(found)}]"
             detail += f"; item {first} should be {wanted[first]}, and is {found[first]}"
         if self._name.lower() != self._subject.lower():
             detail = f"at {self._name}, {detail}"
@@ -149,11 +116,6 @@ class Target:
             return [self._machine.regs.value_of(self._register)]
         data = read_bytes(self._machine, range(self._address, self._address + count * size))
         return [int.from_bytes(data[start : start + size], "little") for start in range(0, len(data), size)]
-
-
-def _listed(items: list[int]) -> str:
-    rest = f", and {len(items) - _MOST_SHOWN:,} more" if len(items) > _MOST_SHOWN else ""
-    return f"[{', '.join(map(str, items[:_MOST_SHOWN]))}{rest}]"
 
 
 def with_last_writer(history: History, fault: Fault) -> Fault:

@@ -1,14 +1,17 @@
 """Declares routines and shared variables. The linker's stubs, the swap, the grader and the starter read these."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from emu.host.library import Continuation
 from emu.pc.video import GRAPHICS_MEMORY, GRAPHICS_MEMORY_SIZE, TEXT_MEMORY
 from emu.reference.services import Value
 from emu.x86.conventions import NEAR, Convention
 
-Body = Callable[[Any], Continuation | None]  # it is given the Guest, or the subclass that its assignment names
+if TYPE_CHECKING:
+    from libmp.assignment.signature import Signature
+
+Body = Callable[[Any], Continuation | None]  # it is given the Guest, which may be of the assignment's own subclass
 
 # What `writes` may name, besides the shared variables
 TEXT_SCREEN, FRAME = "text screen", "frame"
@@ -32,6 +35,7 @@ class Routine(NamedTuple):
     convention: Convention = NEAR
     arguments: tuple[Value, ...] = ()  # what the run-time checks look at when it is called
     loads_es: bool = False  # if it writes to the screen, it must point ES there itself
+    signature: "Signature | None" = None  # if a plain Python function declares it
 
     @property
     def may_change(self) -> tuple[str, ...]:

@@ -2,24 +2,25 @@
 
 import builtins
 import dis
+import gc
 import sys
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from inspect import signature
 from itertools import pairwise
-from types import CodeType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from emu.errors import UserError, did_you_mean
 from emu.pc.keys import parse_script
 from libmp.assignment.cases import Case, Rng, seeded
-from libmp.assignment.errors import AssignmentError, BadValue, Place, instructors_code
+from libmp.assignment.errors import AssignmentError, Place, instructors_code
 from libmp.assignment.pc import Pc
-from libmp.assignment.pc_values import encoded, items_of
 from libmp.assignment.signature import parameters_of, with_defaults
 from libmp.assignment.tasks import ProgramTask
+from libmp.assignment.values import items_of, shortened
 
 _LONGEST_VALUE = 160  # characters of an input, in a report
 _STEPS_THAT_RUN = ("run", "press", "wait", "call")
@@ -28,6 +29,8 @@ _LOOKS = ("value", "read", "status", "resident", "output", "screen", "attributes
 _OFFERED = (*_STEPS, *_LOOKS, "files")
 _MOST_STEPS_REHEARSED = 100_000
 _TEXT_ROOM = 256
+_CHECKS_NOTHING = "it checks nothing, so every program would pass; use `expect` or `assert`"
+_LIBRARIES = sys.stdlib_module_names | {"libmp", "emu"}
 
 
 class Use(NamedTuple):
@@ -90,19 +93,19 @@ class ScenarioTask(ProgramTask):
         return repr([use for use in case.expected.uses if use.step == "expect"])
 
     def describe_inputs(self, case: Case) -> str:
-        texts = {name: repr(value) for name, value in case.inputs.items()}
-        return ", ".join(
-            f"{name}={text if len(text) <= _LONGEST_VALUE else f'{text[:_LONGEST_VALUE]}...'}"
-            for name, text in texts.items()
-        )
+        return ", ".join(f"{name}={shortened(repr(value), _LONGEST_VALUE)}" for name, value in case.inputs.items())
 
     def _case(self, inputs: Any, rng: Rng) -> Case:
         given = with_defaults(inputs, self._parameters)
         for name in self._parameters:
             if name not in given:
-                raise BadValue(f"a case has no value for {name}")
+                raise UserError(f"a case has no value for {name}")
         case = Case("", given)
         return case._replace(expected=self._rehearse(case))
+
+    def _check_cases(self, cases: Sequence[Case]) -> None:
+        if not _may_check([self.function, *(case.inputs for case in cases)]):
+            raise AssignmentError(f"{self.name}: {_CHECKS_NOTHING}", self.function_place)
 
     def _rehearse(self, case: Case) -> Rehearsed:
         """Play a case with no program, so that a mistake in the function shows before anybody is graded."""
@@ -111,9 +114,9 @@ class ScenarioTask(ProgramTask):
         with instructors_code(self.function_place, subject), suppress(_NeedsProgram):
             self.play(rehearsal, case)
             if not any(use.step in ("expect", "call") for use in rehearsal.uses):
-                raise BadValue("it checks nothing, so every program would pass; use `expect` or `assert`")
+                raise UserError(_CHECKS_NOTHING)
             if "set" in rehearsal.steps and rehearsal.steps.keys().isdisjoint(_STEPS_THAT_RUN):
-                raise BadValue("it never runs the program; add `pc.run()`")
+                raise UserError("it never runs the program; add `pc.run()`")
             return Rehearsed(rehearsal.uses, is_complete=True)
         return Rehearsed(rehearsal.uses, is_complete=False)
 
@@ -134,7 +137,41 @@ class ScenarioTask(ProgramTask):
                     )
 
 
+def _may_check(values: list[object]) -> bool:
+    """Return whether a function among these values, or any helper that they lead to, checks anything."""
+    seen = set()
+    for value in values:  # it grows
+        if id(value) in seen or (isinstance(value, type | FunctionType) and _is_library(value.__module__)):
+            continue
+        seen.add(id(value))
+        if isinstance(value, FunctionType):
+            for code in _code_within(value.__code__):
+                if _checks(code):
+                    return True
+                values += map(value.__globals__.get, code.co_names)
+            values += (value.__closure__, value.__defaults__, value.__kwdefaults__)
+        elif not isinstance(value, ModuleType):
+            values += gc.get_referents(value)
+        elif not _is_library(value.__name__):  # it may be a module of checks
+            return True
+    return False
+
+
+def _checks(code: CodeType) -> bool:
+    """Return whether some code expects, asserts or raises, or has a `while`, which fails if it waits in vain."""
+    instructions = list(dis.get_instructions(code))
+    for_loops = {one.offset for one in instructions if one.opname == "FOR_ITER"}
+    has_while = any("BACKWARD" in one.opname and one.argval not in for_loops for one in instructions)
+    raises = any(one.opname == "RAISE_VARARGS" for one in instructions)  # as an `assert` does
+    return has_while or raises or any(name.startswith(("expect", "assert")) for name in code.co_names)
+
+
+def _is_library(module: str | None) -> bool:
+    return (module or "").partition(".")[0] in _LIBRARIES
+
+
 def _code_within(code: CodeType) -> Iterator[CodeType]:
+    """Yield a function's code, and that of each function and comprehension inside it."""
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
@@ -149,7 +186,7 @@ class _Unknown:
     """Stands in for a call's result, or for the drive. Files may be put in it, and any look ends the rehearsal."""
 
     def __setitem__(self, name: str, data: bytes | str) -> None:
-        encoded(data)
+        items_of(data)
 
     def __getattr__(self, *_: object) -> Any:
         raise _NeedsProgram
@@ -187,5 +224,5 @@ class _Rehearsal:
                 item_size = size or (1 if is_text else 2)
                 self.uses.append(Use(step, given["name"], items_of(value, size), item_size, is_text))
         except (TypeError, UserError) as error:
-            raise BadValue(f"`{step}`: {error}") from None
+            raise UserError(f"`{step}`: {error}") from None
         return _Unknown()

@@ -2,18 +2,18 @@
 
 import inspect
 import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import combinations
 from random import Random
 from typing import Any, NamedTuple
 
-from emu.errors import did_you_mean
+from emu.errors import UserError, did_you_mean
 from emu.x86.conventions import Convention
 from emu.x86.registers import LAYOUT, SEGMENTS, share_bytes
-from libmp.assignment.errors import AssignmentError, BadValue
-from libmp.assignment.memory import Memory, unsigned
+from libmp.assignment.errors import AssignmentError
+from libmp.assignment.memory import Memory
+from libmp.assignment.values import about, number_text, unsigned
 
 _WORDS = ("ax", "bx", "cx", "dx", "si", "di", "bp")
 _HALVES = ("al", "ah", "bl", "bh", "cl", "ch", "dl", "dh")
@@ -52,20 +52,11 @@ def parameters_of(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
 def with_defaults(inputs: object, parameters: Mapping[str, inspect.Parameter]) -> dict[str, Any]:
     """Return a case's values by parameter, with the function's defaults for those that it leaves out."""
     if not isinstance(inputs, Mapping):
-        raise BadValue(f"a case is a dict of the parameters, and this is {inputs!r}")
+        raise UserError(f"a case is a dict of the parameters, and this is {inputs!r}")
     for name in inputs:
         if name not in parameters:
-            raise BadValue(f"a case gives {name!r}, and the parameters are: {', '.join(parameters) or 'none'}")
+            raise UserError(f"a case gives {name!r}, and the parameters are: {', '.join(parameters) or 'none'}")
     return {name: one.default for name, one in parameters.items() if one.default is not one.empty} | dict(inputs)
-
-
-@contextmanager
-def about(name: str) -> Iterator[None]:
-    """Put a parameter's name before any complaint about its value."""
-    try:
-        yield
-    except BadValue as error:
-        raise BadValue(f"{name}: {error}") from None
 
 
 class Signature:
@@ -164,7 +155,7 @@ class Signature:
         numbers, blocks = {}, {}
         for name in self.numbers:
             if name not in given:
-                raise BadValue(f"a case has no value for {name}")
+                raise UserError(f"a case has no value for {name}")
             with about(name):
                 numbers[name] = unsigned(given[name], self.bits(name))
         for name, kind in self.memory.items():
@@ -189,17 +180,17 @@ class Signature:
         """Return the outputs by name. A None in a tuple leaves that output open."""
         if not self.outputs:
             if returned is not None:
-                raise BadValue(f"it returned {returned!r}, and has no `outputs`; memory is changed in place")
+                raise UserError(f"it returned {returned!r}, and has no `outputs`; memory is changed in place")
             return {}
         values = returned if isinstance(returned, tuple | list) else (returned,)
         if returned is None or len(values) != len(self.outputs):
-            raise BadValue(f"it returned {returned!r}, and its outputs are: {', '.join(self.outputs)}")
+            raise UserError(f"it returned {returned!r}, and its outputs are: {', '.join(self.outputs)}")
         numbers = {}
         for name, value in zip(self.outputs, values, strict=True):
             if isinstance(value, int):
                 numbers[name] = value % (1 << OUTPUT_BITS[name])
             elif value is not None:
-                raise BadValue(f"it returned {value!r} for {name}, which is not a whole number")
+                raise UserError(f"it returned {value!r} for {name}, which is not a whole number")
         return numbers
 
     def describe(self, values: Values) -> str:
@@ -224,10 +215,3 @@ def _overlapping(registers: Iterable[str]) -> tuple[str, str] | None:
 def output_title(name: str) -> str:
     """Return an output's name as a report spells it."""
     return "result on the stack" if name == STACK else name.upper()
-
-
-def number_text(value: int, bits: int) -> str:
-    """Return a number in decimal, and a larger one also in hexadecimal and as signed, since it may be meant so."""
-    if value >> bits - 1 and bits > 1:
-        return f"{value} (0x{value:X}, or {value - (1 << bits)})"
-    return str(value) if value < 0x100 else f"{value} (0x{value:0{bits // 4}X})"

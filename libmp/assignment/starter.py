@@ -10,6 +10,7 @@ from emu.x86.registers import FLAGS, LAYOUT
 from libmp.assignment.definition import Assignment
 from libmp.assignment.routines import TEXT_SCREEN, Routine
 from libmp.assignment.tasks import ProgramTask, RoutineTask, Task
+from libmp.assignment.values import quoted
 
 _WIDTH = 79
 
@@ -107,25 +108,18 @@ def routine_stub(task: RoutineTask, details: Sequence[str] = ()) -> list[str]:
     fields = {
         "In:": _entries(routine.inputs, routine.convention),
         "Out:": _outputs(routine),
-        "Uses:" if _is_a_function(task) else "Writes:": [", ".join(routine.writes)],
+        "Uses:" if routine.signature else "Writes:": [", ".join(routine.writes)],
         "Return:": _way_back(routine.convention),
     }
     if TEXT_SCREEN in routine.writes and not details:
         place = "Point ES at the screen yourself, at segment B800h" if routine.loads_es else "ES points at the screen"
         details = [f"{place}: 25 rows of 80 words, each a character and then its attribute."]
-    if routine.scratch and _is_a_function(task):
+    if routine.scratch and routine.signature:
         free = "any register" if set(KEPT) <= set(routine.scratch) else ", ".join(routine.scratch).upper()
         details = [*details, f"It need not keep {free}."]
     if task.calls:
         details = [*details, f"It must call {', '.join(task.calls)}."]
     return [*_contract(task, fields, details), f"{routine.name}:", *body]
-
-
-def _is_a_function(task: RoutineTask) -> bool:
-    """Return whether a Python function declares the task. Its `writes` are then all the memory that it is given."""
-    from libmp.assignment.functions import FunctionTask
-
-    return isinstance(task, FunctionTask)
 
 
 def _program_starter(assignment: Assignment, tasks: Sequence[ProgramTask]) -> str:
@@ -180,8 +174,6 @@ def _has_visible_cases(task: Task) -> bool:
 
 
 def _example(task: ProgramTask) -> dict[str, list[str]]:
-    from libmp.assignment.memory import quoted
-
     if not _has_visible_cases(task):
         return {}
     case = task.cases_for(0)[0]

@@ -6,9 +6,9 @@ from pathlib import PurePath
 from random import Random
 from typing import Any, Self
 
-from emu.errors import did_you_mean
+from emu.errors import UserError, did_you_mean
 from libmp.assignment.cases import Case, CaseMaker, Group, Rng, SeriesMaker, seeded
-from libmp.assignment.errors import AssignmentError, BadValue, caller_place, instructors_code, place_of
+from libmp.assignment.errors import AssignmentError, caller_place, instructors_code, place_of
 from libmp.assignment.guest import Guest
 from libmp.assignment.judges import Judge
 from libmp.assignment.routines import Routine
@@ -123,7 +123,7 @@ class Task:
         return value
 
     def _check_mnemonic(self, name: str) -> str:
-        from libmp.assignment.mnemonics import known_mnemonics
+        from libmp.assignment.forbidden import known_mnemonics
 
         if str(name).lower() not in known_mnemonics():
             raise self._error(
@@ -170,7 +170,10 @@ class Task:
         Users keep case IDs, so the order is fixed. Hidden cases come last, so that the others' IDs do not need them.
         """
         if seed not in self._cases_by_seed:
-            self._cases_by_seed[seed] = [*self._cases(seed, hidden=False), *self._cases(seed, hidden=True)]
+            cases = [*self._cases(seed, hidden=False), *self._cases(seed, hidden=True)]
+            if self.withheld_points is None:  # the students' copy has only some of them
+                self._check_cases(cases)
+            self._cases_by_seed[seed] = cases
         return self._cases_by_seed[seed]
 
     def answer_to(self, case: Case) -> Hashable | None:
@@ -188,7 +191,7 @@ class Task:
             with instructors_code(group.place, self.name), seeded(f"{key}/module"):
                 made = list(group.make(Rng(key)))
                 if not made:
-                    raise BadValue("this makes no cases")
+                    raise UserError("this makes no cases")
                 for case in made:
                     self._check_case(case)
                 more = list(self._further_cases(group, made, Rng(f"{key}/series"), is_first=not singles))
@@ -202,8 +205,11 @@ class Task:
 
     def _check_case(self, case: object) -> Case:
         if not isinstance(case, Case):
-            raise BadValue(f"its judge takes Case values, and this is {case!r}")
+            raise UserError(f"its judge takes Case values, and this is {case!r}")
         return case
+
+    def _check_cases(self, cases: Sequence[Case]) -> None:
+        """Raise AssignmentError if all the cases together ask for nothing, so that everybody would pass."""
 
     def _further_cases(self, group: Group, made: Sequence[Case], rng: Rng, is_first: bool) -> Iterable[Case]:
         """Return the cases that the grader adds to every group."""
@@ -280,5 +286,5 @@ class ProgramTask(Task):
     def _check_case(self, case: object) -> Case:
         checked = super()._check_case(case)
         if len(self.command_line(checked)) > _LONGEST_COMMAND_LINE:
-            raise BadValue(f"args: DOS takes {_LONGEST_COMMAND_LINE} characters at most")
+            raise UserError(f"args: DOS takes {_LONGEST_COMMAND_LINE} characters at most")
         return checked

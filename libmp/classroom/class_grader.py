@@ -92,9 +92,7 @@ def _compare(results: Sequence[Result], reference: Result) -> None:
 
 def lasting(result: Result, entry: Entry) -> Result:
     """Return a result with the download's path in place of the temporary folder's, which will not last."""
-    submission = entry.submission
-    argument = submission._replace(path=entry.shown).argument
-    result = reworded(result, lambda text: text.replace(str(submission.path), str(entry.shown)), submission, argument)
+    result = reworded(result, lambda text: text.replace(str(entry.submission.path), str(entry.shown)))
     folder = rf"(?<!\S){re.escape(str(entry.shown))}(?:[/\\]|: )"
     result.review = [re.sub(folder, "", reason) for reason in result.review]
     return result

@@ -13,7 +13,7 @@ from emu.pc.machine import Stop
 from emu.run.runner import Runner
 from libmp.catalog import assignment_to_grade
 from libmp.cli.run_flags import RunFlags
-from libmp.grading.case_course import CaseCourse
+from libmp.grading.harness import Harness
 
 _DECIDED_BY_A_CASE = ("maze", "lib", "keys", "speed", "arguments", "include_folders", "defines", "residents", "drive")
 _AT_THE_END = "F9 reassembles and plays it again, F12 debugs it, and any other key closes."
@@ -41,8 +41,8 @@ def _unpacked(path: Path, assignment: Path | None) -> Path:
     return click.get_current_context().with_resource(gathered([path], coursework)).entries[0].submission.path
 
 
-def case_course(runner: Runner) -> CaseCourse:
-    assert isinstance(runner.session.course, CaseCourse)
+def case_course(runner: Runner) -> Harness:
+    assert isinstance(runner.session.course, Harness)
     return runner.session.course
 
 
@@ -59,7 +59,7 @@ def play_case(runner: Runner, watcher: SlowMotionPlayer | None) -> Stop | Fault:
         outcome, course = runner.play(), case_course(runner)
         if outcome is Stop.PAUSED:
             return outcome
-        if isinstance(outcome, Stop) and (fault := course.harness.fault_in(outcome)):
+        if isinstance(outcome, Stop) and (fault := course.fault_in(outcome)):
             outcome = course.explain(fault)
         if not watcher:
             return outcome

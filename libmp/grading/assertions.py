@@ -8,6 +8,8 @@ from traceback import walk_tb
 from types import FrameType
 from typing import Any
 
+from libmp.assignment.values import shortened, some_of
+
 _LONGEST_VALUE = 200  # characters
 _MOST_MEMBERS = 5
 _SIGNS = {
@@ -73,10 +75,8 @@ def _difference(left_name: str, left: Any, right_name: str, right: Any) -> str:
 
 
 def _members(members: set[Any]) -> str:
-    rest = f" and {len(members) - _MOST_MEMBERS:,} more" if len(members) > _MOST_MEMBERS else ""
-    return ", ".join(map(repr, sorted(members)[:_MOST_MEMBERS])) + rest
+    return some_of(list(map(repr, sorted(members))), _MOST_MEMBERS)
 
 
 def _shown(value: object) -> str:
-    text = re.sub(" {12,}", " ... ", repr(value))  # a screen is mostly blank
-    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
+    return shortened(re.sub(" {12,}", " ... ", repr(value)), _LONGEST_VALUE)  # a screen is mostly blank

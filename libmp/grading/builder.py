@@ -1,6 +1,5 @@
 """Builds a submission without trusting it: finds the work in it, and makes a program for each task."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -8,7 +7,6 @@ from pathlib import Path
 
 from emu.errors import UserError
 from emu.syntax.lexer import Dialect
-from emu.syntax.symbols import SymbolKind
 from emu.toolchain.build import assemble_module
 from emu.toolchain.flat import assemble_flat, is_flat
 from emu.toolchain.linker import NoStartError, select_members
@@ -18,10 +16,9 @@ from emu.toolchain.source import Source, read_lines
 from emu.x86.addresses import linear
 from emu.x86.opcodes import RET
 from libmp.assignment.definition import Assignment
-from libmp.assignment.guest import GRADER, misplaced_variable
+from libmp.assignment.guest import GRADER
 from libmp.assignment.link import Use, link_program, source_options, wanted_names
 from libmp.assignment.tasks import ProgramTask, RoutineTask, Task
-from libmp.grading.results import MODEL, Excerpt, Failure, Result
 from libmp.grading.routine_harness import MEMORY_LIMIT
 from libmp.grading.undefined import lines_with_undefined_symbols, routines_that_reach, texts_without
 from libmp.submissions.archives import display_name, opened
@@ -30,8 +27,6 @@ from libmp.submissions.files import is_archive
 from libmp.submissions.fingerprints import Fingerprint, program_fingerprint, routine_fingerprints
 from libmp.submissions.outlines import Coursework, Survey, code_of
 from libmp.submissions.selection import Choice, check_sources, choose_program, choose_routines
-
-_LINES_BEFORE, _LINES_AFTER, _LONGEST_LINE = 7, 4, 200
 
 
 def coursework_of(assignment: Assignment, dialect: Dialect | None = None) -> Coursework:
@@ -72,44 +67,6 @@ class Built:
                 fingerprints[names[0]] = program_fingerprint(program, self.assignment.link)
         return fingerprints
 
-    def annotate(self, result: Result, with_fingerprints: bool) -> Result:
-        """Add what a class's reports need to know of the source, which they cannot read later."""
-        review = list(self.review)
-        for name, verdict in result.routines.items():
-            review += [verdict.doubt, self.doubts.get(name, "") if verdict.status != "passed" else ""]
-            if program := self.programs.get(name):
-                verdict.start, verdict.sources = self._start_of(name, program), self.sources[name]
-                for failure in (*verdict.failures, *verdict.advice):
-                    failure.excerpts = self._excerpts(failure, program)
-        result.review += dict.fromkeys(filter(None, review))
-        if self.copies_model:
-            result.similar.append(MODEL)
-        if with_fingerprints:
-            result.fingerprints = self.fingerprints()
-        return result
-
-    def _start_of(self, task: str, program: Program) -> tuple[str, int] | None:
-        """Return the file and line of a routine's label, or the top of a whole program."""
-        if isinstance(self.assignment.tasks[task], ProgramTask):
-            return self.display_name(program.file), 1
-        label = program.source_map.find(task)
-        symbols = (parsed.symbols.find(label.name) for parsed in program.source_map.parsed if label)
-        line = next((symbol.line for symbol in symbols if symbol and symbol.kind is SymbolKind.LABEL), None)
-        return (self.display_name(line.file), line.number) if line else None
-
-    def _excerpts(self, failure: Failure, program: Program) -> list[Excerpt]:
-        """Return the source around the failure's own line, and around each other that its message names."""
-        excerpts = []
-        for path, lines in program.source_map.sources.items():
-            file = self.display_name(path)
-            blamed = [failure.line] if file == failure.file and failure.line else []
-            blamed += map(int, re.findall(rf"(?<!\S){re.escape(path.name)}:(\d{{1,9}})", failure.message))
-            near = {number + step for number in blamed for step in range(-_LINES_BEFORE, _LINES_AFTER + 1)}
-            shown = {number: lines[number - 1][:_LONGEST_LINE] for number in sorted(near) if 0 < number <= len(lines)}
-            if shown:
-                excerpts.append(Excerpt(file, list(dict.fromkeys(blamed)), shown))
-        return sorted(excerpts, key=lambda excerpt: excerpt.file != failure.file)
-
 
 def build_submission(submission: Submission, assignment: Assignment) -> Built:
     """Build a file, a folder or a zip. If nothing of it can be built, that is a UserError. Any other error is ours."""
@@ -128,10 +85,7 @@ def build_submission(submission: Submission, assignment: Assignment) -> Built:
         check_sources(found.survey)
         _Builder(built, found.survey, found.survey.folder).build(assignment.graded)
     built.zips = found.zips
-    built.notes = [built.display_name(note) for note in (*found.notes, *built.notes)]
-    built.review = [built.display_name(reason) for reason in (*found.review, *built.review)]
-    built.errors = {name: built.display_name(error) for name, error in built.errors.items()}
-    built.doubts = {name: built.display_name(doubt) for name, doubt in built.doubts.items()}
+    built.notes[:0], built.review[:0] = found.notes, found.review
     return built
 
 
@@ -338,8 +292,7 @@ class _Builder:
             raise UserError("the program is too large to grade", program.file)
         if not program.source_map.find(GRADER):
             raise UserError("routines cannot be graded in a boot sector or a .bin file", program.file)
-        if problem := misplaced_variable(program, self._assignment.framework.variables):
-            raise UserError(problem, program.file)
+        self._assignment.framework.check_variables(program)
         return program
 
     def _spare_modules(self, paths: Sequence[Path]) -> Iterator[Module]:

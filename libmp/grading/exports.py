@@ -9,9 +9,10 @@ from typing import Any
 
 from emu.errors import printable
 from emu.writing import write_file
+from libmp.assignment.values import some_of
 from libmp.grading.privacy import for_the_student
 from libmp.grading.results import Failure, Result, Verdict
-from libmp.grading.text_report import first_problem, one_line, some_of, verdict_lines
+from libmp.grading.text_report import first_problem, one_line, verdict_lines
 from libmp.submissions.discovery import Submission
 
 GRADER_FAILED = "The grader failed, through no fault of yours. Please tell your instructor."
@@ -29,7 +30,7 @@ def as_object(result: Result) -> dict[str, Any]:
     """Return one submission's part of the JSON."""
 
     def failures(found: list[Failure]) -> list[dict[str, Any]]:
-        return [{key: getattr(failure, key) for key in _FAILURE_KEYS} for failure in found]
+        return [{key: getattr(one, key) for key in _FAILURE_KEYS} | {"replay": str(one.replay or "")} for one in found]
 
     def routine(verdict: Verdict) -> dict[str, Any]:
         file, line = verdict.start or (None, None)

@@ -1,53 +1,49 @@
 """Turns a failed case into a failure that teaches, with the line responsible, the inputs and a picture."""
 
+import re
 from dataclasses import replace
 
 from emu.findings import Fault, Finding, Kind
+from emu.pc.video.frame import Frame
 from emu.replay.backtrace import innermost_call, own_place
 from emu.replay.history import History
-from emu.shell import command_line
+from emu.toolchain.program import Program
 from emu.x86 import flow
 from emu.x86.decode import decode
+from libmp.assignment.cases import CaseId
 from libmp.assignment.tasks import ProgramTask
-from libmp.grading.builder import Built
-from libmp.grading.case_ids import CaseId
 from libmp.grading.harness import Harness
-from libmp.grading.results import Failure
-from libmp.grading.screen_text import screen_rows
+from libmp.grading.results import Excerpt, Failure
 
-_LONGEST_LINE = 200
+_LINES_BEFORE, _LINES_AFTER, _LONGEST_LINE = 7, 4, 200  # of an excerpt
+_COLUMNS, _ROWS = 80, 25  # of the picture of a graphics screen
 
 
-def explain(harness: Harness, case_id: CaseId, fault: Fault, built: Built, is_traced: bool = True) -> Failure:
+def explain(harness: Harness, fault: Fault, is_traced: bool) -> Failure:
     """Describe the case that has just failed. If it `is_traced`, a replay with the checks on looks for the cause."""
-    failure = bare_failure(harness, case_id, built)
-    failure.picture, failure.legend = harness.picture()
-    failure.screen = harness.screen()
+    failure = bare_failure(harness, harness.case_id)
+    harness.illustrate(failure)
     if failure.screen:
-        failure.picture = screen_rows(failure.screen)
-    failure.inputs += harness.describe_leftovers()
+        failure.picture = _screen_rows(failure.screen)
     cause, astray = None, ""
     if harness.case.advice and fault.kind is Kind.MISTAKE and not fault.suspect:
         fault = replace(fault, address=_place_of_mistake(harness, fault))
     elif is_traced:
         astray = harness.describe_reading_astray(fault)
-        harness.prepare(case_id)
+        harness.prepare(harness.case_id)
         fault, findings = harness.trace(fault)
         cause = next((finding for finding in findings if _adds_to(finding, fault, harness)), None)
     if fault.kind is Kind.MISTAKE:
-        failure.summary, failure.message = fault.summary, f"{replace(fault, routine=harness.name).message}.{astray}"
+        failure.summary, failure.message = fault.summary, harness.verdict_text(fault) + astray
     else:
         failure.summary = f"crashed ({fault.kind.replace('-', ' ')})"
         failure.message = f"{harness.name} crashed: {fault.message}. {fault.hint}".strip()
     if cause:
         _add_cause(failure, cause, fault, harness)
     failure.frames, failure.diff = fault.frames, fault.diff
-    if cause and _is_behind(cause, fault, harness):
-        point_at(failure, cause.address, harness, built)
-    else:
-        point_at(failure, fault.address, harness, built)
+    point_at(failure, cause.address if cause and _is_behind(cause, fault, harness) else fault.address, harness)
     if isinstance(harness.task, ProgramTask):
-        failure.file = failure.file or built.display_name(harness.machine.program.file)
+        failure.file = failure.file or str(harness.machine.program.file)
     return failure
 
 
@@ -96,35 +92,63 @@ def _add_cause(failure: Failure, cause: Finding, fault: Fault, harness: Harness)
             failure.summary = "overwrote code"
 
 
-def bare_failure(harness: Harness, case_id: CaseId, built: Built, summary: str = "", more: str = ".") -> Failure:
-    """Return a failure with all that can be said without running its case. `more` follows the summary."""
+def bare_failure(harness: Harness, case_id: CaseId, summary: str = "", message: str = "") -> Failure:
+    """Return a failure with all that can be said without running its case."""
     case = harness.case_of(case_id)
     group = harness.task.groups[case.group]
-    return Failure(
-        summary,
-        f"{harness.name} {summary}{more}",
-        str(case_id),
-        case.title,
-        inputs=harness.describe_inputs(case),
-        expected=harness.describe_expected(case),
-        replay=_replay_command(case_id, built),
-        hint=group.hint,
-        hidden=group.hidden,
-    )
+    failure = Failure(summary, message, str(case_id), case.title)
+    failure.inputs, failure.expected = harness.describe(case)
+    failure.hint, failure.hidden = group.hint, group.hidden
+    return failure
 
 
-def point_at(failure: Failure, address: int, harness: Harness, built: Built) -> None:
+def point_at(failure: Failure, address: int, harness: Harness) -> None:
     """Give a failure the file, line and source of the instruction at `address`."""
     source_map = harness.machine.program.source_map
     if line := source_map.line_at(address):
-        failure.file, failure.line = built.display_name(line.file), line.number
+        failure.file, failure.line = str(line.file), line.number
         failure.source = source_map.text(line).strip()[:_LONGEST_LINE]
 
 
-def _replay_command(case_id: CaseId, built: Built) -> str:
-    words = ["mousetrap", "debug", built.submission.argument, "--case", str(case_id)]
-    if dialect := built.submission.dialect:
-        words += ["--dialect", dialect.value]
-    if file := built.assignment.file:
-        words += ["--assignment", f"./{file}" if str(file).startswith("-") else str(file)]
-    return command_line(words)
+def excerpts_for(failure: Failure, program: Program) -> list[Excerpt]:
+    """Return the source around the failure's own line, and around each other line that its message names."""
+    excerpts = []
+    for path, lines in program.source_map.sources.items():
+        blamed = [failure.line] if str(path) == failure.file and failure.line else []
+        blamed += map(int, re.findall(rf"(?<!\S){re.escape(path.name)}:(\d{{1,9}})", failure.message))
+        near = {number + step for number in blamed for step in range(-_LINES_BEFORE, _LINES_AFTER + 1)}
+        shown = {number: lines[number - 1][:_LONGEST_LINE] for number in sorted(near) if 0 < number <= len(lines)}
+        if shown:
+            excerpts.append(Excerpt(str(path), list(dict.fromkeys(blamed)), shown))
+    return sorted(excerpts, key=lambda excerpt: excerpt.file != failure.file)
+
+
+def _screen_rows(frame: Frame) -> list[str]:
+    """Draw a screen as numbered rows of text, from the first row that is used to the last."""
+    rows = _graphics_rows(frame) if frame.graphics else _text_rows(frame)
+    used = [number for number, row in rows.items() if row.strip()]
+    if not used:
+        return ["The screen is blank."]
+    shown = (f"{number:>4} |{row.rstrip()}" for number, row in rows.items() if used[0] <= number <= used[-1])
+    return ["The screen:", *shown]
+
+
+def _text_rows(frame: Frame) -> dict[int, str]:
+    """Return each row's text, with a shade for a space that has a coloured background."""
+    rows = {}
+    for number, text in enumerate(frame.text()):
+        cells = zip(text, frame.row(number)[1::2], strict=True)
+        rows[number] = "".join("░" if char == " " and attribute >> 4 else char for char, attribute in cells)
+    return rows
+
+
+def _graphics_rows(frame: Frame) -> dict[int, str]:
+    """Return rows by the y of their top, with a # for each block of pixels that is not all of colour 0."""
+    width, height = frame.size
+    across, down = width // _COLUMNS, height // _ROWS
+    rows = {}
+    for top in range(0, height, down):
+        lines = [frame.data[y * width : (y + 1) * width] for y in range(top, top + down)]
+        blocks = (any(any(line[x : x + across]) for line in lines) for x in range(0, width, across))
+        rows[top] = "".join("#" if is_used else " " for is_used in blocks)
+    return rows

@@ -1,24 +1,32 @@
-"""Grades one submission."""
+"""Grades one submission, or opens one of its cases for a person to look into."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from traceback import extract_tb
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from emu.check.rules import Level
 from emu.errors import HostError, UserError
 from emu.syntax.dialects import is_nasm_directive
 from emu.syntax.lexer import Dialect
+from emu.syntax.symbols import SymbolKind
 from emu.toolchain.program import Program
 from libmp.assignment.definition import Assignment
 from libmp.assignment.errors import AssignmentError
 from libmp.assignment.tasks import ProgramTask, RoutineTask, Task
-from libmp.grading.budgets import HostBudget
-from libmp.grading.builder import Built, build_submission
-from libmp.grading.costs import cost_of
-from libmp.grading.reference import REFERENCE, measure_reference
-from libmp.grading.results import UNBUILT, Failure, Result, Status, Verdict
+from libmp.grading.builder import Built, build_files, build_submission
+from libmp.grading.failures import excerpts_for
+from libmp.grading.harness import Harness
+from libmp.grading.privacy import reworded
+from libmp.grading.reference import REFERENCE, cost_of, measure_reference
+from libmp.grading.results import MODEL, UNBUILT, Failure, Replay, Result, Status, Verdict
 from libmp.grading.routine_harness import RoutineHarness
 from libmp.grading.verdicts import CrashReporter, TestRun
 from libmp.submissions.discovery import Submission
+from libmp.submissions.files import is_archive
+
+if TYPE_CHECKING:
+    from emu.run.session import Session
 
 
 class Settings(NamedTuple):
@@ -45,7 +53,7 @@ def grade(submission: Submission, settings: Settings, crash_reporter: CrashRepor
     try:
         if submission == REFERENCE:
             return measure_reference(*settings)
-        return _grade(submission, settings, crash_reporter or CrashReporter(), HostBudget())
+        return _Grader(settings, crash_reporter or CrashReporter()).grade(submission)
     except (HostError, OSError, AssignmentError) as error:
         return ungraded(submission, settings, str(error))
     except Exception as error:
@@ -58,53 +66,119 @@ def grade(submission: Submission, settings: Settings, crash_reporter: CrashRepor
         return ungraded(submission, settings, f"an error in {author} ({trouble})")
 
 
-def _grade(
-    submission: Submission, settings: Settings, crash_reporter: CrashReporter, host_budget: HostBudget
-) -> Result:
-    assignment = settings.assignment
-    try:
-        built = build_submission(submission, assignment)
-    except UserError as error:
-        return Result(submission.name, _all_alike(settings, "missing"), str(error))
-    verdicts = {task.name: _unbuilt(task, built) for task in assignment.graded}
-    routines = _judge_routines(built, settings, crash_reporter, host_budget)
-    verdicts |= routines
-    if routines and all(verdict.status in ("missing", "library") for verdict in verdicts.values()):
-        built.notes += _other_parts(built.programs[next(iter(routines))], assignment)
-    for task in assignment.program_tasks:
-        if task.name in built.programs:
-            from libmp.grading.program_harness import harness_for  # the maze has none, and should start quickly
+class _Grader:
+    """Grades one submission. Its tasks share the record of which of them have run away."""
 
-            harness = harness_for(built.programs[task.name], assignment, task)
-            harness.host_budget = host_budget
-            verdicts[task.name] = TestRun(harness, built, settings.seed, crash_reporter).verdict()
-            verdicts[task.name].file = task.file
-    built.notes += _withheld(assignment)
-    built.doubts |= _dialect_doubts(built, verdicts, settings, crash_reporter, host_budget)
-    return built.annotate(Result(submission.name, verdicts, notes=built.notes), settings.with_fingerprints)
+    def __init__(self, settings: Settings, crash_reporter: CrashReporter) -> None:
+        self._settings, self._assignment, self._crash_reporter = settings, settings.assignment, crash_reporter
+        self._runaways: set[str] = set()
+
+    def grade(self, submission: Submission) -> Result:
+        assignment = self._assignment
+        try:
+            built = build_submission(submission, assignment)
+        except UserError as error:
+            return Result(submission.name, _all_alike(self._settings, "missing"), str(error))
+        verdicts = self._verdicts(built)
+        doubts, review = built.doubts | self._dialect_doubts(built, verdicts), []
+        for name, verdict in verdicts.items():
+            review += [verdict.doubt, doubts.get(name, "") if verdict.status != "passed" else ""]
+            if name in built.programs:
+                _add_sources(verdict, assignment.tasks[name], built)
+        result = Result(submission.name, verdicts)
+        result.notes = [*built.notes, *_other_parts(built, verdicts), *_withheld(assignment)]
+        result.review = list(dict.fromkeys(filter(None, [*built.review, *review])))
+        result.similar = [MODEL] if built.copies_model else []
+        result.fingerprints = built.fingerprints() if self._settings.with_fingerprints else {}
+        return reworded(result, built.display_name)
+
+    def _verdicts(self, built: Built) -> dict[str, Verdict]:
+        verdicts = {task.name: _unbuilt(task, built) for task in self._assignment.graded}
+        verdicts |= self._routine_verdicts(built)
+        for task in self._assignment.program_tasks:
+            if task.name in built.programs:
+                verdicts[task.name] = self._test(_program_harness(built, task))
+            if task.name in verdicts:
+                verdicts[task.name].file = task.file
+        return verdicts
+
+    def _test(self, harness: Harness, own: tuple[str, ...] = ()) -> Verdict:
+        harness.runaways = self._runaways
+        return TestRun(harness, self._settings.seed, self._crash_reporter, own).verdict()
+
+    def _routine_verdicts(self, built: Built) -> dict[str, Verdict]:
+        """Return the verdict on each routine that was built.
+
+        A contract may leave small things open, and a routine may rely on how its author's other routines settle them.
+        So one that fails with the library standing in is tried again with those of the submission's that work.
+        Two routines that recurse through each other pass in that way too.
+        """
+        assignment = self._assignment
+        tasks = [task for task in assignment.graded if isinstance(task, RoutineTask) and task.name in built.programs]
+        untried: dict[str, set[str]] = {}  # by routine: those that it called, and has only had the library's of
+
+        def judge(task: RoutineTask, own: tuple[str, ...], is_thorough: bool = False) -> Verdict:
+            kept = (*own, *built.relabelled)  # a label that was only guessed at may be some other routine's helper
+            harness = RoutineHarness(built.programs[task.name], assignment, task, kept, is_thorough)
+            verdict = self._test(harness, own) if harness.guest.is_own(task.name) else Verdict("missing", task.points)
+            if not harness.was_thorough_enough():
+                return judge(task, own, is_thorough=True)
+            if self._settings.with_costs and verdict.status == "passed" and not own:
+                verdict.cost = cost_of(harness, self._settings.seed)
+            called = {other.name for other in tasks if other.routine.library_name in harness.library_calls}
+            untried[task.name] = called.difference(own) if verdict.status == "failed" else set()
+            return verdict
+
+        def working() -> tuple[str, ...]:
+            return tuple(name for name, verdict in verdicts.items() if verdict.works)
+
+        verdicts = {task.name: judge(task, ()) for task in tasks}
+        while retried := next((task for task in tasks if untried[task.name].intersection(working())), None):
+            old, new = verdicts[retried.name], judge(retried, working())
+            if new.status != "failed" or (new.points or 0) > (old.points or 0):
+                verdicts[retried.name] = new
+        return verdicts
+
+    def _dialect_doubts(self, built: Built, verdicts: dict[str, Verdict]) -> dict[str, str]:
+        """Return a reason for review for each failed task that does better when it is read as emu8086's.
+
+        A file may be valid in two dialects, with two meanings, and only the instructor knows which was taught.
+        """
+        failed = {name: verdicts[name] for name in built.programs if verdicts[name].status == "failed"}
+        if built.submission.dialect or not any(_may_be_emu8086(built.programs[name]) for name in failed):
+            return {}
+        other = self.grade(built.submission._replace(dialect=Dialect.EMU8086)).routines
+        return {
+            name: f"{name} was read as {built.programs[name].dialect.name}, and does better with --dialect emu8086"
+            for name, verdict in failed.items()
+            if (other[name].points or 0) > (verdict.points or 0) or (other[name].doubt and not verdict.doubt)
+        }
 
 
-def _dialect_doubts(
-    built: Built,
-    verdicts: dict[str, Verdict],
-    settings: Settings,
-    crash_reporter: CrashReporter,
-    host_budget: HostBudget,
-) -> dict[str, str]:
-    """Return a reason for review for each failed task that does better when it is read as emu8086's.
+def _program_harness(built: Built, task: ProgramTask) -> Harness:
+    from libmp.grading.program_harness import harness_for  # the maze has none, and should start quickly
 
-    A file may be valid in two dialects, with two meanings, and only the instructor knows which was taught.
-    """
-    failed = [name for name in built.programs if verdicts[name].status == "failed"]
-    if built.submission.dialect or not any(_may_be_emu8086(built.programs[name]) for name in failed):
-        return {}
-    as_emu8086 = built.submission._replace(dialect=Dialect.EMU8086)
-    other = _grade(as_emu8086, Settings(settings.assignment, settings.seed), crash_reporter, host_budget).routines
-    return {
-        name: f"{name} was read as {built.programs[name].dialect.name}, and does better with --dialect emu8086"
-        for name in failed
-        if (other[name].points or 0) > (verdicts[name].points or 0) or (other[name].doubt and not verdicts[name].doubt)
-    }
+    return harness_for(built.programs[task.name], built.assignment, task)
+
+
+def _add_sources(verdict: Verdict, task: Task, built: Built) -> None:
+    """Add what a class's reports need to know of a task's source, since they cannot read that later."""
+    program, submission = built.programs[task.name], built.submission
+    verdict.start, verdict.sources = _start_of(task, program), built.sources[task.name]
+    for failure in (*verdict.failures, *verdict.advice):
+        failure.excerpts = excerpts_for(failure, program)
+        if failure.case:
+            failure.replay = Replay([str(submission.path)], failure.case, submission.dialect, built.assignment.file)
+
+
+def _start_of(task: Task, program: Program) -> tuple[str, int] | None:
+    """Return the file and line of a routine's label, or the top of a whole program."""
+    if isinstance(task, ProgramTask):
+        return str(program.file), 1
+    label = program.source_map.find(task.name)
+    symbols = (parsed.symbols.find(label.name) for parsed in program.source_map.parsed if label)
+    line = next((symbol.line for symbol in symbols if symbol and symbol.kind is SymbolKind.LABEL), None)
+    return (str(line.file), line.number) if line else None
 
 
 def _may_be_emu8086(program: Program) -> bool:
@@ -114,6 +188,7 @@ def _may_be_emu8086(program: Program) -> bool:
 
 
 def _withheld(assignment: Assignment) -> list[str]:
+    """Return a note on the hidden cases, if this is the students' copy of an assignment that has some."""
     tasks = [task for task in assignment.tasks_of_part if task.withheld_points is not None]
     if not tasks:
         return []
@@ -125,63 +200,43 @@ def _withheld(assignment: Assignment) -> list[str]:
 
 def _unbuilt(task: Task, built: Built) -> Verdict:
     """Return the verdict on a task whose file is missing or does not assemble."""
-    file = task.file if isinstance(task, ProgramTask) else ""
     if error := built.errors.get(task.name):
-        return Verdict("failed", task.points, failures=[Failure(UNBUILT, error)], file=file)
-    return Verdict("missing", task.points, file=file)
+        return Verdict("failed", task.points, failures=[Failure(UNBUILT, error)])
+    return Verdict("missing", task.points)
 
 
-def _judge_routines(
-    built: Built, settings: Settings, crash_reporter: CrashReporter, host_budget: HostBudget
-) -> dict[str, Verdict]:
-    """Return the verdict on each routine that was built.
-
-    A contract may leave small things open, and a routine may rely on how its author's other routines settle them.
-    So one that fails with the library standing in is tried again with those of the submission's that work.
-    Two routines that recurse through each other pass in that way too.
-    """
-    tasks = [
-        task for task in settings.assignment.graded if isinstance(task, RoutineTask) and task.name in built.programs
-    ]
-    verdicts: dict[str, Verdict] = {}
-    untried: dict[str, set[str]] = {}  # by routine: the library routines that it called, and may yet be tried without
-
-    def judge(task: RoutineTask, own: tuple[str, ...], is_thorough: bool = False) -> Verdict:
-        kept = (*own, *built.relabelled)  # a label that was only guessed at may be some other routine's helper
-        harness = RoutineHarness(built.programs[task.name], settings.assignment, task, kept, is_thorough)
-        harness.host_budget = host_budget
-        verdict = Verdict("missing", task.points)
-        if harness.guest.is_own(task.name):
-            verdict = TestRun(harness, built, settings.seed, crash_reporter, own).verdict()
-        if not harness.was_thorough_enough():
-            return judge(task, own, is_thorough=True)
-        if settings.with_costs and verdict.status == "passed" and not own:
-            verdict.cost = cost_of(harness, settings.seed)
-        called = {other.name for other in tasks if other.routine.library_name in harness.library_calls}
-        untried[task.name] = called.difference(own) if verdict.status == "failed" else set()
-        return verdict
-
-    def next_to_retry() -> RoutineTask | None:
-        return next((task for task in tasks if untried[task.name].intersection(sound())), None)
-
-    def sound() -> tuple[str, ...]:
-        return tuple(name for name, verdict in verdicts.items() if verdict.works)
-
-    for task in tasks:
-        verdicts[task.name] = judge(task, ())
-    while retried := next_to_retry():
-        old, new = verdicts[retried.name], judge(retried, sound())
-        if new.status != "failed" or (new.points or 0) > (old.points or 0):
-            verdicts[retried.name] = new
-    return verdicts
-
-
-def _other_parts(program: Program, assignment: Assignment) -> list[str]:
-    parts = {task.part for task in assignment.routine_tasks if _has_own(program, task.name)}
+def _other_parts(built: Built, verdicts: dict[str, Verdict]) -> list[str]:
+    """Return a note if the submission has written nothing of this part, but has routines of another."""
+    assignment, routines = built.assignment, built.assignment.routine_tasks
+    program = next((built.programs[task.name] for task in routines if task.name in built.programs), None)
+    if not program or any(verdict.status not in ("missing", "library") for verdict in verdicts.values()):
+        return []
+    labels = {task: program.source_map.find(task.name) for task in routines}
+    parts = {task.part for task, label in labels.items() if label and program.source_map.line_at(label.address)}
     latest = max(parts, key=assignment.parts.index, default=assignment.part)
     return [] if latest == assignment.part else [f"It has routines of {latest}: for those, use --part {latest}."]
 
 
-def _has_own(program: Program, name: str) -> bool:
-    label = program.source_map.find(name)
-    return bool(label and program.source_map.line_at(label.address))
+def start_case(
+    paths: Sequence[Path], text: str, assignment: Assignment, checks: Level, dialect: Dialect | None = None
+) -> "Session":
+    """Build a submission as the grader does, and return a session of the case that `text` names."""
+    case_id, paths = assignment.case_id(text), paths or [assignment.framework.model or Path()]
+    task, submission = assignment.tasks[case_id.routine], Submission(str(paths[0]), paths[0], dialect=dialect)
+    assignment = assignment.for_part(task.part)
+    if all(path.is_file() and not is_archive(path) for path in paths):
+        built = build_files(submission, paths, assignment, [task])
+    elif len(paths) == 1:
+        built = build_submission(submission, assignment)
+    else:
+        raise UserError("--case takes one submission: a folder, a zip, or the sources of one program")
+    if task.name in built.errors:
+        raise UserError(built.display_name(built.errors[task.name]))
+    program = built.programs.get(task.name)
+    if program and isinstance(task, ProgramTask):
+        return _program_harness(built, task).open_session(case_id, checks)
+    if program and isinstance(task, RoutineTask):
+        harness = RoutineHarness(program, assignment, task, built.relabelled)
+        if harness.guest.is_own(task.name):
+            return harness.open_session(case_id, checks)
+    raise UserError(f"it has no {task.file if isinstance(task, ProgramTask) else task.name}", paths[0])

@@ -1,48 +1,63 @@
-"""The base of the harnesses, which each run the cases of one task on one submission."""
+"""The base of the harnesses, which each run the cases of one task on one submission, and the budgets of a case.
 
+Every budget is a count, so no grade depends on the computer's speed. The limits on work and printing make a runaway
+submission cheap to grade. Work is what the library, the BIOS and DOS do, in the units of `Machine.charge`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from textwrap import wrap
 from typing import TYPE_CHECKING
 
-from emu.check.rules import Level, Rules
+from emu.check.rules import Level
 from emu.cpu import NEVER
-from emu.findings import Fault, Finding
+from emu.errors import UserError
+from emu.events import Event
+from emu.findings import Fault, Finding, Kind
+from emu.pc.device import MILLISECOND
 from emu.pc.dos.console import STDERR, STDOUT
 from emu.pc.machine import Machine, Setup, Stop
-from emu.pc.video.frame import Frame
 from emu.replay.backtrace import own_place
-from emu.run.course import Course
+from emu.run.course import Course, Span
 from emu.toolchain.program import Program
 from emu.x86.addresses import PAGE_SIZE
-from libmp.assignment.cases import Case
+from libmp.assignment.cases import Case, CaseId
 from libmp.assignment.judges import mistake
 from libmp.assignment.tasks import Task
-from libmp.grading.budgets import RETRANSLATION_WORK, HostBudget
-from libmp.grading.case_course import CaseCourse
-from libmp.grading.case_ids import CaseId
-from libmp.grading.results import case_heading
-from libmp.grading.touched_pages import TouchedPages
+from libmp.grading.results import Failure, case_heading
 
 if TYPE_CHECKING:
     from emu.run.session import Session
 
 CHECKED_INSTRUCTIONS = 40_000  # of a failed case; a class has many
+# Where nothing is timed, the clock is slow to read. A delay that polls it then takes few calls.
+UNTIMED_CLOCK_READING = 2 * MILLISECOND
+
+_WORK = 8_000_000  # about 100,000 calls of DOS or the BIOS
+_GRAPHICS_WORK = 4_000_000  # more in a graphics mode, so that 640 by 480 pixels can be filled through the BIOS
+_RETRANSLATION_WORK = 400  # for each block of code that a program rewrites and runs again
+_PRINTED = 32_000  # characters, beyond those of the answer
+_WORK_PER_MS, _PRINTED_PER_MS = 20_000, 200  # more for each millisecond that a scenario lets pass
+_AFTER_A_RUNAWAY = 10  # the limits are then divided by this
+_BRIGHT = 0x8F
 
 
 class WatchedMachine(Machine):
-    """A machine that notes where each block of its code begins, and which memory it uses."""
+    """A machine that notes where each block of its code begins, and tells which pages of memory it uses."""
 
     def __init__(self, program: Program, setup: Setup, block_starts: set[int]) -> None:
         self._block_starts = block_starts
-        self.touched_pages = TouchedPages()
+        self.page_used = Event[[range]]()
         super().__init__(program, setup)
 
     def run(self, until_tick: int = NEVER, until_time: int = NEVER, attended: bool = False) -> Stop | Fault | None:
         before = self.cpu.retranslations
         outcome = super().run(until_tick, until_time, attended)
-        self.work += RETRANSLATION_WORK * (self.cpu.retranslations - before)
+        self.work += _RETRANSLATION_WORK * (self.cpu.retranslations - before)
         return outcome
 
     def first_use(self, page: int, writing: bool) -> bool:
-        self.touched_pages.add(range(page, page + PAGE_SIZE))  # after a read too, since it is not asked again
+        self.page_used.emit(range(page, page + PAGE_SIZE))  # after a read too, since it is not asked again
         return super().first_use(page, writing)
 
     def new_code(self, address: int) -> None:
@@ -51,38 +66,38 @@ class WatchedMachine(Machine):
         super().new_code(address)
 
 
-class Harness:
-    """Prepares and runs one case at a time, within its budgets, and describes it for reports."""
+class Harness(Course):
+    """Prepares and runs one case at a time, within its budgets, and describes it for reports.
 
-    machine: Machine
+    It is the `Course` of the prepared case, so a person who plays or debugs that meets the same limits and verdict.
+    """
+
     # Of the case that is prepared
     case_id: CaseId
     case: Case
 
+    ending = "ended"  # what a case has done, once it is over
+    has_picture = True  # whether a display would have anything to show
+
     def __init__(self, task: Task) -> None:
         self.task, self.name = task, task.name
-        self.block_starts: set[int] = set()  # over all the cases so far
+        self.block_starts: set[int] = set()  # of all the code that the cases so far have run
         self.library_calls: set[str] = set()  # likewise
         self.has_recursed = False
         self.doubt = ""  # why a person should look, even if every case passes
-        self.host_budget = HostBudget()  # the grader shares one among a submission's tasks
+        self.runaways: set[str] = set()  # the tasks that have run away; the grader shares one set in a submission
 
     def case_of(self, case_id: CaseId) -> Case:
         return self.task.cases_for(case_id.seed)[case_id.number - 1]
 
+    # Running a case
+
     def prepare(self, case_id: CaseId) -> None:
-        """Put the machine at the first instruction."""
+        """Put the machine at the first instruction of a case."""
         raise NotImplementedError
 
-    def open_session(self, case_id: CaseId, checks: Level) -> "Session":
-        """Return a case for a person to watch or debug, at its first instruction."""
-        from emu.run.session import Session
-
-        self.prepare(case_id)
-        return Session(self.course(), checks)
-
     def run(self) -> Fault | None:
-        """Run a prepared case. Return what was wrong with it, if anything."""
+        """Run the prepared case. Return what was wrong with it, if anything."""
         raise NotImplementedError
 
     def trace(self, fault: Fault) -> tuple[Fault, list[Finding]]:
@@ -92,13 +107,29 @@ class Harness:
         """
         raise NotImplementedError
 
-    def course(self) -> Course:
-        """Return the course under which a prepared case is played or debugged."""
-        return CaseCourse(self, Course(self.machine))
+    def fault_in(self, outcome: Stop) -> Fault | None:
+        """Return what is wrong with a case that has stopped in this way, if anything."""
+        raise NotImplementedError
 
-    def adjusted(self, rules: Rules) -> Rules:
-        """Return the checks' rules, with what they must know of how a prepared case starts."""
-        return rules
+    def placed(self, error: Fault) -> Fault:
+        """Give a fault the instruction and the moment that the machine is at."""
+        error.address, error.tick = own_place(self.machine), self.machine.cpu.ticks
+        return error
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether the case is blocked on a key. Polling does not count, since it may go with work."""
+        return self.machine.waits_for_key
+
+    def forbidden_use(self) -> tuple[str, int] | None:
+        """Return the name and address of a forbidden instruction that the cases so far could reach."""
+        if not self.task.forbidden:
+            return None
+        from libmp.assignment.forbidden import find_forbidden
+
+        return find_forbidden(self.machine, self.block_starts, self.task.forbidden)
+
+    # Budgets
 
     @property
     def instruction_budget(self) -> int:
@@ -106,46 +137,45 @@ class Harness:
 
     @property
     def work_budget(self) -> int:
-        """Return how much the library, the BIOS and DOS may do for the case."""
         raise NotImplementedError
+
+    def usual_work(self, in_graphics: bool, waited_ms: int = 0) -> int:
+        """Return the grader's own limit on a case's work, which is set for speed."""
+        return self._allowance(_WORK, (_GRAPHICS_WORK if in_graphics else 0) + _WORK_PER_MS * waited_ms)
+
+    def usual_printing(self, waited_ms: int = 0) -> int:
+        """Return how many characters a case may print."""
+        return self._allowance(_PRINTED, _PRINTED_PER_MS * waited_ms)
+
+    def _allowance(self, basic: int, extra: int) -> int:
+        """Return a limit, which shrinks once a case has run away, as others are then likely to.
+
+        A right task may need all of the `extra` for its pixels or waits, so only its own runaway shrinks that.
+        """
+        if self.name in self.runaways:
+            extra //= _AFTER_A_RUNAWAY
+        return (basic // _AFTER_A_RUNAWAY if self.runaways else basic) + extra
 
     @property
     def is_work_budget_tight(self) -> bool:
-        """Return whether the work budget is set for the grader's speed, so that a slow answer might pass it."""
+        """Whether a right but slow answer might go over the work budget."""
         return self.work_budget > 0
 
     @property
-    def printing_budget(self) -> int:
-        """Return how many characters the case may print."""
-        return self.host_budget.printed
+    def has_flooded(self) -> bool:
+        """Whether the case has printed far more than it should."""
+        written = self.machine.console.written
+        return written[STDOUT] + written[STDERR] > self.usual_printing(self.waited_ms)
 
     @property
-    def has_flooded(self) -> bool:
-        """Return whether the case has printed far more than it should."""
-        written = self.machine.console.written
-        return written[STDOUT] + written[STDERR] > self.printing_budget
+    def waited_ms(self) -> int:
+        """The emulated time that the case has been asked to let pass."""
+        return 0
 
     @property
     def tick_limit(self) -> int:
-        """Return the instruction count at which to stop, which is 0 once any other budget is spent."""
+        """The instruction count at which to stop, which is 0 once any other budget is spent."""
         return 0 if self.machine.work > self.work_budget or self.has_flooded else self.instruction_budget
-
-    @property
-    def is_waiting(self) -> bool:
-        """Return whether the case is blocked on a key. Polling does not count, since it may go with work."""
-        return self.machine.waits_for_key
-
-    def fault_in(self, outcome: Stop) -> Fault | None:
-        """Return what is wrong with a case that has stopped in this way, if anything."""
-        raise NotImplementedError
-
-    def forbidden_use(self) -> tuple[str, int] | None:
-        """Return the name and address of a forbidden instruction that the cases so far could reach."""
-        if not self.task.forbidden:
-            return None
-        from libmp.grading.forbidden import find_forbidden
-
-        return find_forbidden(self.machine, self.block_starts, self.task.forbidden)
 
     def overrun(self) -> Fault:
         """Return the fault of a case that has spent one of its budgets."""
@@ -163,40 +193,35 @@ class Harness:
             detail = f"it was still running, in an endless loop, after {self.tick_limit:,} instructions"
         return self.placed(mistake(summary, detail, used_up_budget=True, doubt=doubt))
 
-    def placed(self, error: Fault) -> Fault:
-        """Give a fault the instruction and the moment that the machine is at."""
-        error.address, error.tick = own_place(self.machine), self.machine.cpu.ticks
-        return error
-
     # For reports
 
-    def describe_inputs(self, case: Case) -> str:
+    def describe(self, case: Case) -> tuple[str, str]:
+        """Return a case's inputs and what it expects, in words."""
         raise NotImplementedError
 
-    def describe_expected(self, case: Case) -> str:
-        raise NotImplementedError
+    def illustrate(self, failure: Failure) -> None:
+        """Add to a failure what the machine shows of it, such as the screen, before the case is run again."""
 
     def describe_reading_astray(self, fault: Fault) -> str:
         """Return a sentence if the last case's fault depends on memory that should play no part."""
         return ""
 
-    def describe_leftovers(self) -> str:
-        """Return a clause on what earlier calls have left in the submission's variables."""
-        return ""
+    # For a person who plays or debugs a case
 
-    def picture(self) -> tuple[list[str], list[str]]:
-        """Return the rows and the legend of a picture of the case that has just failed."""
-        return [], []
+    def open_session(self, case_id: CaseId, checks: Level) -> "Session":
+        """Return a session of a case, at the moment from which a person is to look into it."""
+        raise NotImplementedError
 
-    def screen(self) -> Frame | None:
-        """Return the screen of the case that has just failed, if the failure may be about that."""
-        return None
+    @property
+    def is_over(self) -> bool:
+        """Whether the case has come as far as its verdict."""
+        raise NotImplementedError
 
     def introduction(self) -> str:
-        """Return what to tell a person who opens the case."""
         case, case_id = self.case, self.case_id
-        lines = [case_heading(str(case_id), case.title, self.describe_inputs(case))]
-        if expected := self.describe_expected(case):
+        inputs, expected = self.describe(case)
+        lines = [case_heading(str(case_id), case.title, inputs)]
+        if expected:
             lines.append(f"It expects: {expected}")
         if case.earlier_calls:
             lines.append(
@@ -204,16 +229,33 @@ class Harness:
             )
         return "\n".join(lines)
 
-    def news(self) -> str:
-        """Return the verdict for a person who is watching, or "" until there is one."""
-        raise NotImplementedError
+    def status_rows(self) -> list[list[Span]]:
+        lines = [part for line in self.introduction().splitlines()[:2] for part in wrap(line, 78, max_lines=2)]
+        return [[(f" {line}", _BRIGHT)] for line in lines]
 
-    def good_news(self, ending: str) -> str:
-        """Say that the result is right, and name any rule of the task that the case has broken all the same."""
-        right = f"{self.name} has {ending} with the right result"
+    def news(self) -> str:
+        """Return the verdict, with any rule of the task that a right result has broken, or "" until there is one."""
+        if not self.is_over:
+            return ""
+        if fault := self.fault_in(Stop.WAITING if self.machine.process.exit_code is None else Stop.EXITED):
+            return self.verdict_text(fault)
+        right = f"{self.name} has {self.ending} with the right result"
         if found := self.forbidden_use():
             place = self.machine.program.source_map.place(found[1])
             return f"{right}, but it uses `{found[0]}`, which is forbidden, at {place}."
         if self.task.recursive and not self.has_recursed:
             return f"{right}, and did not call itself. If it does so in no case, it is not recursive."
-        return f"{self.name} has {ending}, and passes {self.case_id}."
+        return f"{self.name} has {self.ending}, and passes {self.case_id}."
+
+    def verdict_text(self, fault: Fault) -> str:
+        """Return a fault as a sentence about the task."""
+        return f"{self.name} {'' if fault.kind is Kind.MISTAKE else 'crashed: '}{fault.wording}."
+
+    def may_get_keys(self, has_display: bool) -> bool:
+        return not self.is_waiting  # as for the grader, which presses none
+
+    def explain(self, fault: Fault) -> Fault:
+        return replace(fault, routine=self.name) if fault.kind is Kind.MISTAKE else fault
+
+    def swap(self, names: Sequence[str], to_library: bool) -> dict[str, bool]:
+        raise UserError("in a grading case, the library supplies every routine but the one being graded")

@@ -1,15 +1,13 @@
 """Takes secrets out of a result: hidden cases, and for its student also the seed and the server's paths."""
 
 import re
-import shlex
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from emu.shell import command_line, quoted
 from libmp.assets import ASM
-from libmp.grading.results import Failure, Result, Verdict
+from libmp.grading.results import Failure, Replay, Result, Verdict
 from libmp.submissions.discovery import Submission
 
 
@@ -30,13 +28,13 @@ def for_the_student(result: Result, submission: Submission, seed: int) -> Result
         text = server_path.sub(lambda match: "" if match["separator"] else "your submission", text)
         return secret_id.sub("a case", text)
 
-    result = reworded(without_hidden_cases(result, seed), clean, submission, submission.argument)
+    result = reworded(without_hidden_cases(result, seed), clean)
     for verdict in result.routines.values():
         for failure in (*verdict.failures, *verdict.advice):
             if seed or failure.hidden:
-                failure.case = failure.replay = ""
+                failure.case, failure.replay = "", None
             elif failure.replay:
-                failure.replay = _replay_at_home(failure, verdict.sources)
+                failure.replay = _replay_at_home(failure.replay, verdict.sources)
     return replace(result, review=[], similar=[], alike=[])
 
 
@@ -62,23 +60,19 @@ def _without_its_case(name: str, failure: Failure, keeps_id: bool) -> Failure:
     return replace(shown, hint=failure.hint, hidden=True, excerpts=excerpts)
 
 
-def _replay_at_home(failure: Failure, sources: list[str]) -> str:
+def _replay_at_home(replay: Replay, sources: list[str]) -> Replay:
     """Return the command for the student's own folder. It names the files that were graded, since others may pass."""
-    words = ["mousetrap", "debug", *(f"./{name}" if name.startswith("-") else name for name in sources)]
-    options = shlex.split(failure.replay)[3:]
-    if options[-2] == "--assignment":
-        options[-1] = Path(options[-1]).name
-    return command_line([*words, *options])
+    return replay._replace(files=sources, assignment=replay.assignment and Path(replay.assignment.name))
 
 
-def reworded(result: Result, change: Callable[[str], str], submission: Submission, argument: str) -> Result:
-    """Return a copy with every message changed, and with `argument` for the submission in each command."""
+def reworded(result: Result, change: Callable[[str], str]) -> Result:
+    """Return a copy of a result, with every message and every name of a submission's file put through `change`."""
 
     def failure_of(failure: Failure) -> Failure:
         texts: dict[str, Any] = {name: change(value) for name, value in vars(failure).items() if isinstance(value, str)}
-        texts["replay"] = failure.replay.replace(f" {quoted(submission.argument)} ", f" {quoted(argument)} ")
-        texts["excerpts"] = [excerpt._replace(file=change(excerpt.file)) for excerpt in failure.excerpts]
-        return replace(failure, **texts)
+        replay = failure.replay and failure.replay._replace(files=list(map(change, failure.replay.files)))
+        excerpts = [excerpt._replace(file=change(excerpt.file)) for excerpt in failure.excerpts]
+        return replace(failure, **texts, replay=replay, excerpts=excerpts)
 
     def verdict_of(verdict: Verdict) -> Verdict:
         failures, advice = map(failure_of, verdict.failures), map(failure_of, verdict.advice)

@@ -8,15 +8,14 @@ from emu.pc.machine import Stop
 from emu.run.session import Session
 from emu.toolchain.program import Program
 from emu.x86.opcodes import INT
-from libmp.assignment.cases import Case
+from libmp.assignment.cases import Case, CaseId
 from libmp.assignment.definition import Assignment
 from libmp.assignment.judges import mistake
 from libmp.assignment.output_task import OutputTask
 from libmp.assignment.pc import Pc
 from libmp.assignment.pc_values import Unmet
 from libmp.assignment.tasks import ProgramTask
-from libmp.grading.budgets import UNTIMED_CLOCK_READING
-from libmp.grading.case_ids import CaseId
+from libmp.grading.harness import UNTIMED_CLOCK_READING
 from libmp.grading.output.answer_key import answer_key, given_text
 from libmp.grading.output.matcher import RIGHT, WRONG, Match, match_output
 from libmp.grading.output.mismatch import describe_mismatch, diff
@@ -77,7 +76,7 @@ class ProgramHarness(ScenarioHarness):
         if not fault or self.case_id in self._typed or not self._may_follow_from_the_pipe(fault):
             return fault
         if not self.tick_limit:
-            self.host_budget.note_runaway(self.name)
+            self.runaways.add(self.name)
         self._typed.add(self.case_id)
         self.prepare(self.case_id)
         typed_fault = super().run()
@@ -88,6 +87,7 @@ class ProgramHarness(ScenarioHarness):
         return fault
 
     def _may_follow_from_the_pipe(self, fault: Fault) -> bool:
+        """Return whether a case might have passed if its input had been typed."""
         if fault.used_up_budget:  # which takes long, so only if it may be looking for more input
             return self._has_read_handle or self.machine.scripted_input.polls > 0
         return self._has_read_handle or self._transcript.has_read or self.machine.waits_for_key
@@ -97,7 +97,7 @@ class ProgramHarness(ScenarioHarness):
         self.prepare(case_id)
         self.run()
         self.prepare(case_id)
-        return Session(self.course(), checks)
+        return Session(self, checks)
 
     def _match(self) -> tuple[Match, str]:
         """Return the best verdict on anything that the program has shown so far, and the text that earns it."""
@@ -123,7 +123,7 @@ class ProgramHarness(ScenarioHarness):
 
     @property
     def is_waiting(self) -> bool:
-        """Return whether the program is blocked on a key, or polls for one after giving its answer."""
+        """Whether the program is blocked on a key, or polls for one after giving its answer."""
         return self.machine.waits_for_key or (self.machine.scripted_input.in_input_loop and self._match()[0] != WRONG)
 
     def fault_in(self, outcome: Stop) -> Fault | None:
@@ -152,15 +152,12 @@ class ProgramHarness(ScenarioHarness):
     @property
     def has_flooded(self) -> bool:
         longest_echo = sum(map(len, self.case.inputs.values()))
-        return self._transcript.length > self.printing_budget + 4 * (len(self.case.expected) + longest_echo)
+        return self._transcript.length > self.usual_printing() + 4 * (len(self.case.expected) + longest_echo)
 
-    def describe_expected(self, case: Case) -> str:
+    def describe(self, case: Case) -> tuple[str, str]:
         lead = "this output, exactly" if self.task.is_exact else "this answer"
-        return f"{lead}: {plain_text(case.expected)}".rstrip()
+        return self.task.describe_inputs(case), f"{lead}: {plain_text(case.expected)}".rstrip()
 
-    def news(self) -> str:
-        machine = self.machine
-        if machine.process.exit_code is None and not (self.is_waiting and machine.scripted_input.finished):
-            return ""
-        fault = self.fault_in(Stop.WAITING if machine.process.exit_code is None else Stop.EXITED)
-        return f"{self.name} {fault.message}." if fault else self.good_news("ended")
+    @property
+    def is_over(self) -> bool:
+        return self.machine.process.exit_code is not None or (self.is_waiting and self.machine.scripted_input.finished)

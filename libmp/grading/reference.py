@@ -1,6 +1,6 @@
-"""Measures what submissions are compared with: the model's costs, and the fingerprints of the course's own code.
+"""Measures a routine's cost, and the *reference*: the model's costs, and the fingerprints of the course's own code.
 
-A worker measures these beside the submissions, as if it were grading one more.
+Submissions are compared with the reference. A worker measures it beside them, as if it were grading one more.
 """
 
 from dataclasses import replace
@@ -8,32 +8,61 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from emu.errors import UserError
-from libmp.assignment.course_library import course_modules
+from emu.replay.profile import profile
+from libmp.assignment.cases import CaseId
 from libmp.assignment.definition import Assignment
-from libmp.assignment.link import Use, link_program
+from libmp.assignment.link import Use, course_modules, link_program
 from libmp.assignment.starter import starter
-from libmp.assignment.tasks import RoutineTask
+from libmp.assignment.tasks import RoutineTask, Task
 from libmp.grading.builder import build_submission
-from libmp.grading.costs import cost_of
-from libmp.grading.results import MODEL, Result, Verdict
+from libmp.grading.results import MODEL, Cost, Result, Verdict
 from libmp.grading.routine_harness import RoutineHarness
 from libmp.submissions.discovery import Submission
 from libmp.submissions.fingerprints import Fingerprint, program_fingerprint, routine_fingerprints
 
 REFERENCE = Submission("(the model and the starter)", Path())
 STARTER = "(starter)"  # among the fingerprints, where no routine can have this name
+_CASES_COMPARED = 5
+
+
+def cost_of(harness: RoutineHarness, seed: int) -> Cost | None:
+    """Return the instructions of a few cases together and the deepest stack of any, or None if all are hidden."""
+    case_ids = _compared(harness.task, seed)
+    if not case_ids:
+        return None
+    for case_id in case_ids:  # whatever a case needs run beforehand is run here, uncounted, and remembered
+        harness.prepare(case_id)
+
+    def run_all() -> None:
+        for case_id in case_ids:
+            harness.prepare(case_id)
+            harness.run()
+
+    result = profile(harness.machine, run_all)  # one for all, since each profile translates the code afresh
+    stack_bytes = harness.machine.program.stack[1] - result.lowest_stack_pointer
+    return Cost(len(case_ids), result.instructions.total(), stack_bytes)
+
+
+def _compared(task: Task, seed: int) -> list[CaseId]:
+    """Return a few visible cases, spread evenly up to the typical one. Those after it are too long to count."""
+    numbers = []
+    for number, case in enumerate(task.cases_for(seed), 1):
+        if case.foreign_es or task.groups[case.group].hidden:
+            break
+        if not case.advice:
+            numbers.append((case.typical, number))
+    ordinary = [number for _, number in numbers if number <= max(numbers)[1]]
+    step = max(1, len(ordinary) // _CASES_COMPARED)
+    return [CaseId(task.name, number, seed) for number in ordinary[::-step][:_CASES_COMPARED]]
 
 
 def measure_reference(assignment: Assignment, seed: int, with_costs: bool, with_fingerprints: bool) -> Result:
     """Return the model's costs and the fingerprints, in the form of one more submission's result."""
     reference = Result(REFERENCE.name, {})
     tasks = [task for task in assignment.graded if isinstance(task, RoutineTask)]
-    if with_fingerprints and tasks:
-        reference.fingerprints[STARTER] = _starters_fingerprint(assignment)
-    if with_fingerprints and assignment.link:
-        reference.fingerprints[STARTER] = reference.fingerprints.get(STARTER, frozenset()) | _librarys_fingerprint(
-            assignment
-        )
+    if with_fingerprints:
+        starters = _starters_fingerprint(assignment) if tasks else frozenset()
+        reference.fingerprints[STARTER] = starters | _librarys_fingerprint(assignment)
     if not assignment.framework.model:
         return reference
     model = build_submission(Submission(MODEL, assignment.framework.model), assignment)

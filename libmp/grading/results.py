@@ -1,9 +1,13 @@
-"""Verdicts, as values. `text_report` and `exports` turn them into text."""
+"""The outcome of grading, as plain values. `text_report` and `exports` turn them into text."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from emu.pc.video.frame import Frame
+from emu.shell import command_line
+from emu.syntax.lexer import Dialect
 
 # "ungraded" is our own trouble, which is never a student's zero.
 Status = Literal["passed", "failed", "library", "missing", "ungraded"]
@@ -27,6 +31,27 @@ class Alike(NamedTuple):
     more: int
 
 
+class Replay(NamedTuple):
+    """The command that opens a case in the debugger. Its words are quoted only as it is turned into text."""
+
+    files: Sequence[str]
+    case: str
+    dialect: Dialect | None
+    assignment: Path | None
+
+    def __str__(self) -> str:
+        words = ["mousetrap", "debug", *map(_argument, self.files), "--case", self.case]
+        if self.dialect:
+            words += ["--dialect", self.dialect.value]
+        if self.assignment:
+            words += ["--assignment", _argument(str(self.assignment))]
+        return command_line(words)
+
+
+def _argument(path: str) -> str:
+    return f"./{path}" if path.startswith("-") else path  # or it would be taken for an option
+
+
 @dataclass
 class Failure:
     """One mistake, as the first case to show it does."""
@@ -42,7 +67,7 @@ class Failure:
     expected: str = ""
     hint: str = ""  # the assignment's
     hidden: bool = False  # if so, its student may see only the summary, the line and the hint
-    replay: str = ""
+    replay: Replay | None = None  # wherever it has a `case`
     picture: list[str] = field(default_factory=list)
     legend: list[str] = field(default_factory=list)  # beside the picture
     diff: list[str] = field(default_factory=list)  # lines that start "- " were expected, and "+ " printed

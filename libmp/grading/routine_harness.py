@@ -1,23 +1,25 @@
 """Calls one routine of a submission on one case, with the library standing in for everything else."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from emu.check.blame import culprit
 from emu.check.contracts import find_breach
-from emu.check.rules import Rules
+from emu.check.rules import Level, Rules
 from emu.findings import Fault, Finding, Kind
 from emu.pc.keys import NAMED
 from emu.pc.machine import FAST_MIPS, Machine, Setup, Stop
+from emu.pc.video import Frame
 from emu.replay.history import History
-from emu.run.course import Course
+from emu.run.course import Diagram
 from emu.toolchain.program import Program
 from emu.x86 import flow, opcodes
 from emu.x86.addresses import PAGE_SIZE, linear
+from emu.x86.conventions import Convention
 from emu.x86.registers import Flag
-from libmp.assignment.cases import Case, Rng
-from libmp.assignment.course import contract_of
+from libmp.assignment.cases import Case, CaseId, Rng
 from libmp.assignment.definition import Assignment
 from libmp.assignment.errors import AssignmentError
 from libmp.assignment.function_judge import POISON
@@ -25,12 +27,13 @@ from libmp.assignment.guest import GRADER, ROOM, ROOM_END
 from libmp.assignment.judges import WORK_FACTOR, mistake
 from libmp.assignment.routines import FRAME, TEXT_SCREEN
 from libmp.assignment.tasks import RoutineTask
-from libmp.grading.budgets import UNTIMED_CLOCK_READING
-from libmp.grading.case_course import CaseCourse
-from libmp.grading.case_ids import CaseId
-from libmp.grading.harness import CHECKED_INSTRUCTIONS, Harness, WatchedMachine
+from libmp.assignment.values import some_of
+from libmp.grading.harness import CHECKED_INSTRUCTIONS, UNTIMED_CLOCK_READING, Harness, WatchedMachine
+from libmp.grading.results import Failure
 from libmp.grading.stray_writes import WriteChecker
-from libmp.grading.touched_pages import WHOLE_MEMORY
+
+if TYPE_CHECKING:
+    from emu.run.session import Session
 
 MEMORY_LIMIT = 0x70000  # for the submission
 
@@ -55,7 +58,10 @@ def _with_graders_stack(program: Program) -> Program:
 
 
 class RoutineHarness(Harness):
-    """Runs the cases of one routine."""
+    """Runs the cases of one routine, on one machine that is put back before each."""
+
+    task: RoutineTask
+    ending = "returned"
 
     def __init__(
         self,
@@ -67,7 +73,8 @@ class RoutineHarness(Harness):
     ) -> None:
         """Set up a machine for one routine.
 
-        Those in `own` are not swapped. Unless thorough, it compares only touched pages.
+        The library stands in for every other routine, except those in `own`.
+        Unless it `is_thorough`, only the pages that the cases touch are compared and put back.
         """
         super().__init__(task)
         self.routine = routine = task.routine
@@ -82,20 +89,17 @@ class RoutineHarness(Harness):
         label = program.source_map.find(routine.name)
         assert label  # if not the submission's, then a stub
         self.entry = label
-        for other in (*(one.routine for one in assignment.routine_tasks), *assignment.framework.supplied):
-            if other.name not in own and guest.entries[other.name] != label.address:
-                guest.swap(other.name, to_library=True)
+        for name in (*guest.assigned, *(one.name for one in guest.supplied)):
+            if name not in own and guest.entries[name] != label.address:
+                guest.swap_routine(name, to_library=True)
         guest.call_directly(self.judge.direct_calls)
 
-        self._assignment, self._calls = assignment, task.calls
-        self._contract = contract_of(guest, routine)
+        self._contract = guest.contract(self.name)
         machine.cpu.write(self.regs.stack_top, POISON * _CALLERS_STACK)
         self._return_offset = self._set_return_traps()
-        self._touched_pages = machine.touched_pages
-        machine.cpu.host_wrote.subscribe(self._touched_pages.add)
-        if is_thorough or self.judge.writes_unseen:
-            self._touched_pages.add(WHOLE_MEMORY)
-        self._write_checker = WriteChecker(guest, routine, self._touched_pages)
+        self._write_checker = WriteChecker(guest, routine, is_thorough or self.judge.writes_unseen)
+        machine.page_used.subscribe(self._write_checker.touch)
+        machine.cpu.host_wrote.subscribe(self._write_checker.touch)
         self._left_by: dict[CaseId, list[bytes]] = {}  # the submission's own variables after each call
         self._reference_results: dict[CaseId, object] = {}
         self._first_values = self._write_checker.own_values()
@@ -105,7 +109,7 @@ class RoutineHarness(Harness):
         self._judging = False
 
     def _set_return_traps(self) -> int:
-        """Return the offset that the routine is to return to. A far one that ends in `ret` meets a trap too."""
+        """Set a trap where the routine is to return, and return its offset. A wrongly near `ret` meets one too."""
         machine = self.machine
         stub = machine.program.source_map.labels[GRADER]
         offset = stub.offset if stub.segment == self.entry.segment else 0xFFFE
@@ -129,16 +133,18 @@ class RoutineHarness(Harness):
         self._regs_before = self.regs.copy()
 
     def _reference_result(self) -> object:
+        """Return what the library's version of the routine makes of the case."""
         if self.case_id not in self._reference_results:
             self._enter(judging=False)
-            self.guest.swap(self.name, to_library=True)  # a submission may have a label named as the library routine is
-            self.run_within_budget(self.machine)
+            self.guest.swap_routine(self.name, to_library=True)  # since a submission may have its own LibAdv
+            self._run_within_budget(self.machine)
             self._reference_results[self.case_id] = self.judge.reference_result()
         return self._reference_results[self.case_id]
 
     def _enter(self, judging: bool) -> None:
+        """Put the machine back, set the case's inputs, and call the routine. A reference run is not judged."""
         machine, regs, case, case_id = self.machine, self.regs, self.case, self.case_id
-        machine.restore(self._clean, self._touched_pages.used)
+        machine.restore(self._clean, self._write_checker.touched)
         self._judging = judging
         if case.earlier_calls:
             self._write_checker.set_own_values(self._left_by[case_id.previous])
@@ -167,7 +173,7 @@ class RoutineHarness(Harness):
             regs.es = _UNUSED_SEGMENT
 
     def run(self, history: History | None = None) -> Fault | None:
-        outcome = self.run_within_budget(history or self.machine)
+        outcome = self._run_within_budget(history or self.machine)
         self.library_calls.update(self.guest.library.calls)
         if self.has_recursed and self._recursion_hook:
             self._recursion_hook.close()
@@ -179,7 +185,7 @@ class RoutineHarness(Harness):
             return None  # it may rely on ES
         return fault
 
-    def run_within_budget(self, runner: History | Machine) -> Stop | Fault | None:
+    def _run_within_budget(self, runner: History | Machine) -> Stop | Fault | None:
         machine, outcome = self.machine, None
         while not outcome and machine.cpu.ticks < (limit := self.tick_limit):
             outcome = runner.run(limit, attended=not self.is_waiting)
@@ -191,7 +197,7 @@ class RoutineHarness(Harness):
         machine = self.machine
         is_endless = fault.used_up_budget and machine.in_own_code(fault.address)
         history = History(machine)
-        inspector = Inspector(history, self.adjusted(Rules(budget=CHECKED_INSTRUCTIONS)))
+        inspector = Inspector(history, self._rules(budget=CHECKED_INSTRUCTIONS))
         try:
             if is_endless:
                 end = min(machine.cpu.ticks + CHECKED_INSTRUCTIONS, self.tick_limit)
@@ -209,12 +215,13 @@ class RoutineHarness(Harness):
         """Return a routine that the task must call, and that no case so far has reached."""
         find = self.machine.program.source_map.find
         return next(
-            (name for name in self._calls if not ((label := find(name)) and label.address in self.block_starts)), None
+            (name for name in self.task.calls if not ((label := find(name)) and label.address in self.block_starts)),
+            None,
         )
 
     def was_thorough_enough(self) -> bool:
-        """Return whether the verdicts so far can be trusted."""
-        return not self._touched_pages.unused or self._write_checker.were_touched_pages_enough()
+        """Return whether the verdicts so far stand, though only the touched pages may have been compared."""
+        return self._write_checker.were_touched_pages_enough()
 
     def fault_in(self, outcome: Stop | Fault | None) -> Fault | None:
         if isinstance(outcome, Fault):
@@ -235,16 +242,16 @@ class RoutineHarness(Harness):
 
     @property
     def work_budget(self) -> int:
-        """Allow the work that the judge's budget implies, or the task's own if that is more."""
+        """The work that the grader or the judge allows, or that the task's own `budget` implies if that is more."""
         budget = self._tight_work_budget or self.judge.work_budget()
         return max(budget, WORK_FACTOR * (self.task.budget or 0))
 
     @property
     def _tight_work_budget(self) -> int | None:
-        """Return the grader's lower limit. It holds for a routine that draws only once a case has run away."""
-        writes, host_budget = self.routine.writes, self.host_budget
-        if not writes or (host_budget.runaways and (FRAME in writes or TEXT_SCREEN in writes)):
-            return host_budget.work_for(self.name, in_graphics=FRAME in writes)
+        """The grader's own limit on work, where it holds. A routine that draws has it only after a runaway."""
+        writes = self.routine.writes
+        if not writes or (self.runaways and (FRAME in writes or TEXT_SCREEN in writes)):
+            return self.usual_work(in_graphics=FRAME in writes)
         return None
 
     @property
@@ -252,7 +259,7 @@ class RoutineHarness(Harness):
         return self.work_budget == self._tight_work_budget
 
     def _on_entry(self) -> None:
-        """Note a recursive call.
+        """Note a recursive call, as the CPU comes to the routine's first instruction.
 
         A loop may go back to the first instruction too, but with no return address just pushed.
         """
@@ -263,6 +270,7 @@ class RoutineHarness(Harness):
                 self.has_recursed = True
 
     def _on_return(self) -> None:
+        """Judge the call, which has just returned to a trap, and end the run."""
         if self._judging and not self.tick_limit:  # so that it does not matter where slices end
             raise self.overrun()
         if self._judging:
@@ -289,24 +297,17 @@ class RoutineHarness(Harness):
         if breach := find_breach(contract, self._regs_before, self.regs):
             raise Fault(**vars(replace(breach, kind=Kind.MISTAKE)))
 
-    def course(self) -> Course:
-        self.guest.call_directly(())  # so that a person sees each call
-        course = self._assignment.course_for(self.guest)
-        course.start_case(self.judge)
-        return CaseCourse(self, course, course.has_picture_of(self.routine))
-
-    def adjusted(self, rules: Rules) -> Rules:
+    def _rules(self, **fields: Any) -> Rules:
+        """Return rules for the checks, which must know that each register that is no input holds garbage."""
         inputs = {name.lower().removeprefix("e") for name in (*self.routine.inputs, *self.case.inputs)}
         inputs |= {name[0] + half for name in inputs if name in ("ax", "bx", "cx", "dx") for half in "lh"}
-        return replace(rules, unset=[name for name in _GARBAGE_PARTS if name not in inputs], routine=self.name)
+        return Rules(unset=[name for name in _GARBAGE_PARTS if name not in inputs], routine=self.name, **fields)
 
-    def describe_inputs(self, case: Case) -> str:
-        return self.judge.describe_inputs(case)
+    # For reports
 
-    def describe_expected(self, case: Case) -> str:
-        if case.foreign_es:
-            return "only that ES is kept"
-        return self.judge.describe_expected(case)
+    def describe(self, case: Case) -> tuple[str, str]:
+        expected = "only that ES is kept" if case.foreign_es else self.judge.describe_expected(case)
+        return self.judge.describe_inputs(case), expected
 
     def describe_reading_astray(self, fault: Fault) -> str:
         """Return a sentence if the failed case ends differently with other bytes just outside its data."""
@@ -322,22 +323,54 @@ class RoutineHarness(Harness):
                     return f" It reads {place}: with other bytes there, the result is different."
         return ""
 
-    def describe_leftovers(self) -> str:
+    def illustrate(self, failure: Failure) -> None:
+        """Add the judge's picture, and name the variables that earlier calls in a row have changed."""
+        failure.picture, failure.legend = self.judge.picture(), list(self.judge.legend)
         if not self.case.earlier_calls:
-            return ""
+            return
         changed = self._write_checker.differences(self._first_values, self._left_by[self.case_id.previous])
         labels = map(self.machine.program.source_map.label_before, changed)
-        names = list(dict.fromkeys(label.name for label in labels if label))
-        if not names:
-            return ""
-        if len(names) > _LEFTOVERS_NAMED:
-            names[_LEFTOVERS_NAMED:] = ["others"]
-        return f"; earlier calls changed {', '.join(names)}, and nothing resets a variable between calls"
+        if names := list(dict.fromkeys(label.name for label in labels if label)):
+            listed = some_of(names, _LEFTOVERS_NAMED)
+            failure.inputs += f"; earlier calls changed {listed}, and nothing resets a variable between calls"
 
-    def picture(self) -> tuple[list[str], list[str]]:
-        return self.judge.picture(), list(self.judge.legend)
+    # For a person who plays or debugs a case. What is not about the case is as in an ordinary run.
 
-    def news(self) -> str:
-        if self.is_waiting and (fault := self.fault_in(Stop.WAITING)):
-            return f"{self.name} {fault.message}."
-        return self.good_news("returned") if self.judge.is_satisfied else ""
+    def open_session(self, case_id: CaseId, checks: Level) -> "Session":
+        from emu.run.session import Session
+
+        self.prepare(case_id)
+        self.guest.call_directly(())  # so that a person sees each call
+        self.has_picture = self.guest.start_case(self.judge)
+        return Session(self, checks)
+
+    @property
+    def is_over(self) -> bool:
+        return self.is_waiting or self.judge.is_satisfied
+
+    def rules(self) -> Rules:
+        return self._rules(contracts=self.guest.contracts(), inspect=self.guest.inspect)
+
+    def swap(self, names: Sequence[str], to_library: bool) -> dict[str, bool]:
+        return super().swap(names, to_library) if names else self.guest.swap(names, to_library)
+
+    def report(self) -> dict[str, Any]:
+        return self.guest.report()
+
+    def picture(self) -> Frame:
+        return self.guest.picture()
+
+    def convention(self, address: int) -> Convention:
+        return self.guest.convention(address)
+
+    def prepare_call(self, address: int) -> None:
+        self.guest.prepare_call(address)
+
+    def meaning(self, subject: str | int, value: int) -> str:
+        return self.guest.meaning(subject, value)
+
+    def panel(self, columns: int, rows: int) -> tuple[str, Frame] | None:
+        return self.guest.panel(columns, rows)
+
+    def diagrams(self) -> list[Diagram]:
+        return self.guest.diagrams()

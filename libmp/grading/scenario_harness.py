@@ -1,31 +1,27 @@
 """Plays one case of a scenario on a submission's program."""
 
-from dataclasses import replace
-
 from emu.check.rules import Level, Rules
 from emu.cpu import NEVER
 from emu.debug.expressions import UnknownSymbol
 from emu.findings import Fault, Finding, Kind
 from emu.pc.device import MILLISECOND
 from emu.pc.machine import Setup, Stop
-from emu.pc.video.frame import Frame
 from emu.run.final_state import tick_before_exit
 from emu.run.runner import Runner
 from emu.run.session import Session
 from emu.toolchain.program import Program
-from libmp.assignment.cases import Case
+from libmp.assignment.cases import Case, CaseId
 from libmp.assignment.definition import Assignment
 from libmp.assignment.errors import instructors_code
 from libmp.assignment.guest import has_library
 from libmp.assignment.judges import WORK_FACTOR, mistake
-from libmp.assignment.link import assignment_linked_with
 from libmp.assignment.pc import Pc, Recording, RecordingNeeded
 from libmp.assignment.pc_values import Unmet
 from libmp.assignment.scenarios import ScenarioTask
 from libmp.assignment.tasks import ProgramTask
 from libmp.grading.assertions import describe_assertion
-from libmp.grading.case_ids import CaseId
 from libmp.grading.harness import CHECKED_INSTRUCTIONS, Harness, WatchedMachine
+from libmp.grading.results import Failure
 
 DEFAULT_BUDGET = 20_000_000  # instructions, besides those that fill the time that the scenario lets pass
 
@@ -41,8 +37,7 @@ class ScenarioHarness(Harness):
 
     def __init__(self, program: Program, assignment: Assignment, task: ProgramTask) -> None:
         super().__init__(task)
-        self._program = program
-        self._assignment = assignment_linked_with(program, assignment) or Assignment("LIB291")
+        self._program, self._assignment = program, assignment
         self._pc: Pc | None = None  # of the case that is being played, or was last
         self._needs_recording = self._is_traced = False
         self._last_tick = NEVER
@@ -52,6 +47,7 @@ class ScenarioHarness(Harness):
         self._load("")
 
     def _load(self, command_line: str) -> None:
+        """Make the machine, which is put back before each case that has this command line."""
         self._command_line = command_line
         self.machine = WatchedMachine(self._program, Setup(arguments=command_line), self.block_starts)
         if has_library(self._program):
@@ -72,10 +68,10 @@ class ScenarioHarness(Harness):
     # Playing
 
     def run(self) -> Fault | None:
-        """Play the case, and record it only if an earlier one has shown the need. That would double its cost."""
+        """Play the case. Recording it would double its cost, so that is done only once a step has needed the past."""
         if self._needs_recording:
-            return self._play(Session(self.course(), Level.OFF), explains=False)
-        self._unrecorded = self._unrecorded or Session(self.course(), Level.OFF)
+            return self._play(Session(self, Level.OFF), explains=False)
+        self._unrecorded = self._unrecorded or Session(self, Level.OFF)
         try:
             return self._play(self._unrecorded, explains=False, recording=Recording.NONE)
         except RecordingNeeded:
@@ -111,7 +107,7 @@ class ScenarioHarness(Harness):
             return fault, []
         is_endless = fault.used_up_budget
         self._is_traced, self._last_tick = True, CHECKED_INSTRUCTIONS if is_endless else NEVER
-        session = Session(self.course(), Level.ON)
+        session = Session(self, Level.ON)
         try:
             again = self._play(session, explains=not is_endless)
             session.inspector.resolve(has_ended=not is_endless and self.machine.process.exit_code is not None)
@@ -120,13 +116,13 @@ class ScenarioHarness(Harness):
             self._is_traced, self._last_tick = False, NEVER
         return fault if is_endless or not again else again, session.inspector.findings
 
-    def adjusted(self, rules: Rules) -> Rules:
-        return replace(rules, budget=CHECKED_INSTRUCTIONS) if self._is_traced else rules
+    def rules(self) -> Rules:
+        return Rules(budget=CHECKED_INSTRUCTIONS) if self._is_traced else Rules()
 
     # Budgets
 
     @property
-    def _time_given(self) -> int:
+    def waited_ms(self) -> int:
         return self._pc.time_given if self._pc else 0
 
     @property
@@ -138,21 +134,17 @@ class ScenarioHarness(Harness):
 
     @property
     def instruction_budget(self) -> int:
-        idle = round(self._time_given * 1000 * self.machine.clock.mips)
+        idle = round(self.waited_ms * 1000 * self.machine.clock.mips)
         return min(self._last_tick, (self.task.budget or DEFAULT_BUDGET) + idle)
 
     @property
     def work_budget(self) -> int:
         if self._is_waited_out:
             return 0
-        budget = self.host_budget.work_for(self.name, self.machine.video.graphics, self._time_given)
+        budget = self.usual_work(self.machine.video.graphics, self.waited_ms)
         if (self.task.budget or 0) > DEFAULT_BUDGET:
             budget += WORK_FACTOR * (self.task.budget or 0)
         return budget
-
-    @property
-    def printing_budget(self) -> int:
-        return self.host_budget.printed_for(self.name, self._time_given)
 
     def overrun(self) -> Fault:
         if self._is_waited_out:
@@ -164,7 +156,7 @@ class ScenarioHarness(Harness):
     def open_session(self, case_id: CaseId, checks: Level) -> Session:
         """Play the case into a session's history, and leave that at the moment of the failure, or else at the start."""
         self.prepare(case_id)
-        machine, session = self.machine, Session(self.course(), checks)
+        machine, session = self.machine, Session(self, checks)
         history = session.history
         fault = self._verdict = self._play(session, explains=True)
         if fault and (fault.kind is not Kind.MISTAKE or fault.used_up_budget):  # a replay meets it again
@@ -189,25 +181,18 @@ class ScenarioHarness(Harness):
     def introduction(self) -> str:
         text = super().introduction()
         if self._verdict:
-            text += f"\n{self._verdict_text(self._verdict)} The debugger opens there, and can step back."
+            text += f"\n{self.verdict_text(self._verdict)} The debugger opens there, and can step back."
         return text
 
-    def news(self) -> str:
-        if self._end_tick is None or not self.is_waiting:
-            return ""
-        return self._verdict_text(self._verdict) if self._verdict else self.good_news("ended")
-
-    def _verdict_text(self, fault: Fault) -> str:
-        crashed = "" if fault.kind is Kind.MISTAKE else "crashed: "
-        return f"{self.name} {crashed}{replace(fault, routine='').message}."
+    @property
+    def is_over(self) -> bool:
+        return self._end_tick is not None and self.is_waiting
 
     # For reports
 
-    def describe_inputs(self, case: Case) -> str:
-        return self.task.describe_inputs(case)
+    def describe(self, case: Case) -> tuple[str, str]:
+        return self.task.describe_inputs(case), self.task.purpose
 
-    def describe_expected(self, case: Case) -> str:
-        return self.task.purpose
-
-    def screen(self) -> Frame | None:
-        return self.machine.video.frame() if self._pc and self._pc.has_shown_screen else None
+    def illustrate(self, failure: Failure) -> None:
+        if self._pc and self._pc.has_shown_screen:
+            failure.screen = self.machine.video.frame()

@@ -1,15 +1,21 @@
-"""Finds a routine's writes to memory that is not its to change."""
+"""Finds a routine's writes to memory that is not its to change.
 
-from collections.abc import Iterator
+To be quick, it compares only the *touched pages*: the twentieth of the memory that the routine's cases have used.
+The CPU's pages are known exactly, but the host may write anywhere unseen. So a verdict that rests on these pages
+holds only if the rest of the memory proves unchanged at the end.
+"""
 
+from collections.abc import Iterable, Iterator
+
+from emu.cpu.slow_pages import pages_of
 from emu.pc.device import BIOS_DATA
 from emu.pc.video import VIDEO_MEMORY
-from emu.x86.addresses import linear
+from emu.x86.addresses import MEMORY_SIZE, PAGE_SIZE, linear
 from libmp.assignment.guest import Guest
 from libmp.assignment.judges import Judge, mistake
 from libmp.assignment.routines import Routine
-from libmp.grading.touched_pages import WHOLE_MEMORY, TouchedPages, without
 
+_WHOLE_MEMORY = range(MEMORY_SIZE)
 _BIOS_VARIABLES = range(BIOS_DATA, BIOS_DATA + 0x100)
 _FONT_VECTOR = range(4 * 0x43, 4 * 0x44)  # which the BIOS changes with the video mode
 _STRIDE = 256  # bytes to compare at once, in the search for the first that differs
@@ -21,12 +27,15 @@ class WriteChecker:
     A routine may change what it `writes`, the submission's own variables, and its stack.
     """
 
-    def __init__(self, guest: Guest, routine: Routine, touched_pages: TouchedPages) -> None:
-        """Work out what may be written, on a machine that is as every case will find it."""
-        self._machine, self._touched_pages = guest.machine, touched_pages
+    def __init__(self, guest: Guest, routine: Routine, is_thorough: bool) -> None:
+        """Work out what may be written, on a machine that is as every case will find it.
+
+        If it `is_thorough`, every page counts as touched.
+        """
+        self._machine = guest.machine
         program = guest.machine.program
         self._shared = {name: guest.areas[name] for name in guest.addresses}
-        self._own = without(program.source_map.spans(of_data=True), list(self._shared.values()))
+        self._own = _without(program.source_map.spans(of_data=True), list(self._shared.values()))
         self._stack = range(linear(program.stack[0], program.stack_floor), linear(*program.stack))
         self._writable = [
             *self._own,
@@ -37,13 +46,19 @@ class WriteChecker:
         ]
         self._before = bytearray(guest.memory)
         self._has_seen_stray_write = False
-        for span in (*self._writable, *self._shared.values()):
-            touched_pages.add(span)
-        self._narrow_to_touched_pages()
-        touched_pages.grown.subscribe(self._narrow_to_touched_pages)
+        self._pages: set[int] = set()
+        self._untouched = [_WHOLE_MEMORY]
+        for span in [_WHOLE_MEMORY] if is_thorough else (*self._writable, *self._shared.values()):
+            self.touch(span)
 
-    def _narrow_to_touched_pages(self) -> None:
-        self._compared = without([WHOLE_MEMORY], [*self._writable, *self._touched_pages.unused])
+    def touch(self, span: range) -> None:
+        """Note that some memory is in use. From now on its pages are compared, and are among the spans in `touched`."""
+        pages = pages_of(span)
+        if span and not self._pages.issuperset(pages):
+            self._pages.update(pages)
+            self._untouched = _without(self._untouched, [range(pages[0], pages[-1] + PAGE_SIZE)])
+            self.touched = _without([_WHOLE_MEMORY], self._untouched)
+            self._compared = _without(self.touched, self._writable)
 
     # The submission's own variables, which last from one call of a series to the next
 
@@ -55,6 +70,7 @@ class WriteChecker:
             self._machine.cpu.write(span.start, data)
 
     def differences(self, first: list[bytes], second: list[bytes]) -> Iterator[int]:
+        """Yield each address at which two results of `own_values` differ."""
         for span, old, new in zip(self._own, first, second, strict=True):
             if old != new:
                 yield from (address for address, one, other in zip(span, old, new, strict=True) if one != other)
@@ -69,7 +85,7 @@ class WriteChecker:
 
     def check(self, judge: Judge) -> None:
         """Raise a mistake for the first byte that has changed and should not have."""
-        address = self._first_change(without(self._compared, judge.writable()))
+        address = self._first_change(_without(self._compared, judge.writable()))
         if address is None:
             return
         self._has_seen_stray_write = True
@@ -84,7 +100,7 @@ class WriteChecker:
 
         A stray write counts against it too: the judge may have put that there, in a page that was not yet known.
         """
-        return not self._has_seen_stray_write and self._first_change(self._touched_pages.unused) is None
+        return not self._untouched or (not self._has_seen_stray_write and self._first_change(self._untouched) is None)
 
     def _first_change(self, spans: list[range]) -> int | None:
         memory, before = self._machine.memory, memoryview(self._before)
@@ -111,3 +127,17 @@ class WriteChecker:
         elif self._stack.stop <= address < linear(self._machine.program.stack[0], 0x10000):
             area = "the caller's stack"
         return f"{area} at address {address:05X}h"
+
+
+def _without(spans: Iterable[range], holes: Iterable[range]) -> list[range]:
+    """Return what is left of `spans`, which are in order and apart, once the `holes` are taken out."""
+    remaining = []
+    holes = sorted(filter(None, holes), key=lambda hole: hole.start)
+    for span in spans:
+        start = span.start
+        for hole in holes:
+            if hole.start < span.stop and start < hole.stop:
+                remaining.append(range(start, hole.start))
+                start = hole.stop
+        remaining.append(range(start, span.stop))
+    return list(filter(None, remaining))

@@ -8,23 +8,17 @@ from itertools import zip_longest
 from click import style
 
 from emu.errors import printable
+from libmp.assignment.values import some_of
 from libmp.grading.results import MODEL, UNBUILT, Cost, Failure, Result, Verdict, case_heading
 
 _COLOURS = {"passed": "green", "failed": "red", "library": "yellow", "missing": "yellow", "ungraded": "red"}
 _COMMONEST = 8
 _NOTES_IN_A_CLASS = 3
-_NAMES_LISTED = 20
 
 
 def one_line(text: str) -> str:
     """Return untrusted text as one printable line."""
     return printable(text).replace("\n", "\\n")
-
-
-def some_of(names: list[str]) -> str:
-    """Return a list of names, cut short if it is long."""
-    rest = f", and {len(names) - _NAMES_LISTED} more" if len(names) > _NAMES_LISTED else ""
-    return ", ".join(names[:_NAMES_LISTED]) + rest
 
 
 def failure_lines(failure: Failure) -> Iterator[str]:
@@ -44,7 +38,7 @@ def failure_lines(failure: Failure) -> Iterator[str]:
     if failure.hint:
         yield f"Hint: {failure.hint}"
     if failure.replay:
-        yield f"To step through it: {one_line(failure.replay)}"
+        yield f"To step through it: {one_line(str(failure.replay))}"
 
 
 def verdict_summary(name: str, verdict: Verdict) -> str:

@@ -65,7 +65,7 @@ def grade_all(
             import_module("libmp.grading.program_harness")
         if any(task.forbidden for task in settings.assignment.graded):
             import_module("capstone")
-            import_module("libmp.grading.forbidden")
+            import_module("libmp.assignment.forbidden")
     waiting = [_Job(*pair) for pair in enumerate(submissions)][::-1]
     running: dict[Any, tuple[_Job, _Worker]] = {}
     try:

@@ -6,23 +6,13 @@ MP3, MP4 and MP5 are its assignments. They are imported when first used, since p
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from libmp.mouse.assignments import MP3, MP4, MP5
-    from libmp.mouse.parameter import Maze, random_maze
-
-_HOMES = {
-    "MP3": "assignments",
-    "MP4": "assignments",
-    "MP5": "assignments",
-    "Maze": "parameter",
-    "random_maze": "parameter",
-}
-
 __all__ = ["MP3", "MP4", "MP5", "Maze", "random_maze"]
 
-if not TYPE_CHECKING:  # so that a type checker still catches a misspelt name
+if TYPE_CHECKING:
+    from libmp.mouse.assignments import MP3, MP4, MP5, Maze, random_maze
+else:  # so that a type checker still catches a misspelt name
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
+        if name not in __all__:
             raise AttributeError(f"module 'libmp.mouse' has no attribute {name!r}")
-        return getattr(import_module(f"libmp.mouse.{_HOMES[name]}"), name)
+        return getattr(import_module("libmp.mouse.assignments"), name)

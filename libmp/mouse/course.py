@@ -1,21 +1,19 @@
-"""Adds the maze to a run: its pages of swap keys, news, results and pictures."""
+"""Adds the maze to a program: the rest of the game, its pages of swap keys, its news, results and pictures."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from emu.check.rules import Rules
 from emu.findings import Finding, Kind
-from emu.pc.dos.console import PipedInput
 from emu.pc.machine import FAST_MIPS
 from emu.pc.video import HEIGHT, WIDTH
 from emu.pc.video.frame import Frame
 from emu.run.course import Diagram, Span
-from libmp import Guest, Judge, Routine
-from libmp.assets import DEFAULT_MAZE, find_maze
-from libmp.assignment.course import AssignmentCourse
-from libmp.assignment.tasks import RoutineTask
+from emu.toolchain.source import Advice
+from libmp import Assignment, Judge
+from libmp.assets import ASM, DEFAULT_MAZE, GAME, find_maze
+from libmp.assignment.guest import pages_of
 from libmp.maze.board import (
     COLUMNS,
     ENDPOS,
@@ -28,12 +26,15 @@ from libmp.maze.board import (
     position_text,
     read_board,
 )
+from libmp.mouse import support
 from libmp.mouse.close_ups import close_up, cut_out, magnified, with_footprints, with_tiles
-from libmp.mouse.drawing_judge import DrawingJudge
 from libmp.mouse.game import Game
 from libmp.mouse.text import maze_cells
 from libmp.mouse.tracker import Tracker
 
+INCLUDE_IT = 'put `%include "maze.def"` at the top'
+
+_GAME_FILES = "support", "keyloop", "start"  # which the starter includes
 _CHECKED_AT_A_STRETCH = 70_000  # instructions: a whole solve in text, but only the start of one in 3D
 _MORE_KEYS = (
     "m0 manual   m1 turbo   m2 auto-advance   m3 solve   v mark junction",
@@ -43,47 +44,58 @@ _TEXT_PAGE, _GRAPHICS_PAGE = 0, 1
 _TEXT_SCREEN_SIZE = 2 * 25 * COLUMNS  # a routine may have changed the mode
 
 
-class MazeCourse(AssignmentCourse):
-    """A run of a maze program."""
+def _starter(assignment: Assignment) -> str:
+    from libmp.mouse.starter import starter  # a run has no use for it
 
+    return starter(assignment)
+
+
+class MazeCourse(Game):
+    """The maze's framework: the game that its routines are part of, and what the display and the debugger show."""
+
+    supplied = support.delay, support.update_screen, support.show_lib_use
+    includes = {"maze.def": ASM / "maze.def"} | {f"maze/{name}.asm": ASM / f"{name}.asm" for name in _GAME_FILES}
+    advice = (Advice("instruction expected", ("tmode", "gmode"), f"TMODE and GMODE are macros: {INCLUDE_IT}"),)
+    main: ClassVar = {"..start": ASM / "start.asm", "_MazeManual": ASM / "keyloop.asm"}
+    extra_stack = 16 << 10  # a search of one open room nests 1,600 deep, and the skeleton's stack has 512 bytes
+    model = GAME
+    model_files = tuple(ASM / "model" / f"mp{number}.asm" for number in (3, 4, 5))
+    starter = _starter
     mips = FAST_MIPS  # the handout's delay loop takes 2 ms for 65,535 passes
-    guest_type = Game
+
     tracker: Tracker
+    _judge: Judge | None = None  # of a grading case
+    _solvable = True
+    _page_is_for_graphics = False  # the view that the page of keys last followed
 
-    def __init__(self, guest: Guest, tasks: Sequence[RoutineTask]) -> None:
-        super().__init__(guest, tasks)
-        assert isinstance(guest, Game)
-        self.game = guest
-        self._judge: Judge | None = None  # of a grading case
-        self._solvable = True
-        self._page_is_for_graphics = False  # the view that the page of keys last followed
-
-    def start(self, maze: Path | Board | None, stdin: PipedInput | None, record_path: bool) -> None:
-        """Load the maze. The game is played with keys, so piped input plays no part."""
-        game, board = self.game, maze if isinstance(maze, Board) else read_board(find_maze(maze or DEFAULT_MAZE))
+    def start(self, maze: Path | Board | None, record_path: bool) -> None:
+        """Load the maze, and start to follow the mouse."""
+        board = maze if isinstance(maze, Board) else read_board(find_maze(maze or DEFAULT_MAZE))
+        self.maze, self.position = board
         self._solvable, self.more_keys = board.solvable, _MORE_KEYS
-        game.load(board)
-        # The handout's key loop draws from SI and DI before it has set them.
-        game.regs.si = game.regs.di = board.start
-        game.machine.scripted_input.polls_while_busy = True  # AutoSolve polls the keyboard, and is not waiting
-        self.tracker = game.machine.plug(Tracker(game, record_path))
+        self.regs.si = self.regs.di = board.start  # the handout's key loop draws from these before it has set them
+        self.machine.console.stdin = None  # the game is played with keys
+        self.machine.scripted_input.polls_while_busy = True  # AutoSolve polls the keyboard, and is not waiting
+        self.tracker = self.machine.plug(Tracker(self, record_path))
 
-    def start_case(self, judge: Judge) -> None:
+    def start_case(self, judge: Judge) -> bool:
         self._judge = judge
-        self.tracker = self.machine.plug(Tracker(self.game, record_path=True))
+        self.tracker = self.machine.plug(Tracker(self, record_path=True))
         self.tracker.heading = judge.case.inputs.get("al", 0) & 3
-        self._floor = [divmod(position, COLUMNS) for position, cell in enumerate(self.game.maze) if cell != WALL]
+        self._floor = [divmod(position, COLUMNS) for position, cell in enumerate(self.maze) if cell != WALL]
+        return True
 
     def pages(self) -> list[tuple[list[str], str]]:
         """Return the pages of swap keys: the text view's, the 3D view's, and then any that a variant adds."""
         text_page = ["Adv", "AutoAdv", "AutoSolve", "ShowMaze", "ShowMode", "UpdateTextScreen"]
-        graphics_page = [name for name in self.names if name.startswith("Draw") or name == "UpdateGrScreen"][:7]
-        added = [name for name in self.names if name not in (*text_page, *graphics_page)]
+        graphics_page = [name for name in self.assigned if name.startswith("Draw") or name == "UpdateGrScreen"][:7]
+        added = [name for name in self.assigned if name not in (*text_page, *graphics_page)]
         if not added:
             return [(text_page, "3D routines"), (graphics_page, "back")]
-        return [(text_page, "3D routines"), (graphics_page, "more"), *((page, "more") for page in self.paged(added))]
+        return [(text_page, "3D routines"), (graphics_page, "more"), *pages_of(added)]
 
     def _follow_view(self) -> None:
+        """Turn to the page of keys for the view that is on the screen, whenever that changes."""
         if self._page_is_for_graphics != self.machine.video.graphics:
             self._page_is_for_graphics = self.machine.video.graphics
             self.page = _GRAPHICS_PAGE if self._page_is_for_graphics else _TEXT_PAGE
@@ -96,13 +108,12 @@ class MazeCourse(AssignmentCourse):
         self._follow_view()
         return super().hotkey(name)
 
-    def has_picture_of(self, routine: Routine) -> bool:
-        return True
-
     def picture(self) -> Frame:
         frame, judge = super().picture(), self._judge
         if not judge:
             return with_tiles(frame)
+        from libmp.mouse.drawing_judge import DrawingJudge  # a run has no use for the judges
+
         if not isinstance(judge, DrawingJudge):  # a routine that moves draws nothing for the grader
             return with_tiles(close_up(with_footprints(self._cells(), self.tracker.path), self._floor))
         outline = judge.outline()  # and no tiles, since its true colours are what is judged
@@ -111,11 +122,10 @@ class MazeCourse(AssignmentCourse):
         return magnified(frame, outline) if frame.graphics else close_up(frame.data, outline)
 
     def _cells(self) -> bytes:
-        return maze_cells(self.game.maze, self.game.position, self.tracker.heading)
+        return maze_cells(self.maze, self.position, self.tracker.heading)
 
     def news(self) -> str:
-        game = self.game
-        if game.position < MAZESIZE and game.cell(game.position) == ENDPOS:
+        if self.position < MAZESIZE and self.cell(self.position) == ENDPOS:
             return "The mouse has reached the exit."
         if not self._solvable and self.tracker.calls["AutoSolve"] and self.machine.waits_for_key:
             return "There is no way out."
@@ -124,9 +134,9 @@ class MazeCourse(AssignmentCourse):
     def report(self) -> dict[str, Any]:
         return {
             "path": [list(divmod(position, COLUMNS)) for position in self.tracker.path],
-            "end": list(divmod(self.game.position, COLUMNS)),
+            "end": list(divmod(self.position, COLUMNS)),
             "facing": HEADING_NAMES[self.tracker.heading][0],
-            "library_calls": self.game.library_calls(),
+            **super().report(),
             "draws": self.tracker.calls["UpdateScreen"],
             "delays": self.tracker.calls["Delay"],
         }
@@ -135,8 +145,8 @@ class MazeCourse(AssignmentCourse):
         return replace(super().rules(), given=("si", "di"), budget=_CHECKED_AT_A_STRETCH)
 
     def inspect(self) -> Finding | None:
-        position, address = self.game.position, self.game.addresses["_POS"]
-        if position < MAZESIZE and self.game.cell(position) != WALL:
+        position, address = self.position, self.addresses["_POS"]
+        if position < MAZESIZE and self.cell(position) != WALL:
             return None
         where = "in a wall" if position < MAZESIZE else "outside the maze"
         return Finding(
@@ -147,17 +157,16 @@ class MazeCourse(AssignmentCourse):
         )
 
     def meaning(self, subject: str | int, value: int) -> str:
-        addresses = self.game.addresses
-        if subject in ("si", "di", addresses["_POS"]) and value < MAZESIZE:
-            return f"{position_text(value)}, {cell_name(self.game.cell(value))}"
+        if subject in ("si", "di", self.addresses["_POS"]) and value < MAZESIZE:
+            return f"{position_text(value)}, {cell_name(self.cell(value))}"
         if subject == "al" and value < len(HEADING_NAMES):
             return HEADING_NAMES[value]
-        if isinstance(subject, int) and 0 <= subject - addresses["_MAZE"] < MAZESIZE:
+        if isinstance(subject, int) and 0 <= subject - self.addresses["_MAZE"] < MAZESIZE:
             return cell_name(value)
         return ""
 
     def panel(self, columns: int, rows: int) -> tuple[str, Frame]:
-        position = self.game.position
+        position = self.position
         frame = cut_out(self._cells(), divmod(position, COLUMNS), min(rows, ROWS), min(columns, COLUMNS))
         return position_text(position), with_tiles(frame)
 

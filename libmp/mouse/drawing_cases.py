@@ -9,7 +9,8 @@ from libmp import Case
 from libmp.assignment.cases import Rng
 from libmp.maze.board import BACK, ENDPOS, HALL, JUNCTIONS, RIGHT, STEPS, WEST, Board
 from libmp.mouse.boards import drawn, generated, maze_case, open_headings, positions, tour, with_marks
-from libmp.mouse.view3d import LEFT_WALL, MAX_DEPTH, RIGHT_WALL
+from libmp.mouse.game import MAX_DEPTH
+from libmp.mouse.view3d import LEFT_WALL, RIGHT_WALL
 
 _FLOORS = (HALL, ENDPOS, *JUNCTIONS)
 _SIDES = (LEFT_WALL | RIGHT_WALL, 0, LEFT_WALL, RIGHT_WALL)

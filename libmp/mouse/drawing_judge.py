@@ -12,6 +12,8 @@ _OLD_CELL, _OLD_PIXEL = b"\xb0\x08", 200
 
 
 class DrawingJudge(MazeJudge):
+    """Compares the screen that a routine leaves with the one that the library's version has left."""
+
     needs_reference_run = True
 
     def __init__(self, guest: Guest, routine: Routine) -> None:
@@ -27,7 +29,7 @@ class DrawingJudge(MazeJudge):
         return bytes(self.memory[self._judged.start : self._judged.stop])
 
     def outline(self) -> list[tuple[int, int]]:
-        """Return the row and column at each end of each row of what is drawn, or should be."""
+        """Return the outline of what is drawn, or should be, as the row and column of both ends of each row."""
         ends, unit = [], len(self._old)
         for picture in (self.case.expected, self.reference_result()):
             for row, start in enumerate(range(0, len(picture), self._row_size)):

@@ -1,9 +1,10 @@
 """The maze program, as its library routines see it."""
 
-from collections.abc import Callable, Mapping, Sequence
+import struct
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from ctypes import c_int16, c_uint16
-from typing import cast
+from typing import ClassVar, cast
 
 from emu.events import Event
 from emu.pc.machine import Machine
@@ -11,20 +12,27 @@ from emu.pc.video import GRAPHICS_MEMORY, GRAPHICS_MODE, TEXT_MEMORY
 from emu.x86.addresses import little_endian
 from libmp import Guest, Routine
 from libmp.assignment.routines import FRAME, Variable
-from libmp.maze.board import MAZESIZE, STEPS, Board
+from libmp.maze.board import MAZESIZE, STEPS
+
+MAX_DEPTH = 9  # of the farthest cell that the 3D view shows
 
 
 class Game(Guest):
-    """A maze program on its machine, with its maze and its mouse."""
+    """A running maze program, with its maze and its mouse."""
 
-    def __init__(
-        self,
-        machine: Machine,
-        assigned: Sequence[Routine],
-        supplied: Sequence[Routine],
-        variables: Mapping[str, Variable],
-    ) -> None:
-        super().__init__(machine, assigned, supplied, variables)
+    variables: ClassVar = {
+        "_MAZE": Variable(bytes(MAZESIZE), is_essential=True),
+        "_POS": Variable(bytes(2), holds_words=True, is_essential=True),
+        "Movement": Variable(struct.pack("<4h", *STEPS), holds_words=True),
+        "mazemode": Variable(b"\0"),
+        "mazedelay": Variable(b"\x10"),
+        "VidMode": Variable(b"\0"),
+        "View3d": Variable(bytes(MAX_DEPTH + 1)),
+        "Side3d": Variable(bytes(MAX_DEPTH + 1)),
+    }
+
+    def __init__(self, machine: Machine, assigned: Sequence[Routine]) -> None:
+        super().__init__(machine, assigned)
         self.moved = Event[[int]]()  # the library has written _POS
         self._maze, self._pos, movement = (self.addresses.get(name, 0) for name in ("_MAZE", "_POS", "Movement"))
         # Views of the guest's memory, which are several times quicker than assembling bytes
@@ -46,7 +54,7 @@ class Game(Guest):
         self.regs.es = (GRAPHICS_MEMORY if video.graphics else TEXT_MEMORY) >> 4
 
     def follow(self, on_move: Callable[[int], None]) -> ExitStack:
-        """Call back with each value that anything is about to leave in _POS."""
+        """Call `on_move` with each value that the program or the library is about to store in _POS."""
 
         def on_write(address: int, size: int, value: int) -> None:
             window = self.memory[self._pos - 3 : self._pos + 10]
@@ -57,10 +65,6 @@ class Game(Guest):
         following = self.cpu.on_write(range(self._pos, self._pos + 2), on_write)
         following.enter_context(self.moved.subscribe(on_move))
         return following
-
-    def load(self, board: Board) -> None:
-        self.maze = board.cells
-        self._position.value = board.start
 
     @property
     def maze(self) -> bytes:
@@ -87,4 +91,5 @@ class Game(Guest):
         self.memory[self._maze + position] = value
 
     def neighbour(self, position: int, heading: int) -> int:
+        """Return the position one step on, as the program's own Movement table has it."""
         return position + self.steps[heading & 3] & 0xFFFF

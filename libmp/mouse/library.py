@@ -1,54 +1,14 @@
-"""The maze game's routines, points and variables: all that playing needs. `assignments` adds cases and judges."""
+"""The maze as an assignment, with its routines and their points. `assignments` adds what only grading needs."""
 
-import struct
 from collections.abc import Sequence
 
 from emu.toolchain.module import Module
-from emu.toolchain.source import Advice
 from libmp import Assignment
-from libmp.assets import ASM, GAME
-from libmp.assignment.definition import Framework
 from libmp.assignment.link import defined_names, wanted_names
-from libmp.assignment.routines import Variable
-from libmp.maze.board import MAZESIZE, STEPS
-from libmp.mouse import movement, support, text, view3d
+from libmp.mouse import movement, text, view3d
 from libmp.mouse.course import MazeCourse
 
-INCLUDE_IT = 'put `%include "maze.def"` at the top'
-
-_GAME_FILES = "support", "keyloop", "start"  # which the starter includes
-
-
-def _starter(assignment: Assignment) -> str:
-    from libmp.mouse.starter import starter  # a run has no use for it
-
-    return starter(assignment)
-
-
-_FRAMEWORK = Framework(
-    supplied=(support.delay, support.update_screen, support.show_lib_use),
-    variables={
-        "_MAZE": Variable(bytes(MAZESIZE), is_essential=True),
-        "_POS": Variable(bytes(2), holds_words=True, is_essential=True),
-        "Movement": Variable(struct.pack("<4h", *STEPS), holds_words=True),
-        "mazemode": Variable(b"\0"),
-        "mazedelay": Variable(b"\x10"),
-        "VidMode": Variable(b"\0"),
-        "View3d": Variable(bytes(view3d.MAX_DEPTH + 1)),
-        "Side3d": Variable(bytes(view3d.MAX_DEPTH + 1)),
-    },
-    includes={"maze.def": ASM / "maze.def"} | {f"maze/{name}.asm": ASM / f"{name}.asm" for name in _GAME_FILES},
-    advice=(Advice("instruction expected", ("tmode", "gmode"), f"TMODE and GMODE are macros: {INCLUDE_IT}"),),
-    main={"..start": ASM / "start.asm", "_MazeManual": ASM / "keyloop.asm"},
-    # A search of one open room nests 1,600 deep, and the course's skeleton has a stack of 512 bytes.
-    extra_stack=16 << 10,
-    course=MazeCourse,
-    model=GAME,
-    model_files=[ASM / "model" / f"mp{number}.asm" for number in (3, 4, 5)],
-    starter=_starter,
-)
-
-MAZE_GAME = Assignment("maze", parts=["mp3", "mp4", "mp5"], framework=_FRAMEWORK)
+MAZE_GAME = Assignment("maze", parts=["mp3", "mp4", "mp5"], framework=MazeCourse)
 
 MAZE_GAME.add(movement.adv, part="mp4", points=15)
 MAZE_GAME.add(movement.auto_adv, part="mp4", points=15)

@@ -16,11 +16,14 @@ from libmp.maze.board import (
 )
 from libmp.maze.grid import reachable
 from libmp.mouse.boards import board_of, open_headings, positions
+from libmp.mouse.maze_judge import MoveJudge, cell_at, heading_text
 from libmp.mouse.movement import UNMARK
-from libmp.mouse.walk_judge import MAX_PASSES, MoveJudge, WalkJudge, cell_at, corridor, heading_text
+from libmp.mouse.walk_judge import MAX_PASSES, WalkJudge, corridor
 
 
 class AdvJudge(MoveJudge):
+    """Checks one step, or one bump into a wall."""
+
     def __init__(self, guest: Guest, routine: Routine) -> None:
         super().__init__(guest, routine)
         for name in ("Delay", "UpdateScreen", "UpdateTextScreen"):  # it need not call these, but it may
@@ -38,7 +41,7 @@ class AdvJudge(MoveJudge):
 
     def finish(self) -> None:
         (cells, start), heading, regs = self.board, self.case.inputs["al"], self.regs
-        ahead, position = start + STEPS[heading], self.game.position
+        ahead, position = start + STEPS[heading], self.guest.position
         blocked = cells[ahead] == WALL
         end = start if blocked else ahead
         self.track = [start, position]
@@ -55,7 +58,7 @@ class AdvJudge(MoveJudge):
                 summary = f"did not move onto {cell_name(cells[ahead])}"
             move = f"heading {heading_text(heading)} from {cell_at(start)}"
             detail = f"{move}, _POS should be {cell_at(end)}, and is {cell_at(position)}"
-            raise mistake(summary, detail, written=self.game.addresses["_POS"])
+            raise mistake(summary, detail, written=self.guest.addresses["_POS"])
         if regs.ah != blocked:
             move = "a move that a wall blocked" if blocked else "a valid move"
             raise mistake("returned the wrong AH", f"expected {blocked:d} after {move}, and got {regs.ah}", "ah")
@@ -64,6 +67,8 @@ class AdvJudge(MoveJudge):
 
 
 class AutoAdvJudge(WalkJudge):
+    """Checks a walk along a corridor, against each route that the handout allows."""
+
     def describe_expected(self, case: Case) -> str:
         (cells, start), heading = board_of(case), case.inputs["al"]
         if heading not in open_headings(cells, start):
@@ -129,6 +134,8 @@ class AutoAdvJudge(WalkJudge):
 
 
 class AutoSolveJudge(WalkJudge):
+    """Checks that a search reaches the exit, or every junction if there is none, and leaves the right marks."""
+
     direct_calls = "Delay", "Adv", "UpdateScreen"  # LibAutoAdv makes nearly all the moves of a search
 
     def writable(self) -> list[range]:
@@ -165,13 +172,13 @@ class AutoSolveJudge(WalkJudge):
             self._check_marks(region, solved)
 
     def _check_marks(self, region: set[int], solved: bool) -> None:
-        cells, after, visited = self.board.cells, self.game.maze, set(self.track)
+        cells, after, visited = self.board.cells, self.guest.maze, set(self.track)
         route = _without_detours(self.track) if solved else set()
         is_route_known = not (solved and _has_loops(cells, region))  # with loops, the track does not tell it
 
         def complain(position: int, summary: str, expected: str) -> None:
             detail = f"{cell_at(position)} should be {expected}, and is {cell_name(after[position])}"
-            raise mistake(summary, detail, written=self.game.addresses["_MAZE"] + position)
+            raise mistake(summary, detail, written=self.guest.addresses["_MAZE"] + position)
 
         unmarked = after.translate(UNMARK)
         if unmarked != cells:

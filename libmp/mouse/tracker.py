@@ -11,6 +11,8 @@ MAX_PATH = 1_000_000  # a full search takes under 10,000 steps
 
 
 class Tracker(Device):
+    """Notes the mouse's heading and path, and how often the game draws and delays, for `run --json` and pictures."""
+
     unsaved = ("_path",)
 
     def __init__(self, game: Game, record_path: bool) -> None:

@@ -1,14 +1,11 @@
 """MP5: the mouse's-eye view, in mode 13h."""
 
-from functools import cache
-
 from emu.host.library import Call, Continuation, call
 from emu.pc.video import GRAPHICS_MEMORY, GRAPHICS_MEMORY_SIZE, WIDTH
 from libmp.assignment.routines import FRAME, machine_routine
 from libmp.maze.board import DECPOS, ENDPOS, FINPOS, LEFT, RIGHT, VISPOS, WALL
-from libmp.mouse.game import Game
+from libmp.mouse.game import MAX_DEPTH, Game
 
-MAX_DEPTH = 9
 LEFT_WALL, RIGHT_WALL = 0x80, 0x40  # bits of Side3d
 
 # Half the width, and the height, of each depth's near edge
@@ -71,6 +68,7 @@ def _depth(game: Game) -> int:
 
 
 def _top(depth: int) -> int:
+    """Return the y of the top of a depth's near edge."""
     return (_CENTRE - _SIZES[depth]) // 2
 
 
@@ -88,11 +86,8 @@ def draw_back_wall(game: Game) -> Continuation:
 @machine_routine("DrawSides", inputs=_DEPTH, writes=(FRAME,))
 def draw_sides(game: Game) -> Continuation:
     """Draw a wall or an opening on each side of the cell at this depth, as Side3d says."""
-    return _sides(_depth(game), game.byte("Side3d", _depth(game)))
-
-
-@cache
-def _sides(depth: int, walls: int) -> Continuation:
+    depth = _depth(game)
+    walls = game.byte("Side3d", depth)
     near, far = _SIZES[depth : depth + 2]
 
     def wall(x: int, is_right: int) -> Call:
@@ -110,11 +105,8 @@ def _sides(depth: int, walls: int) -> Continuation:
 @machine_routine("DrawFloorCeiling", inputs=_DEPTH, writes=(FRAME,))
 def draw_floor_ceiling(game: Game) -> Continuation:
     """Draw the floor and ceiling of the cell at this depth, and a cross if View3d has a junction or the exit."""
-    return _floor_and_ceiling(_depth(game), game.byte("View3d", _depth(game)))
-
-
-@cache
-def _floor_and_ceiling(depth: int, cell: int) -> Continuation:
+    depth = _depth(game)
+    cell = game.byte("View3d", depth)
     near, far = _SIZES[depth : depth + 2]
     thickness, floor = (near - far) // 2, _top(depth + 1) + far
 
@@ -133,11 +125,7 @@ def _floor_and_ceiling(depth: int, cell: int) -> Continuation:
 @machine_routine("DrawGrScreen", inputs={"si": "depth of the farthest cell"}, writes=(FRAME,))
 def draw_gr_screen(game: Game) -> Continuation:
     """Draw the whole view from View3d and Side3d, from the back wall forwards."""
-    return _view(_depth(game))
-
-
-@cache
-def _view(farthest: int) -> Continuation:
+    farthest = _depth(game)
     layers = [call(name, si=depth) for depth in range(farthest, -1, -1) for name in ("DrawFloorCeiling", "DrawSides")]
     return call("DrawBackWall", si=farthest), *layers
 

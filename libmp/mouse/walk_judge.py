@@ -1,53 +1,21 @@
 """The base of the judges that follow the mouse, move by move."""
 
-from collections.abc import Collection
-
 from libmp import Case, Guest, Routine, mistake
 from libmp.maze.board import (
     BACK,
     DECPOS,
     HALL,
-    HEADING_NAMES,
     LEFT,
     MAZESIZE,
     RIGHT,
     STEPS,
     WALL,
-    position_text,
 )
-from libmp.mouse.maze_judge import MazeJudge
-from libmp.mouse.track_picture import LEGEND, track_picture
+from libmp.mouse.maze_judge import MoveJudge, cell_at, heading_text
 
 MAX_PASSES = 8  # over one step; depth-first search needs four, or six if it also tries the way it came
 _MAX_IDLE_CALLS = 200  # of Delay and UpdateScreen, without a move
 _MOVE_WORK = 100  # each write to _POS calls the judge
-
-
-def cell_at(position: int) -> str:
-    return f"({position_text(position)})" if position < MAZESIZE else f"0x{position:04X}, outside the maze"
-
-
-def heading_text(value: int) -> str:
-    return HEADING_NAMES[value] if value < 4 else f"{value}, which is no heading"
-
-
-class MoveJudge(MazeJudge):
-    """Keeps the mouse's track, and draws it for a failure."""
-
-    legend = LEGEND
-
-    def begin(self, case: Case) -> None:
-        super().begin(case)
-        self.track: list[int] = []
-
-    def picture(self) -> list[str]:
-        return track_picture(self.board, self.track)
-
-    def expect_position(self, register: str, meaning: str, accepted: Collection[int]) -> None:
-        if (value := getattr(self.regs, register)) not in accepted:
-            wanted = " or ".join(dict.fromkeys(map(cell_at, list(accepted)[:2])))
-            detail = f"expected {meaning} {wanted}, and got {cell_at(value)}"
-            raise mistake(f"returned the wrong {register.upper()}", detail, register)
 
 
 class WalkJudge(MoveJudge):
@@ -55,7 +23,7 @@ class WalkJudge(MoveJudge):
 
     def __init__(self, guest: Guest, routine: Routine) -> None:
         super().__init__(guest, routine)
-        self.game.follow(self.on_move)
+        self.guest.follow(self.on_move)
         guest.replace_body("Delay", self.on_delay)
         guest.replace_body("UpdateScreen", self.on_draw)
         guest.replace_body("UpdateTextScreen", self.on_draw)
@@ -83,6 +51,7 @@ class WalkJudge(MoveJudge):
         self._note_call()
 
     def on_draw(self, _: Guest) -> None:
+        """Stand in for UpdateScreen, and check that its arguments say where the mouse was and is."""
         self.confirm_move()
         regs, here = self.regs, self.track[-1]
         if regs.di != here:
@@ -125,7 +94,7 @@ class WalkJudge(MoveJudge):
         if self._unseen is None:
             return
         track, cells, position, self._unseen = self.track, self.board.cells, self._unseen, None
-        here, written = track[-1], self.game.addresses["_POS"]
+        here, written = track[-1], self.guest.addresses["_POS"]
         track.append(position)
         if position - here not in STEPS:
             detail = f"it must walk, but _POS went from {cell_at(here)} to {cell_at(position)}"
@@ -148,6 +117,7 @@ class WalkJudge(MoveJudge):
             raise mistake("did not draw a move with UpdateScreen", f"the move to {cell_at(position)} was never shown")
 
     def check_outputs(self, earlier_positions: list[int], any_heading: bool) -> None:
+        """Check that the last move was drawn, and that DI, SI and AL say where the walk ended."""
         track, regs = self.track, self.regs
         self.expect_drawn(track[-1])
         self.expect_position("di", "the final position", track[-1:])

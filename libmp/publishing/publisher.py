@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from emu.errors import UserError
 from emu.writing import write_files
-from libmp.assignment.course_library import course_modules
 from libmp.assignment.definition import Assignment
 from libmp.assignment.errors import AssignmentError, Place
+from libmp.assignment.link import course_modules
 from libmp.catalog import assignment_to_grade, handout
 from libmp.publishing import proofs
 from libmp.publishing.dependencies import FileRead, check_imports, files_read_by, unzipped

@@ -20,7 +20,7 @@ from libmp.assignment.starter import routine_stub
 from libmp.catalog import named_assignment
 from libmp.make import build_with
 from libmp.mouse.library import MAZE_GAME
-from libmp.mouse.starter_notes import CONTRACTS
+from libmp.mouse.starter import CONTRACTS
 
 
 def make_server() -> Server:

@@ -3,21 +3,17 @@
 from difflib import SequenceMatcher
 
 from emu.errors import printable
+from libmp.assignment.values import quoted
 
 _MOST_LINES, _CONTEXT, _LONGEST_LINE, _MOST_COMPARED = 30, 2, 200, 500
-_LONGEST_QUOTE = 120
-
-
-def _quoted(text: str) -> str:
-    return repr(text) if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]!r}... ({len(text):,} characters)"
 
 
 def describe_mismatch(output: str, answer: str) -> str:
     """Quote both in a phrase, and say so if only their spacing or letter case differs."""
     output, answer = output.rstrip(), answer.rstrip()
     if not output:
-        return f"expected {_quoted(answer)}, and it printed nothing"
-    phrase = f"expected {_quoted(answer)}, and got {_quoted(output)}"
+        return f"expected {quoted(answer)}, and it printed nothing"
+    phrase = f"expected {quoted(answer)}, and got {quoted(output)}"
     if "".join(output.split()) == "".join(answer.split()):
         return f"{phrase}; only the spaces or line ends differ"
     if output.strip().lower() == answer.lower():

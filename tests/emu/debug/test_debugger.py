@@ -238,7 +238,7 @@ def test_going_back_undoes_set_keys_and_swaps():
     assert "from this console" in debug("who mazedelay")
     end = state(debug.debugger)
     assert "start of the program" in debug("rc")
-    assert (debug.value("[mazedelay]"), debug.debugger.course.game.swapped) == (16, [])
+    assert (debug.value("[mazedelay]"), debug.debugger.course.swapped) == (16, [])
     assert debug("screen").strip() == ""
     debug("c")
     assert state(debug.debugger) == end

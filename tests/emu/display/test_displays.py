@@ -90,7 +90,7 @@ def test_the_window_takes_keys_and_draws(monkeypatch):
 
     press_and_run(pygame.K_F1)
     press_and_run(pygame.K_UP)
-    assert runner.session.course.game.library_calls() == {"Adv": 1}
+    assert runner.session.course.library_calls() == {"Adv": 1}
     surface = window._window.get_surface()
     assert (surface.get_at((0, 0))[:3], surface.get_at((9, 32))[:3]) == (LIGHT_RED, WHITE)
     press_and_run(pygame.K_F12)

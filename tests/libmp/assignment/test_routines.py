@@ -265,7 +265,7 @@ Half.cases({"ax": 8})
     ],
 )
 def test_a_routine_that_calls_another(write, monkeypatch, twice, half, score):
-    monkeypatch.setattr("libmp.assignment.python_routines._MAX_STEPS", 1000)
+    monkeypatch.setattr("libmp.assignment.functions._MAX_STEPS", 1000)
     source = f"Twice: {twice}\ncall Half\nret\nHalf: {half}\nret"
     assert graded(write("work.asm", source), write("lab.py", HEAD + HELPED)).score == score
 
@@ -323,6 +323,6 @@ def test_endless_recursion_is_stopped_before_the_stack_reaches_a_com_programs_co
 
 
 def test_a_library_routine_that_refuses_a_call_asks_for_review(write, monkeypatch):
-    monkeypatch.setattr("libmp.assignment.python_routines._MAX_STEPS", 1000)
+    monkeypatch.setattr("libmp.assignment.functions._MAX_STEPS", 1000)
     result = graded(write("work.asm", "Twice: call Half\nret"), write("lab.py", HEAD + HELPED))
     assert "LibHalf cannot take AX=3" in result.routines["Twice"].failures[0].message and "LibHalf" in result.review[0]

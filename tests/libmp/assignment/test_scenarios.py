@@ -225,6 +225,10 @@ def test_the_assignments_own_exception_gives_no_score(write):
         (["pc.expect('ax', 1.5)"], "lab.py:5: S: `expect`: a value must be a whole number"),
         (["pc.set('x', 1, bytes=4)"], "lab.py:5: S: `set`: got an unexpected keyword argument 'bytes'"),
         (["pc.run()"], "lab.py:3: S: it checks nothing"),
+        (["pc.run()", "pc.value('ax') == max(5, 6)"], "lab.py:3: S: it checks nothing"),
+        (["import math", "pc.run()", "return len(pc.output) == math.isqrt(9)"], "lab.py:3: S: it checks nothing"),
+        (["pc.run()", "for row in pc.screen:", "    row.strip() == ''"], "lab.py:3: S: it checks nothing"),
+        (["pc.call('Twice', ax=2).ax == 4"], "lab.py:3: S: it checks nothing"),
         (["pc.set('x', 1)", "pc.run", "pc.expect('y', 1)"], "lab.py:3: S: it never runs the program"),
         (["pc.run()", "assert (pc.screen[0], 'no text')"], "lab.py:6: SyntaxError: assertion is always true"),
     ],
@@ -233,6 +237,20 @@ def test_a_mistake_in_a_scenario_shows_before_anybody_is_graded(write, lines, wo
     with pytest.raises(libmp.UserError) as raised:
         assignment_to_grade(write("lab.py", HEAD + scenario(*lines))).make_cases(0)
     assert words in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "helper",
+    [
+        "def check(pc):\n    assert pc.value('ax') == 4",
+        "def inner(n, pc):\n    pc.expect('ax', n)\nfrom functools import partial\ncheck = partial(inner, 4)",
+        "class Checker:\n    def __call__(self, pc):\n        raise AssertionError\ncheck = Checker()",
+        "from unittest import TestCase\ncheck = lambda pc: TestCase().assertEqual(pc.value('ax'), 4)",
+    ],
+)
+def test_a_scenario_may_leave_its_checks_to_a_helper(write, helper):
+    lab = write("lab.py", f"{HEAD}{helper}\n{scenario('pc.run()', 'pc.status', 'check(pc)')}")
+    assert graded(write("a.asm", "org 100h\nmov ax, 3\nret"), lab).score == 0
 
 
 def test_a_hidden_case_that_would_not_fit_in_the_starter_is_not_published(write, tmp_path):
@@ -296,7 +314,7 @@ def test_the_checks_name_the_cause_and_know_what_the_scenario_set(write):
     [
         (
             "set(pc.read(0x100, 1)) == set(range(90))",
-            "`set(pc.read(256, 1))` lacks 0, 1, 2, 3, 4 and 85 more, and also has 184",
+            "`set(pc.read(256, 1))` lacks 0, 1, 2, 3, 4, and 85 more, and also has 184",
         ),
         ("pc.read(0x100, 99) == bytes(99)", "at index 0, `pc.read(256, 99)` has 184 and `bytes(99)` has 0"),
     ],

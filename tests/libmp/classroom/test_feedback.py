@@ -18,7 +18,7 @@ from libmp.classroom.panels import compare
 from libmp.grading.results import UNBUILT, Failure, Result, Verdict
 from libmp.grading.text_report import commonest_mistakes
 from libmp.maze.board import Board
-from libmp.mouse.track_picture import track_picture
+from libmp.mouse.maze_judge import track_picture
 
 MARKUP = "<img src=x onerror=document.title='run'>"
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)

@@ -8,8 +8,8 @@ from helpers import COURSE_ROUTINES, mousetrap, mousetrap_json, settings_for
 from mistakes import CORRECT
 
 from libmp.assets import ASM, GAME
+from libmp.assignment.cases import CaseId
 from libmp.grading.builder import build_submission
-from libmp.grading.case_ids import CaseId
 from libmp.grading.grader import grade
 from libmp.grading.routine_harness import RoutineHarness
 from libmp.maze.board import DECPOS, WALL

@@ -4,9 +4,9 @@ import pytest
 from helpers import settings_for
 from mistakes import CORRECT, MISTAKES, source_of
 
+from libmp.assignment.cases import CaseId
 from libmp.grading import grader
 from libmp.grading.builder import build_submission
-from libmp.grading.case_ids import CaseId
 from libmp.grading.routine_harness import RoutineHarness
 from libmp.mouse import MP4
 from libmp.submissions.discovery import Submission

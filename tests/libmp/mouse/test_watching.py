@@ -102,7 +102,7 @@ def test_a_failure_stays_on_the_strip_and_f9_plays_it_again():
 
 def test_a_small_drawing_is_magnified():
     _, viewer, session = watch("DrawBox-2")
-    inputs = session.course.harness.case.inputs
+    inputs = session.course.case.inputs
     assert viewer.frames[-1].data.count(inputs["al"]) == 64 * inputs["cx"] * inputs["bx"]
     assert watch("UpdateTextScreen-2")[1].frames[-1].columns == 20
 
