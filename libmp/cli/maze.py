@@ -10,11 +10,12 @@ from random import randrange
 
 import click
 
-from emu.errors import UserError, printable
+from emu.errors import UserError
 from emu.writing import write_file
 from libmp.assets import find_maze
+from libmp.cli.messages import complain
 from libmp.cli.search import SLOW_CELLS, end_options, require_ends_or_advise, run_with_progress
-from libmp.maze.ends import Cell, with_ends
+from libmp.maze.ends import Cell, as_options, with_ends
 from libmp.maze.generator import STYLES, generate
 from libmp.maze.grid import Grid
 from libmp.maze.reader import MAX_LINES, parse_maze, read_maze
@@ -75,10 +76,10 @@ def new(
     _check_target(target, force)
     chosen_seed = randrange(1_000_000) if seed is None else seed
     if size[0] * size[1] >= SLOW_CELLS and sys.stderr.isatty():
-        _note("Generating...")
+        complain("Generating...")
     _save_maze(generate(*size, style, chosen_seed), target, format_name, force)
     if seed is None:
-        _note(f"--seed {chosen_seed} makes this maze again.")
+        complain(f"--seed {chosen_seed} makes this maze again.")
 
 
 @maze.command()
@@ -121,14 +122,14 @@ def show(
     if with_path is None and png:
         with_path = bool(shown.start and shown.goals)
         if not with_path:
-            _note("No path is drawn, as the maze lacks a start or a goal; see --start and --goal.")
+            complain("No path is drawn, as the maze lacks a start or a goal; see --start and --goal.")
     if with_path:
         require_ends_or_advise(shown, source)
         searcher = run_with_progress(BreadthFirst(shown))
         for position in searcher.path[1:-1]:
             marks[position] = PATH
         if not searcher.found:
-            _note(TRAPPED)
+            complain(TRAPPED)
     rows = framed_rows(shown, marks)
     if png:
         _write(as_png(rows, scale), png, force)
@@ -142,7 +143,7 @@ def _print_blocks(rows: list[bytes]) -> None:
     sys.stdout.writelines(as_blocks(rows, cell_width, colour=is_terminal and not os.environ.get("NO_COLOR")))
     sys.stdout.flush()
     if is_terminal and len(rows[0]) > room:
-        _note("The maze is wider than this terminal. `mousetrap search` scrolls it, and --png draws it whole.")
+        complain("The maze is wider than this terminal. `mousetrap search` scrolls it, and --png draws it whole.")
 
 
 def _save_maze(saved: Grid, target: Path | None, format_name: str | None, force: bool) -> None:
@@ -153,27 +154,21 @@ def _save_maze(saved: Grid, target: Path | None, format_name: str | None, force:
     losses = list(_losses(saved, parse_maze(text, target or Path(format_name))))
     _write(text, target, force)
     for loss in losses:
-        _note(loss)
+        complain(loss)
 
 
 def _losses(before: Grid, after: Grid) -> Iterator[str]:
-    """Tell what a conversion has lost. `after` is what reading the new file gives."""
+    """Yield a sentence for each thing that a conversion has changed. `after` is what reading the new file gives."""
     if before.origin and before.origin.unread:
         yield f"Not carried over: {' and '.join(before.origin.unread)}."
-    if lost := _ends_only_in(before, after):
+    if lost := as_options(before, after):
         yield f"This format cannot mark a start or goal. To search the maze, add {lost}"
-    if gained := _ends_only_in(after, before):
+    if gained := as_options(after, before):
         yield f"In this format the contest's rules fill in what is not marked: {gained}"
 
 
-def _ends_only_in(one: Grid, other: Grid) -> str:
-    ends = [("--start", one.start)] if one.start and one.start != other.start else []
-    ends += [("--goal", goal) for goal in sorted(set(one.goals) - set(other.goals))]
-    return " ".join("{} {},{}".format(option, *one.coordinates(position)) for option, position in ends)
-
-
 def _check_target(target: Path | None, force: bool) -> None:
-    """Refuse before the work, which can take a while."""
+    """Refuse a file that cannot be written, before the work, which can take a while."""
     if target and target.exists() and not force:
         raise UserError("it exists already; --force replaces it", target)
     if target and not target.parent.is_dir():
@@ -185,7 +180,3 @@ def _write(data: bytes, target: Path | None, force: bool) -> None:
         write_file(target, data, replace=force)
     else:
         click.echo(data, nl=False)
-
-
-def _note(message: str) -> None:
-    click.echo(printable(message), err=True)

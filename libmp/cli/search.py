@@ -10,9 +10,9 @@ import click
 
 from emu.errors import UserError
 from libmp.assets import DEFAULT_MAZE, find_maze
-from libmp.maze.ends import Cell, parse_cell, with_corner_ends, with_ends
+from libmp.maze.ends import Cell, as_options, parse_cell, require_ends, with_corner_ends, with_ends
 from libmp.maze.grid import Grid
-from libmp.maze.reader import read_maze, require_ends
+from libmp.maze.reader import read_maze
 from libmp.search import report
 from libmp.search.backtracking import Backtracking
 from libmp.search.searcher import BATCH, DIRECTIONS, HANDOUT_ORDER, Searcher
@@ -36,6 +36,7 @@ def _cell(text: str) -> Cell:
 
 
 def end_options(command: _Command) -> _Command:
+    """Add the options --start and --goal to a command."""
     start = click.option("--start", type=_cell, metavar="R,C", help="Start at this row and column, counted from 1.")
     goal = click.option(
         "--goal", "goals", type=_cell, metavar="R,C", multiple=True, help="End here. Repeat it for several goals."
@@ -80,35 +81,30 @@ def search(
     path = find_maze(path)
     maze = with_ends(read_maze(path), start, goals)
     require_ends_or_advise(maze, path)
-    my_search: type[Searcher] | None = None
-    if astar:
-        my_search = AStar
-    elif shortest:
-        my_search = BreadthFirst
+    my_search = AStar if astar else BreadthFirst
+    is_mine = astar or shortest
     wants_screen = not (as_text or as_json) and sys.stdin.isatty() and sys.stdout.isatty()
-    if wants_screen and _has_curses() and _terminal_is_usable():
-        _open_screen(maze, path, order, my_search)
-        return
-    algorithm = my_search or Backtracking
-    searcher = run_with_progress(algorithm(maze, order))
+    try:
+        if wants_screen and _open_screen(maze, path, order, my_search, is_mine):
+            return
+        lacks_curses = False
+    except ImportError:
+        lacks_curses = True
+    searcher = run_with_progress(my_search(maze, order) if is_mine else Backtracking(maze, order))
     sys.stdout.writelines(report.as_json(searcher) if as_json else report.as_text(searcher))
     sys.stdout.flush()
-    if wants_screen and not _has_curses():
+    if lacks_curses:
         click.echo(_NO_CURSES, err=True)
 
 
 def require_ends_or_advise(maze: Grid, path: Path) -> None:
     """Refuse a maze that lacks a start or an end, and name cells that would work."""
-    example = with_corner_ends(maze)
-    options = []
-    if maze.start is None and example.start is not None:
-        options.append("--start {},{}".format(*maze.coordinates(example.start)))
-    if not maze.goals and example.goals:
-        options.append("--goal {},{}".format(*maze.coordinates(example.goals[0])))
-    require_ends(maze, path, f"; to search it as it is, add for example {' '.join(options)}" if options else "")
+    options = as_options(with_corner_ends(maze), maze)
+    require_ends(maze, path, f"; to search it as it is, add for example {options}" if options else "")
 
 
 def run_with_progress(searcher: Searcher) -> Searcher:
+    """Run a search to its end, with a progress bar if the maze is large."""
     hidden = len(searcher.marks) < SLOW_CELLS or not sys.stderr.isatty()
     with click.progressbar(length=searcher.open_cells, label="Searching", file=sys.stderr, hidden=hidden) as bar:
         while not searcher.finished:
@@ -118,24 +114,14 @@ def run_with_progress(searcher: Searcher) -> Searcher:
     return searcher
 
 
-def _has_curses() -> bool:
-    try:
-        import curses  # noqa: F401
-    except ImportError:
-        return False
-    return True
-
-
-def _terminal_is_usable() -> bool:
-    from libmp.search.screen.curses_screen import is_usable
-
-    return is_usable()
-
-
-def _open_screen(maze: Grid, path: Path, order: str, my_search: type[Searcher] | None) -> None:
+def _open_screen(maze: Grid, path: Path, order: str, my_search: type[Searcher], at_once: bool) -> bool:
+    """Run the screen until the user quits, or return False if this terminal cannot show it."""
     from libmp.search.screen.app import App
-    from libmp.search.screen.curses_screen import take_over
-    from libmp.search.screen.preferences import Options
+    from libmp.search.screen.curses_screen import is_usable, take_over
+    from libmp.search.screen.options import Options
 
-    options = Options(colour=not os.environ.get("NO_COLOR"), order=order, my_search=my_search or BreadthFirst)
-    take_over(lambda canvas: App(canvas, maze, path, options).run(my_search))
+    if not is_usable():
+        return False
+    options = Options(order, my_search, colour=not os.environ.get("NO_COLOR"))
+    take_over(lambda canvas: App(canvas, maze, path, options).run(my_search if at_once else None))
+    return True

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from itertools import dropwhile, takewhile
 
-from libmp.maze.alphabets import HASHES
+from libmp.maze.grid import HASHES
 from libmp.maze.lines import MazeLine
 
 _RULE = re.compile(rb"\s*+(?:#++\s*+#*+|(?:[#.] ?)++)\s*+")  # a line of a banner's frame, or an empty line inside it

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from emu.errors import UserError
+from libmp.maze.ends import require_ends
 from libmp.maze.grid import OPEN, Grid, reachable
-from libmp.maze.reader import read_maze, require_ends
 
 ROWS, COLUMNS = 23, 80
 MAZESIZE = ROWS * COLUMNS
@@ -23,6 +23,8 @@ _LARGE_ROOM_CELLS = 100
 
 
 class Board(NamedTuple):
+    """The first values of `_MAZE` and `_POS`."""
+
     cells: bytes
     start: int
 
@@ -40,10 +42,14 @@ def position_text(position: int) -> str:
 
 
 def read_board(path: Path) -> Board:
+    """Read a maze file, and lay it on the board."""
+    from libmp.maze.reader import read_maze  # most programs have no maze, and start sooner without it
+
     return lay_out(read_maze(path), path)
 
 
 def lay_out(maze: Grid, path: Path) -> Board:
+    """Put a maze at the board's top left, and mark its junctions. `path` is only for messages."""
     advice = "`mousetrap search` takes mazes of any size"
     size = f"{maze.columns} columns by {maze.rows} rows"
     if maze.rows > ROWS or maze.columns > COLUMNS:
@@ -90,11 +96,6 @@ def mark_junctions(cells: bytearray) -> None:
     """Mark as a junction each hall off the border that has three or four ways out."""
     position = COLUMNS
     while (position := cells.find(HALL, position + 1, MAZESIZE - COLUMNS)) >= 0:
-        neighbours = (
-            cells[position - COLUMNS],
-            cells[position + 1],
-            cells[position + COLUMNS],
-            cells[position - 1],
-        )
+        neighbours = [cells[position + step] for step in STEPS]
         if neighbours.count(WALL) < 2 and 0 < position % COLUMNS < COLUMNS - 1:
             cells[position] = DECPOS

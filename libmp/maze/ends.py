@@ -1,11 +1,12 @@
-"""Starts and goals that the user gives, in place of a file's own."""
+"""Checks that a maze has a start and a goal, and puts in those that the user gives."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from emu.errors import UserError
-from libmp.maze.grid import OPEN, Grid
+from libmp.maze.grid import HASHES, OPEN, Grid, Origin
 
 Cell = tuple[int, int]
 
@@ -17,7 +18,18 @@ def parse_cell(text: str) -> Cell:
     raise UserError(f"{text!r} is not a row and a column, such as 4,5")
 
 
+def require_ends(maze: Grid, path: Path, advice: str = "") -> int:
+    """Return the start, or raise a UserError if the maze has no start or no goal."""
+    if maze.start is not None and maze.goals:
+        return maze.start
+    alphabet, line, _ = maze.origin or Origin(HASHES, line=1)
+    lack, marks = ("start", alphabet.starts) if maze.start is None else ("goal (no exit)", alphabet.goals)
+    remedy = f"mark a cell with {chr(marks[0])}" if marks else "a Moving AI map cannot mark one"
+    raise UserError(f"the maze that begins here has no {lack}: {remedy}{advice}", path, line, 1)
+
+
 def with_ends(maze: Grid, start: Cell | None = None, goals: Sequence[Cell] = ()) -> Grid:
+    """Return the maze with whichever of these are given in place of its own."""
     if start:
         maze = replace(maze, start=_open_position(maze, start, "start"))
     if goals:
@@ -33,6 +45,13 @@ def with_corner_ends(maze: Grid) -> Grid:
     return replace(maze, start=maze.start or maze.cells.index(OPEN), goals=maze.goals or (maze.cells.rindex(OPEN),))
 
 
+def as_options(maze: Grid, other: Grid) -> str:
+    """Return the `--start` and `--goal` options for those ends of a maze that the other lacks."""
+    ends = [("--start", maze.start)] if maze.start and maze.start != other.start else []
+    ends += [("--goal", goal) for goal in sorted(set(maze.goals) - set(other.goals))]
+    return " ".join("{} {},{}".format(option, *maze.coordinates(position)) for option, position in ends)
+
+
 def _open_position(maze: Grid, cell: Cell, name: str) -> int:
     row, column = cell
     if not (1 <= row <= maze.rows and 1 <= column <= maze.columns):
@@ -40,17 +59,10 @@ def _open_position(maze: Grid, cell: Cell, name: str) -> int:
         raise UserError(f"the {name} {row},{column} is outside the maze: {limits}")
     position = maze.position(row, column)
     if maze.cells[position] != OPEN:
-        message = f"the {name} {row},{column} is a wall"
-        if nearby := _open_cell_near(maze, cell):
-            message += f"; {nearby[0]},{nearby[1]} is open"
-        raise UserError(message)
+        # Of the open cells just before and after it in reading order, name the nearer.
+        beside = [maze.cells.find(OPEN, position), maze.cells.rfind(OPEN, 0, position)]
+        cells = [maze.coordinates(found) for found in beside if found != -1]
+        nearest = min(cells, key=lambda other: abs(other[0] - row) + abs(other[1] - column), default=None)
+        advice = "; {},{} is open".format(*nearest) if nearest else ""
+        raise UserError(f"the {name} {row},{column} is a wall{advice}")
     return position
-
-
-def _open_cell_near(maze: Grid, cell: Cell) -> Cell | None:
-    """Return the nearer of the open cells that come next and last in reading order."""
-    row, column = cell
-    position = maze.position(row, column)
-    after, before = maze.cells.find(OPEN, position), maze.cells.rfind(OPEN, 0, position)
-    choices = [maze.coordinates(found) for found in (after, before) if found != -1]
-    return min(choices, key=lambda other: abs(other[0] - row) + abs(other[1] - column), default=None)

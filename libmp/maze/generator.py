@@ -1,4 +1,4 @@
-"""Seeded mazes. Only `Random.random` is used, whose sequence Python promises never to change."""
+"""Makes a maze from a seed. It uses only `Random.random`, whose sequence Python promises never to change."""
 
 from collections.abc import Callable
 from random import Random

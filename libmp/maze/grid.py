@@ -1,13 +1,30 @@
-"""A maze, as the game, the grader and the Maze Search all see it."""
+"""A maze as the game, the grader and the Maze Search all see it, and the characters that files draw it with."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from libmp.maze.alphabets import Alphabet
-
 WALL, OPEN = 0, 1
 MAX_CELLS = 1 << 27  # over 11,000 squared
+
+
+class Alphabet(NamedTuple):
+    """The characters of one file format. Where it has several for one thing, the first is the one that we write."""
+
+    walls: bytes
+    floors: bytes
+    starts: bytes = b""
+    goals: bytes = b""
+
+    @property
+    def known(self) -> bytes:
+        return b"".join(self)
+
+
+HASHES = Alphabet(b"#", b" .", b"Ss", b"EeGg")
+DIGITS = Alphabet(b"1", b"0", b"*", b"$")
+MICROMOUSE = Alphabet(b"oO+-|", b" ", b"Ss", b"Gg")
+MOVING_AI = Alphabet(b"@OTWotw", b".GSgs")
 
 
 class Origin(NamedTuple):
@@ -23,7 +40,6 @@ class Grid:
     """A maze's cells, start and goals.
 
     `cells` is flat and includes an outer wall that is not part of the maze, so no step needs a bounds check.
-
     A position is an index into it. Rows and columns count from 1.
     """
 

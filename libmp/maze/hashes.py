@@ -2,19 +2,8 @@
 
 from collections.abc import Sequence
 
-from libmp.maze.alphabets import HASHES
-from libmp.maze.grid import Grid
-from libmp.maze.lines import (
-    FormatError,
-    MazeLine,
-    Size,
-    build,
-    check_characters,
-    check_height,
-    filled,
-    indent_of,
-    wrong_width,
-)
+from libmp.maze.grid import HASHES, Grid
+from libmp.maze.lines import FormatError, MazeLine, Size, build, check_characters, filled, indent_of
 from libmp.maze.tabs import expand_tabs
 
 
@@ -25,7 +14,11 @@ def parse(lines: Sequence[MazeLine], size: Size | None = None) -> Grid:
     rows = [MazeLine(number, b" " * left + text[left:]) for number, text in rows]  # a margin may be made of tabs
     check_characters(rows, HASHES)
     if size:
-        _check_size(rows, left, right, size)
+        size.check_height(rows)
+        if right - left != size.columns:
+            widest = max(filled(rows), key=lambda row: len(row.text))
+            width = len(widest.text) - left
+            raise size.wrong_width(widest, width, left + min(width, size.columns) + 1)
     return build([MazeLine(number, text[left:right]) for number, text in rows], right - left, HASHES)
 
 
@@ -65,11 +58,3 @@ def _margins(rows: Sequence[MazeLine], size: Size | None) -> tuple[int, int]:
     if has_corners(right - 1) or len(lengths) > 1:
         return left, right
     return left, max(lengths)
-
-
-def _check_size(rows: Sequence[MazeLine], left: int, right: int, size: Size) -> None:
-    check_height(rows, size)
-    if right - left != size.columns:
-        row = max(rows, key=lambda row: len(row.text.rstrip()))
-        width = len(row.text.rstrip()) - left
-        raise wrong_width(row, width, size, left + min(width, size.columns) + 1)

@@ -1,12 +1,11 @@
-"""What every format does with its lines: check them, and turn them into a `Grid`."""
+"""Checks the rows of a maze file, and turns them into a `Grid`. The readers of all the formats use it."""
 
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from libmp.maze.alphabets import Alphabet
-from libmp.maze.grid import MAX_CELLS, OPEN, WALL, Grid, Origin
+from libmp.maze.grid import MAX_CELLS, OPEN, WALL, Alphabet, Grid, Origin
 
 MAX_GOALS = 1 << 16
 SEPARATORS = b" \t,;"
@@ -18,15 +17,30 @@ class MazeLine(NamedTuple):
 
 
 class Size(NamedTuple):
-    """What a header claims, and on which lines."""
+    """The size that a file's header claims, and the lines on which it does."""
 
     rows: int
     columns: int
     rows_line: int
     columns_line: int
 
+    def check_height(self, rows: Sequence[MazeLine]) -> None:
+        """Refuse rows that are more or fewer than the header says."""
+        if not self.rows or not self.columns:
+            raise FormatError("a maze needs at least one row and one column", self.rows_line)
+        if len(rows) != self.rows:
+            number = rows[self.rows].number if len(rows) > self.rows else self.rows_line
+            raise FormatError(f"the header says {_counted(self.rows, 'row')}, but the maze has {len(rows)}", number)
+
+    def wrong_width(self, row: MazeLine, width: int, column: int) -> "FormatError":
+        """Return the error for a row that is not as wide as the header says."""
+        claim = f"the header on line {self.columns_line} says {self.columns}"
+        return FormatError(f"this row has {_counted(width, 'column')}, but {claim}", row.number, column)
+
 
 class FormatError(Exception):
+    """A mistake in a maze file. `parse_maze` adds the file's name."""
+
     def __init__(self, message: str, line: int, column: int = 1) -> None:
         super().__init__(message)
         self.line, self.column = line, column
@@ -42,7 +56,7 @@ def indent_of(text: bytes) -> int:
 
 
 def check_characters(lines: Sequence[MazeLine], alphabet: Alphabet, ignored: bytes = b"") -> None:
-    """Refuse strays, a second start and too many goals, while the lines still have the file's columns."""
+    """Refuse an unknown character, a second start and too many goals, with the column that the file has them in."""
     known = alphabet.known + ignored
     for number, text in lines:
         if strays := text.rstrip().translate(None, known):
@@ -60,21 +74,6 @@ def check_characters(lines: Sequence[MazeLine], alphabet: Alphabet, ignored: byt
         raise FormatError(f"more goals than the limit of {MAX_GOALS:,}", lines[index].number, column)
 
 
-def check_height(lines: Sequence[MazeLine], size: Size) -> None:
-    if not size.rows or not size.columns:
-        raise FormatError("a maze needs at least one row and one column", size.rows_line)
-    if len(lines) != size.rows:
-        number = lines[size.rows].number if len(lines) > size.rows else size.rows_line
-        raise FormatError(f"the header says {_counted(size.rows, 'row')}, but the maze has {len(lines)}", number)
-
-
-def wrong_width(line: MazeLine, width: int, size: Size, column: int) -> FormatError:
-    message = (
-        f"this row has {_counted(width, 'column')}, but the header on line {size.columns_line} says {size.columns}"
-    )
-    return FormatError(message, line.number, column)
-
-
 def build_sized(lines: Sequence[MazeLine], size: Size, alphabet: Alphabet) -> Grid:
     """Build from rows that must fill their header's size. Blanks and commas between cells are ignored."""
     lines = [line for line in filled(lines) if line.text.strip(SEPARATORS)]
@@ -84,8 +83,8 @@ def build_sized(lines: Sequence[MazeLine], size: Size, alphabet: Alphabet) -> Gr
         if size.columns and len(row.text) != size.columns:
             cells = (index for index, byte in enumerate(line.text) if byte not in SEPARATORS)
             first_extra = next(islice(cells, min(size.columns, len(row.text)), None), len(line.text))
-            raise wrong_width(line, len(row.text), size, first_extra + 1)
-    check_height(rows, size)
+            raise size.wrong_width(line, len(row.text), first_extra + 1)
+    size.check_height(rows)
     return build(rows, size.columns, alphabet)
 
 

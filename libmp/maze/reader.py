@@ -7,9 +7,8 @@ from itertools import islice, pairwise
 from pathlib import Path
 
 from emu.errors import UserError, read_limited
-from libmp.maze import banners, hashes, micromouse, mms
-from libmp.maze.alphabets import DIGITS, HASHES, MOVING_AI, Alphabet
-from libmp.maze.grid import Grid, Origin
+from libmp.maze import banners, contest, hashes
+from libmp.maze.grid import DIGITS, HASHES, MOVING_AI, Alphabet, Grid
 from libmp.maze.lines import SEPARATORS, FormatError, MazeLine, Size, build_sized, filled
 
 MAX_FILE_BYTES = 256 << 20
@@ -33,20 +32,8 @@ def read_maze(path: Path) -> Grid:
     return parse_maze(read_limited(path, MAX_FILE_BYTES), path)
 
 
-def require_ends(maze: Grid, path: Path, advice: str = "") -> int:
-    """Return the start, having checked that there is a goal too."""
-    if maze.start is not None and maze.goals:
-        return maze.start
-    origin = maze.origin or Origin(HASHES, line=1)
-    if maze.start is None:
-        lack, marks = "start", origin.alphabet.starts
-    else:
-        lack, marks = "goal (no exit)", origin.alphabet.goals
-    remedy = f"mark a cell with {chr(marks[0])}" if marks else "a Moving AI map cannot mark one"
-    raise UserError(f"the maze that begins here has no {lack}: {remedy}{advice}", path, origin.line, 1)
-
-
 def parse_maze(data: bytes, path: Path) -> Grid:
+    """Read a maze from a file's bytes. `path` is only for messages."""
     data = data.removeprefix(BOM_UTF8).rstrip(_DOS_END_OF_FILE + b"\r\n")
     if _NO_BREAK_SPACE[0] in data:  # far quicker than looking for both bytes, during which Ctrl-C has to wait
         data = data.replace(_NO_BREAK_SPACE, b" ")
@@ -98,15 +85,15 @@ def _reader_for(opening: Sequence[MazeLine]) -> _Reader | None:
     following = opening[1].text if len(opening) > 1 else b""
     if _MAP_FIELD.fullmatch(first) and _MAP_FIELD.fullmatch(following):
         return _moving_ai
-    if micromouse.FIRST_LINE.match(first):
-        return micromouse.parse
-    if _SIZE.fullmatch(first) and not micromouse.FIRST_LINE.match(following):
+    if contest.FIRST_LINE.match(first):
+        return contest.parse_drawing
+    if _SIZE.fullmatch(first) and not contest.FIRST_LINE.match(following):
         return _sized
-    if mms.CELL_LINE.fullmatch(first):
+    if contest.CELL_LINE.fullmatch(first):
         # Six columns of digits that lack their size line begin in the same way, but mark their ends.
-        cell_lines = sum(bool(mms.CELL_LINE.fullmatch(line.text)) for line in opening)
+        cell_lines = sum(bool(contest.CELL_LINE.fullmatch(line.text)) for line in opening)
         if 2 * cell_lines > len(opening) and not any(b"*" in line.text or b"$" in line.text for line in opening):
-            return mms.parse
+            return contest.parse_numbers
     return None
 
 
@@ -129,6 +116,7 @@ def _is_row(text: bytes, alphabet: Alphabet) -> bool:
 
 
 def _moving_ai(lines: Sequence[MazeLine]) -> Grid:
+    """Read a Moving AI map: a header that gives its height and width, and then rows of letters."""
     rows = [line for line in lines if line.text.strip()]
     first_line = rows[0].number
     fields: dict[bytes, MazeLine] = {}
@@ -149,6 +137,7 @@ def _moving_ai(lines: Sequence[MazeLine]) -> Grid:
 
 
 def _note_unread(maze: Grid, what: str) -> Grid:
+    """Record that the file holds something which the maze does not, so that `maze convert` can say so."""
     if maze.origin:
         maze.origin = maze.origin._replace(unread=(what, *maze.origin.unread))
     return maze

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from itertools import cycle
 
 from emu.errors import UserError
-from libmp.maze.alphabets import DIGITS, HASHES, MICROMOUSE, MOVING_AI, Alphabet
-from libmp.maze.grid import OPEN, WALL, Grid
+from libmp.maze.grid import DIGITS, HASHES, MICROMOUSE, MOVING_AI, OPEN, WALL, Alphabet, Grid
 
 
 def marked_cells(maze: Grid, alphabet: Alphabet) -> bytearray:

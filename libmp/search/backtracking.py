@@ -1,4 +1,4 @@
-"""Search: the handout's depth-first search on an explicit stack."""
+"""Finds a path depth-first, with an explicit stack, as the course's handout does. The menu calls it Search."""
 
 from array import array
 

@@ -1,9 +1,8 @@
-"""What a search writes on its copy of the maze."""
+"""The marks that a search writes on its copy of the maze, such as "seen" and "dead end", and how each is shown."""
 
 from collections.abc import Iterator
 
-from libmp.maze.alphabets import Alphabet
-from libmp.maze.grid import Grid
+from libmp.maze.grid import Alphabet, Grid
 from libmp.maze.writer import marked_cells
 
 # In this order, one comparison tells the cells that a searcher may still enter: those above PATH.

@@ -1,4 +1,4 @@
-"""A marked maze as blocks of text, or as a PNG image."""
+"""Draws a marked maze as blocks of text, or as a PNG image."""
 
 from collections.abc import Iterator
 from io import BytesIO

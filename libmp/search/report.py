@@ -1,7 +1,7 @@
-"""A finished search as text or JSON. Both come in pieces, as a path can have millions of cells."""
+"""Reports a finished search as text or JSON. Both come in pieces, as a path can have millions of cells."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from libmp.maze.grid import Grid
 from libmp.search.marks import as_characters, walled_rows
@@ -9,20 +9,19 @@ from libmp.search.searcher import Searcher
 
 TRAPPED = "Trapped: there is no path from the start to a goal."
 
-_CELLS_PER_PIECE = 10_000
 
-
-def path_text(maze: Grid, positions: Sequence[int]) -> str:
-    return "".join(f"({row},{column})" for row, column in map(maze.coordinates, positions))
+def path_pieces(maze: Grid, positions: Iterable[int]) -> Iterator[str]:
+    """Yield each position as text, such as `(4,5)`."""
+    return (f"({row},{column})" for row, column in map(maze.coordinates, positions))
 
 
 def as_text(searcher: Searcher) -> Iterator[str]:
+    """Yield the marked maze, the statistics and the path."""
     for row in walled_rows(searcher.maze, searcher.marks):
         yield as_characters(row) + "\n"
     yield f"\n{searcher.title} ({searcher.name}): {', '.join(statistics(searcher))}\n"
     yield "Path: " if searcher.found else TRAPPED
-    for piece in _pieces(searcher.path):
-        yield path_text(searcher.maze, piece)
+    yield from path_pieces(searcher.maze, searcher.path)
     yield "\n"
 
 
@@ -37,6 +36,7 @@ def statistics(searcher: Searcher) -> list[str]:
 
 
 def as_json(searcher: Searcher) -> Iterator[str]:
+    """Yield the pieces of the object that `--json` prints."""
     maze = searcher.maze
     summary = {
         "found": searcher.found,
@@ -45,19 +45,8 @@ def as_json(searcher: Searcher) -> Iterator[str]:
         "steps": searcher.steps,
     }
     yield json.dumps(summary).removesuffix("}") + ', "path": ['
-    cell_lists = (json.dumps(list(map(maze.coordinates, piece))) for piece in _pieces(searcher.path))
-    yield from _with_commas(cells.removeprefix("[").removesuffix("]") for cells in cell_lists)
-    yield '], "grid": ['
-    yield from _with_commas(json.dumps(as_characters(row)) for row in maze.inner_rows(searcher.marks))
-    yield "]}\n"
-
-
-def _with_commas(items: Iterator[str]) -> Iterator[str]:
-    separator = ""
-    for item in items:
-        yield separator + item
-        separator = ", "
-
-
-def _pieces(path: Sequence[int]) -> Iterator[Sequence[int]]:
-    return (path[first : first + _CELLS_PER_PIECE] for first in range(0, len(path), _CELLS_PER_PIECE))
+    for index, (row, column) in enumerate(map(maze.coordinates, searcher.path)):
+        yield f"{', ' if index else ''}[{row}, {column}]"
+    yield '], "grid": '
+    yield json.dumps([as_characters(row) for row in maze.inner_rows(searcher.marks)])
+    yield "}\n"

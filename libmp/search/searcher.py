@@ -1,4 +1,4 @@
-"""What every search has in common."""
+"""The base class of the three searches."""
 
 from abc import ABC, abstractmethod
 from array import array

@@ -1,4 +1,4 @@
-"""My Search: two ways to a shortest path. A step visits one new cell."""
+"""Finds a shortest path, breadth-first or by A*. The menu calls both My Search. A step visits one new cell."""
 
 from array import array
 from collections import deque
@@ -35,6 +35,7 @@ class _Shortest(Searcher):
             position -= offsets[entered_by[position]]
 
     def _stop_at(self, here: int, steps: int, exhausted: bool) -> None:
+        """Record where a batch of steps has ended. If that is a goal, mark the path to it."""
         marks = self.marks
         self.visited += steps - self.steps
         self.here, self.steps = here, steps
@@ -49,6 +50,8 @@ class _Shortest(Searcher):
 
 
 class BreadthFirst(_Shortest):
+    """The breadth-first search, which visits cells in order of their distance from the start."""
+
     name = "breadth-first"
 
     def _prepare(self) -> None:

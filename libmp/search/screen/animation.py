@@ -1,4 +1,4 @@
-"""Paces a search."""
+"""Runs a search at the pace that the user has chosen."""
 
 from math import inf
 from time import perf_counter
@@ -10,6 +10,8 @@ _FRAME_SECONDS = 1 / 30
 
 
 class Animation:
+    """A search on the screen, which can be paused, stepped or skipped to its end."""
+
     def __init__(self, searcher: Searcher) -> None:
         self.searcher = searcher
         self.paused = False

@@ -4,26 +4,25 @@ from collections.abc import Callable
 from functools import partial
 from math import inf
 from pathlib import Path
+from textwrap import wrap
 from typing import NamedTuple
 
 from emu.errors import UserError
 from libmp.assets import MAZES
-from libmp.maze.alphabets import MOVING_AI
-from libmp.maze.ends import Cell, with_corner_ends, with_ends
-from libmp.maze.grid import Grid
-from libmp.maze.reader import read_maze, require_ends
+from libmp.maze.ends import Cell, require_ends, with_corner_ends, with_ends
+from libmp.maze.grid import MOVING_AI, Grid
+from libmp.maze.reader import read_maze
 from libmp.search.backtracking import Backtracking
-from libmp.search.report import TRAPPED, path_text
+from libmp.search.report import TRAPPED
 from libmp.search.screen import side
 from libmp.search.screen.animation import Animation
-from libmp.search.screen.curses_screen import Canvas, Style, UserInput
+from libmp.search.screen.curses_screen import Canvas, Style, UserInput, spelled_out
 from libmp.search.screen.dialog import CellDialog, Dialog, Keys
 from libmp.search.screen.file_dialog import FileDialog
 from libmp.search.screen.geometry import MIN_COLUMNS, MIN_ROWS, Area, Layout, arrange
 from libmp.search.screen.maze_view import MazeView
-from libmp.search.screen.options_dialog import OptionsDialog
-from libmp.search.screen.preferences import Options, delay_text
-from libmp.search.screen.results_pane import Results, wrapped
+from libmp.search.screen.options import DELAYS, Options, OptionsDialog, delay_text
+from libmp.search.screen.results_pane import Results
 from libmp.search.searcher import Searcher
 
 _IDLE_KEYS: Keys = (("1-5", "menu"), ("Arrows", "scroll"), ("Home End", "start, goal"), ("s g", "move them"))
@@ -45,6 +44,8 @@ class _Message(NamedTuple):
 
 
 class App:
+    """The Maze Search's screen: the loaded maze, the search that is under way, and any open dialog."""
+
     def __init__(self, canvas: Canvas, maze: Grid, path: Path, options: Options) -> None:
         self._canvas, self._options = canvas, options
         self._folder = Path() if path.parent == MAZES else path.parent
@@ -110,16 +111,14 @@ class App:
             note = "A Moving AI map has no start or goal, so its first and last open cells are used; s and g move them."
             self._message = _Message(note)
 
-    def _move_start(self, cell: Cell) -> None:
-        self._move_ends(with_ends(self._view.maze, start=cell), cell)
+    def _ask_where(self, end: str) -> None:
+        self._dialog = CellDialog(f"Move the {end}", partial(self._move, end))
 
-    def _move_goal(self, cell: Cell) -> None:
-        self._move_ends(with_ends(self._view.maze, goals=[cell]), cell)
-
-    def _move_ends(self, maze: Grid, moved: Cell) -> None:
+    def _move(self, end: str, cell: Cell) -> None:
+        maze = with_ends(self._view.maze, start=cell) if end == "start" else with_ends(self._view.maze, goals=[cell])
         self._show(maze, self._view.name)
         self._draw()  # which tells the new view its size
-        self._view.centre_on(maze.position(*moved))
+        self._view.centre_on(maze.position(*cell))
 
     def _search(self, algorithm: type[Searcher]) -> None:
         self._forget_search()
@@ -127,10 +126,8 @@ class App:
 
     def _forget_search(self) -> None:
         """Drop the search. A finished one keeps its statistics, to be compared with the other's."""
-        if self._animation:
-            self._results.statistics[self._animation.searcher.title] = self._animation.statistics
         if self._running:
-            del self._results.statistics[self._running.searcher.title]
+            self._results.statistics.pop(self._running.searcher.title, None)
         self._animation = self._followed_step = None
         self._results.rewind()
 
@@ -149,7 +146,8 @@ class App:
         self._results.scroll(lines=len(path))
 
     def _change_delay(self, animation: Animation, notches: int) -> None:
-        self._options.change_delay(notches)
+        index = DELAYS.index(self._options.delay) + notches
+        self._options.delay = DELAYS[max(0, min(index, len(DELAYS) - 1))]
         animation.restart_clock()
 
     # Keys and clicks
@@ -182,6 +180,7 @@ class App:
             action()
 
     def _actions(self) -> dict[str, Callable[[], None]]:
+        """Return what each key does just now, apart from the menu's and the arrows."""
         results = self._results
         actions: dict[str, Callable[[], None]] = {
             "home": self._go_to_start,
@@ -190,17 +189,14 @@ class App:
             "page-down": partial(results.scroll, pages=1),
             "tab": results.toggle_size,
             "escape": results.rewind,
-            "s": partial(self._ask, "Move the start", self._move_start),
-            "g": partial(self._ask, "Move the goal", self._move_goal),
+            "s": partial(self._ask_where, "start"),
+            "g": partial(self._ask_where, "goal"),
         }
         if animation := self._running:
             actions |= {" ": animation.toggle_pause, "n": animation.single_step, "enter": animation.skip_to_end}
             actions |= dict.fromkeys("+=", partial(self._change_delay, animation, -1))
             actions |= {"-": partial(self._change_delay, animation, 1), "escape": self._cancel}
         return actions
-
-    def _ask(self, title: str, accept: Callable[[Cell], None]) -> None:
-        self._dialog = CellDialog(title, accept)
 
     def _use_mouse(self, layout: Layout, action: str, row: int, column: int) -> None:
         if turn := _WHEEL.get(action):
@@ -225,11 +221,11 @@ class App:
             if rows < MIN_ROWS or columns < MIN_COLUMNS:
                 self._layout = None
                 notice = f"Too small: the Maze Search needs {MIN_COLUMNS} columns and {MIN_ROWS} rows. q quits."
-                self._draw_lines(Area(0, 0, rows, columns), wrapped(notice, columns), Style.PLAIN)
+                self._draw_lines(Area(0, 0, rows, columns), wrap(notice, columns), Style.PLAIN)
                 return
             searcher = self._animation.searcher if self._animation else None
             status = self._status()
-            lines = wrapped(status.text, columns) if status else []
+            lines = wrap(spelled_out(status.text), columns, break_on_hyphens=False) if status else []
             wanted = rows if self._results.enlarged and not status else len(lines)
             self._layout = layout = arrange(rows, columns, wanted)
             self._draw_upper(layout, searcher)
@@ -253,7 +249,9 @@ class App:
         self._view.draw(pane, searcher, blocks)
         keys, active = (_SEARCH_KEYS, searcher.title) if searcher and self._running else (_IDLE_KEYS, None)
         if self._dialog:
-            self._dialog.draw(canvas.pane(_dialog_area(layout, self._dialog), boxed=True))
+            box = canvas.pane(_dialog_area(layout, self._dialog), boxed=True)
+            box.title(self._dialog.title)
+            self._dialog.draw(box)
             keys, active = self._dialog.keys, self._dialog.title
         side.draw_credits(canvas.pane(layout.credits))
         side.draw_menu(canvas.pane(layout.menu, boxed=True), active)
@@ -275,7 +273,7 @@ class App:
         if searcher.finished:
             return None if searcher.found else _Message(TRAPPED, Style.ERROR)
         doing = "Paused" if self._animation.paused or self._dialog else "Searching"
-        place = f"{doing} at {path_text(searcher.maze, [searcher.here])}, {searcher.name}"
+        place = "{} at ({},{}), {}".format(doing, *searcher.maze.coordinates(searcher.here), searcher.name)
         progress = f"{searcher.visited / searcher.open_cells:.0%} of open cells visited"
         return _Message(f"{place}: {progress}. Delay {delay_text(self._options.delay)}.")
 

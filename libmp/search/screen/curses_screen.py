@@ -1,4 +1,4 @@
-"""The terminal, through curses: styled text in subwindows, and keys and clicks by name."""
+"""Wraps curses, so that the rest of the screen deals only in styled text, and in keys and clicks by name."""
 
 import curses
 import os
@@ -45,8 +45,9 @@ _BUTTON_NAMES = {
 
 
 class Style(Enum):
+    """How text looks: its two colours, and its curses attributes when colour is on and when it is off."""
+
     def __init__(self, foreground: int, background: int, with_colour: int, without_colour: int) -> None:
-        """Make the subwindow. The last two arguments are curses attributes."""
         self.foreground, self.background = foreground, background
         self.with_colour, self.without_colour = with_colour, without_colour
 
@@ -95,6 +96,8 @@ class Pane:
 
 
 class Canvas:
+    """The whole terminal. It gives out panes to draw in, and reads the keyboard and the mouse."""
+
     def __init__(self, window: curses.window) -> None:
         self._window = window
         self._mouse_events: list[UserInput] = []
@@ -186,6 +189,7 @@ def take_over(program: Callable[[Canvas], None]) -> None:
 
 
 def spelled_out(text: str) -> str:
+    """Return a text with its control characters written as escapes, so that it cannot drive the terminal."""
     return text if text.isprintable() else printable(text).replace("\n", "\\n")
 
 

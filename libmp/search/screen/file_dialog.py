@@ -1,4 +1,4 @@
-"""The dialog of the menu's Load Maze."""
+"""The dialog in which the user chooses a maze file to load."""
 
 import os
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from libmp.assets import MAZES, bundled_maze
 from libmp.search.screen.curses_screen import Pane, Style, tail
-from libmp.search.screen.dialog import Dialog, TextField
+from libmp.search.screen.dialog import Dialog
 
 _LIST_TOP = 2  # under the folder and the typed name
 
@@ -24,7 +24,8 @@ _BUNDLED = _Entry("[bundled mazes]", MAZES)
 class FileDialog(Dialog):
     """A list of files to choose from. Typing narrows it, and a typed folder is listed in place of `folder`."""
 
-    title = "Load Maze"
+    title, label = "Load Maze", "Name:"
+    height = None
     keys = (
         ("Up Down", "choose"),
         ("Enter", "open"),
@@ -35,17 +36,32 @@ class FileDialog(Dialog):
 
     def __init__(self, folder: Path, load: Callable[[Path], None]) -> None:
         self._load = load
-        self._name = TextField("Name:")
-        self._entries: list[_Entry] = []
-        self._selected = self._first = 0  # indexes into the entries; the second is at the top of the box
         self._page = 1
-        self._problem = ""
         self._enter(folder)
 
+    def _enter(self, folder: Path) -> None:
+        self.folder, self.text = folder.resolve(), ""
+        self._list()
+
+    def _list(self) -> None:
+        """Fill the list with what matches the typed text."""
+        typed_folder, typed_name = os.path.split(self.text)
+        self._listed = self.folder / _expanded(typed_folder)
+        self._selected = self._first = 0  # indexes into the entries; the second is at the top of the box
+        self._chose, self._problem = False, ""
+        self._entries: list[_Entry] = []
+        if not self.text:
+            self._entries.append(_Entry("../", self.folder.parent))
+            if self.folder != MAZES:
+                self._entries.append(_BUNDLED)
+        try:
+            self._entries += _matching(self._listed, typed_name)
+        except OSError as error:
+            self._problem = f"Cannot list it: {error.strerror}."
+
     def draw(self, pane: Pane) -> None:
-        pane.title(self.title)
         pane.put(0, 1, tail(str(self._listed), pane.area.width - 1), Style.FAINT)
-        self._name.draw(pane, 1)
+        super().draw(pane)
         self._page = pane.area.height - _LIST_TOP
         self._first = max(self._selected - self._page + 1, min(self._first, self._selected))
         for index, entry in enumerate(self._entries[self._first : self._first + self._page], self._first):
@@ -66,11 +82,11 @@ class FileDialog(Dialog):
         elif key == "enter":
             self._open(self._choice())
         elif key == "tab" and self._entries and self._entries[self._selected] != _BUNDLED:
-            typed_folder = self._name.text.removesuffix(os.path.split(self._name.text)[1])
-            self._name.text = typed_folder + self._entries[self._selected].label
+            typed_folder = self.text.removesuffix(os.path.split(self.text)[1])
+            self.text = typed_folder + self._entries[self._selected].label
             self._list()
         else:
-            self._name.press(key)
+            super().press(key)
             self._list()
 
     def click(self, row: int) -> None:
@@ -79,12 +95,12 @@ class FileDialog(Dialog):
 
     def _choice(self) -> Path:
         """Return the chosen path. A name typed in full wins, unless the user has gone on to choose from the list."""
-        typed = self.folder / _expanded(self._name.text)
-        if self._name.text and not self._chose:
+        typed = self.folder / _expanded(self.text)
+        if self.text and not self._chose:
             if typed.exists():
                 return typed
             if not self._entries:
-                return bundled_maze(Path(self._name.text)) or typed
+                return bundled_maze(Path(self.text)) or typed
         return self._entries[self._selected].path if self._entries else typed
 
     def _open(self, path: Path) -> None:
@@ -93,25 +109,6 @@ class FileDialog(Dialog):
         else:
             self.done = True
             self._load(path)
-
-    def _enter(self, folder: Path) -> None:
-        self.folder, self._name.text = folder.resolve(), ""
-        self._list()
-
-    def _list(self) -> None:
-        typed_folder, typed_name = os.path.split(self._name.text)
-        self._listed = self.folder / _expanded(typed_folder)
-        self._selected = self._first = 0
-        self._chose, self._problem = False, ""
-        self._entries = []
-        if not self._name.text:
-            self._entries.append(_Entry("../", self.folder.parent))
-            if self.folder != MAZES:
-                self._entries.append(_BUNDLED)
-        try:
-            self._entries += _matching(self._listed, typed_name)
-        except OSError as error:
-            self._problem = f"Cannot list it: {error.strerror}."
 
 
 def _matching(folder: Path, typed: str) -> list[_Entry]:

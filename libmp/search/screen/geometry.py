@@ -1,4 +1,4 @@
-"""Where each part of the screen goes."""
+"""Works out where each part of the screen goes."""
 
 from typing import NamedTuple
 

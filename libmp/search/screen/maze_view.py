@@ -1,42 +1,22 @@
-"""The window on the maze. Its work depends on its own size, never on the maze's."""
+"""Draws the part of the maze that is in view. The time that takes does not depend on the maze's size."""
 
 from itertools import groupby, islice
 
 from libmp.maze.grid import Grid
-from libmp.search.marks import (
-    BLOCKS,
-    CHARACTERS,
-    DEAD_END,
-    GOAL,
-    PATH,
-    SEARCHER,
-    SEEN,
-    START,
-    UNSEEN,
-    WALL,
-    fresh_marks,
-)
+from libmp.search.marks import BLOCKS, CHARACTERS, PATH, SEARCHER, START, WALL, fresh_marks
 from libmp.search.screen.curses_screen import Pane, Style, tail
 from libmp.search.searcher import Searcher
 
-STYLES = {
-    WALL: Style.WALL,
-    START: Style.END,
-    DEAD_END: Style.DEAD_END,
-    PATH: Style.PATH,
-    GOAL: Style.END,
-    SEEN: Style.SEEN,
-    UNSEEN: Style.FAINT,
-    SEARCHER: Style.SEARCHER,
-}
-
+# By mark, as CHARACTERS and BLOCKS are
+_STYLES = (Style.WALL, Style.END, Style.DEAD_END, Style.PATH, Style.END, Style.SEEN, Style.FAINT, Style.SEARCHER)
 _LONGEST_TRAIL = 5000  # cells traced back from the searcher in each frame
 
 
 def appearance(mark: int, blocks: bool) -> tuple[str, Style]:
+    """Return the text and style in which a mark is drawn."""
     if not blocks:
-        return CHARACTERS[mark], STYLES[mark]
-    return BLOCKS[mark], Style.BLOCK if mark == WALL else STYLES[mark]
+        return CHARACTERS[mark], _STYLES[mark]
+    return BLOCKS[mark], Style.BLOCK if mark == WALL else _STYLES[mark]
 
 
 class MazeView:
@@ -67,6 +47,7 @@ class MazeView:
         self.scroll(row - self.height // 2, column // self._cell_width - self.width // 2)
 
     def follow(self, position: int) -> None:
+        """Centre on a position if it is out of view."""
         row, column = self.maze.coordinates(position)
         if not (0 <= row - self.top < self.height and 0 <= column - self.left < self.width):
             self.centre_on(position)

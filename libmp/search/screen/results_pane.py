@@ -1,9 +1,7 @@
-"""The bottom of the screen: both searches' statistics, then the path or a message."""
+"""Draws the bottom of the screen: both searches' statistics, and under them the path."""
 
-from textwrap import wrap
-
-from libmp.search.report import path_text
-from libmp.search.screen.curses_screen import Pane, Style, spelled_out
+from libmp.search.report import path_pieces
+from libmp.search.screen.curses_screen import Pane, Style
 from libmp.search.searcher import Searcher
 
 _LABEL = "Path: "
@@ -49,12 +47,8 @@ class Results:
         pane.put(0, 0, _LABEL, Style.HEADING)
         for row in range(height):
             first = (self._first_line + row) * per_line
-            pane.put(row, len(_LABEL), path_text(maze, path[first : first + per_line]))
+            pane.put(row, len(_LABEL), "".join(path_pieces(maze, path[first : first + per_line])))
         if scrolls:
             last_shown = min(len(path), (self._first_line + height) * per_line)
             for row, hint in enumerate((f"{last_shown} of {len(path)}", _SCROLL_HINT)):
                 pane.put(row, pane.area.width - len(hint), hint, Style.FAINT)
-
-
-def wrapped(message: str, width: int) -> list[str]:
-    return wrap(spelled_out(message), width, break_on_hyphens=False)

@@ -1,4 +1,4 @@
-"""The right of the screen: the credits, the menu, and the keys that work just now."""
+"""Draws the right of the screen: the credits, the menu, and the keys that work just now."""
 
 from libmp.search.marks import DEAD_END, GOAL, PATH, SEARCHER, SEEN, START
 from libmp.search.screen.curses_screen import Pane, Style

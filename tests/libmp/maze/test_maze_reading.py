@@ -11,10 +11,11 @@ from sample_mazes import mazes
 
 from emu.errors import UserError
 from libmp.assets import MAZES
+from libmp.maze.ends import require_ends
 from libmp.maze.generator import generate
 from libmp.maze.grid import OPEN
 from libmp.maze.lines import MAX_GOALS
-from libmp.maze.reader import MAX_LINES, parse_maze, read_maze, require_ends
+from libmp.maze.reader import MAX_LINES, parse_maze, read_maze
 from libmp.maze.writer import WRITERS, as_digits, as_hashes, as_micromouse, as_moving_ai
 from libmp.search.shortest import BreadthFirst
 

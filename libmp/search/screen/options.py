@@ -1,14 +1,30 @@
-"""The dialog of the menu's Options."""
+"""The options that the user can set, and the dialog in which they are set."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
 from itertools import permutations
 from typing import Any, NamedTuple
 
 from libmp.search.screen.curses_screen import Pane, Style
 from libmp.search.screen.dialog import Dialog
-from libmp.search.screen.preferences import DELAYS, Options, delay_text
-from libmp.search.searcher import DIRECTIONS
+from libmp.search.searcher import DIRECTIONS, Searcher
 from libmp.search.shortest import AStar, BreadthFirst
+
+DELAYS = (0, 1 / 1000, 1 / 250, 1 / 60, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)  # seconds
+
+
+@dataclass
+class Options:
+    order: str
+    my_search: type[Searcher]
+    colour: bool
+    delay: float = 1 / 4
+    blocks: bool = False
+
+
+def delay_text(delay: float) -> str:
+    return f"{Fraction(delay).limit_denominator()} s" if delay else "none"
 
 
 class _Setting(NamedTuple):
@@ -18,16 +34,12 @@ class _Setting(NamedTuple):
     describe: Callable[[Any], str]
 
 
+_ORDERS = ["".join(order) for order in permutations(DIRECTIONS)]
 _SETTINGS = (
     _Setting("Delay", "delay", DELAYS, delay_text),
     _Setting("Colour", "colour", (True, False), lambda on: "on" if on else "off"),
     _Setting("Cells", "blocks", (False, True), lambda blocks: "solid blocks" if blocks else "characters"),
-    _Setting(
-        "Order",
-        "order",
-        ["".join(order) for order in permutations(DIRECTIONS)],
-        lambda order: " ".join(DIRECTIONS[letter] for letter in order),
-    ),
+    _Setting("Order", "order", _ORDERS, lambda order: " ".join(DIRECTIONS[letter] for letter in order)),
     _Setting("My Search", "my_search", (BreadthFirst, AStar), lambda algorithm: algorithm.name),
 )
 _CHANGES = {"left": -1, "right": 1, " ": 1}
@@ -35,6 +47,8 @@ _MOVES = {"up": -1, "down": 1, "tab": 1}
 
 
 class OptionsDialog(Dialog):
+    """Lists the options, and steps the chosen one through its values."""
+
     title = "Options"
     keys = (("Up Down", "choose"), ("Left Right", "change"), ("r l u d", "try first"), ("Enter Esc", "close"))
     height = len(_SETTINGS)
@@ -45,7 +59,6 @@ class OptionsDialog(Dialog):
         self._selected = 0
 
     def draw(self, pane: Pane) -> None:
-        pane.title(self.title)
         for row, setting in enumerate(_SETTINGS):
             value = setting.describe(getattr(self._options, setting.field))
             line = f"{setting.label:<10}< {value} >".ljust(pane.area.width)
