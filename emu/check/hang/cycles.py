@@ -6,7 +6,7 @@ among the notes, which say how far it is from there to the landmark. This is Sha
 steps. The notes only guide the search: the proof is a full comparison with the landmark.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from itertools import islice
 from math import isqrt
 from operator import itemgetter
@@ -19,6 +19,7 @@ from emu.x86.addresses import MEMORY_SIZE, PAGE_SIZE
 _EFFORT_WITHOUT_NOTES, _EFFORT_OF_NOTES = 60_000, 100_000  # see `SpeculativeRun.effort`
 _FEWEST_NOTES, _MOST_NOTES = 1_200, 5_000
 _PIECE = 400  # instructions
+_FEWEST_PASSES = 3  # among the notes, for a loop to count as keeping to one path
 _NOTED_BYTES = 16  # of memory, in each note
 _GENERAL_REGISTERS = slice(32)  # of `Cpu.words`
 _BELOW_SCREEN = range(0x500, VIDEO_MEMORY.start)  # the cursor is before 500h
@@ -42,6 +43,7 @@ class CycleFinder:
             self._leave_library()
         ahead.start_listing()
         self.path = [address for address, *_ in notes]  # the instructions that led to the landmark
+        self.pass_length = _period(self.path)
         self._distances = {note: len(notes) - index for index, note in enumerate(notes)}
         self.regs, self.memory = self._machine.regs.copy(), bytes(self._machine.memory)
         self._library_state = self._state_of_library()
@@ -78,10 +80,10 @@ class CycleFinder:
         library = self._ahead.library
         return library.context.save() if library and isinstance(library.context, Device) else None
 
-    def state_repeats(self, effort: int) -> bool:
-        """Return whether the run comes back to the landmark's state within this much effort."""
+    def state_repeats(self, effort: int, give_up: Callable[[], bool] = lambda: False) -> bool:
+        """Run on for at most this much effort, and return whether the landmark's state came back."""
         ahead, limit = self._ahead, self._ahead.effort + effort
-        while ahead.effort < limit:
+        while ahead.effort < limit and not give_up():
             # From a state that was noted, go straight to where the landmark should be. Otherwise take a giant step.
             ahead.run(self._distances.get(self._note(self._machine.regs.pc), len(self.path)))
             if bytes(self._machine.regs) == bytes(self.regs) and self._has_same_memory():
@@ -99,6 +101,14 @@ class CycleFinder:
         if all(map(only_prints, routines)) and not self._ahead.may_reach_screen():
             return True  # it cannot see what it has printed
         return memory == self.memory and not self._machine.planes.in_use
+
+
+def _period(path: list[int]) -> int | None:
+    """Return the length of one pass, if the path is the same pass over and over."""
+    for length in range(1, len(path) // _FEWEST_PASSES):
+        if path[length] == path[0] and path[length:] == path[:-length]:
+            return length
+    return None
 
 
 def _differences(before: bytes, after: bytearray) -> Iterator[int]:

@@ -6,6 +6,7 @@ endless loop is stopped at the same character on every computer.
 
 from collections.abc import Callable
 from dataclasses import replace
+from math import ceil
 
 from emu import signals
 from emu.cpu import NEVER
@@ -18,13 +19,10 @@ INTERRUPTS_ARE_OFF = (
     "A task that `iret` starts needs IF, 200h, in the flags that it is given."
 )
 
-# The gap between attempts grows from the first of these to the longest, which is about a quarter of a second.
-_FIRST_GAP, _GAP_GROWTH = 200_000, 8
-_LONGEST_GAP_IN_TICKS, _LONGEST_GAP_IN_WORK = 40_000_000, 3_000_000  # see `Machine.charge` for work
-
-# How far an attempt may run ahead; see `SpeculativeRun.effort`
-_USUAL_EFFORT = 300_000
-_EFFORT_EARNED_PER_ATTEMPT = 2_000_000  # which a long attempt spends
+# The ticks before each attempt, and how far it may run ahead (see `SpeculativeRun.effort`). The last is repeated.
+# A stuck run is reported within a second, and one that is not stuck spends about a twentieth of its time on this.
+_ATTEMPTS = ((1_000_000, 300_000), (16_000_000, 1_000_000), (150_000_000, 5_000_000))
+_TICKS_PER_WORK = 32  # an attempt also falls due after the host has worked for as long; see `Machine.charge`
 
 
 class HangDetector:
@@ -37,18 +35,17 @@ class HangDetector:
         """Watch a run from now on. With `needs_test`, a loop with no test at all, such as `jmp $`, is left alone."""
         self._history, self._machine, self._must_stop = history, history.machine, must_stop
         self._needs_test = needs_test
-        self._gap = _FIRST_GAP
-        self._attempts, self._next_long_attempt = 0, 2
-        self._suspects: set[int] = set()  # see `prove_endless`
+        self._attempt = 0  # an index in _ATTEMPTS
+        self._followed: set[int] = set()  # see `prove_endless`
         self._schedule()
 
     def _schedule(self) -> None:
         """Set when the next attempt is due, and note how often the program has polled for input so far."""
-        machine = self._machine
+        machine, (gap, _) = self._machine, _ATTEMPTS[self._attempt]
         self._polls = machine.scripted_input.polls
-        self.due_tick = machine.cpu.ticks + self._gap
+        self.due_tick = machine.cpu.ticks + gap
         # A slice always ends where the work passes a multiple of SLICE_WORK, however else the run is cut up.
-        self._due_work = (machine.work + min(self._gap, _LONGEST_GAP_IN_WORK)) // SLICE_WORK * SLICE_WORK
+        self._due_work = ceil((machine.work + gap // _TICKS_PER_WORK) / SLICE_WORK) * SLICE_WORK
 
     def is_due(self) -> bool:
         return self._machine.cpu.ticks >= self.due_tick or self._machine.work >= self._due_work
@@ -69,13 +66,9 @@ class HangDetector:
     def _attempt_proof(self) -> Fault | None:
         from emu.check.hang.proof import prove_endless  # most runs end sooner than it would load
 
-        self._gap = min(self._gap * _GAP_GROWTH, _LONGEST_GAP_IN_TICKS)
-        self._attempts += 1
-        effort = _USUAL_EFFORT
-        if self._attempts == self._next_long_attempt:  # so a long cycle is found in the end, at a steady cost
-            effort = self._attempts * _EFFORT_EARNED_PER_ATTEMPT
-            self._next_long_attempt *= 4
-        return prove_endless(self._machine, effort, self._suspects, self._must_stop)
+        _, effort = _ATTEMPTS[self._attempt]
+        self._attempt = min(self._attempt + 1, len(_ATTEMPTS) - 1)
+        return prove_endless(self._machine, effort, self._followed, self._must_stop)
 
     def _run_to(self, address: int) -> None:
         """Run to an address, or to a `hlt` on the way, since nothing may ever wake the CPU from that."""

@@ -81,7 +81,8 @@ class SpeculativeRun:
         self.code: dict[int, Instruction] = {}  # all that has run since `start_listing`
         self.handled_irqs = _handled_irqs(machine)
         self.interrupts_may_be_on = bool(machine.regs.flags & Flag.IF)  # at any moment so far
-        self.host_calls, self.has_changed_screen = 0, False
+        self.has_changed_screen = False
+        self._host_calls = 0
         self._must_stop = must_stop
         self._first_tick, self._first_work, self._runs = machine.cpu.ticks, machine.work, 0
         self._time_dependences = machine.cpu.time_dependences  # every poll and every look at the time is one
@@ -89,15 +90,10 @@ class SpeculativeRun:
         self._can_be_judged = True  # until the code does something whose effects are not all in registers and memory
 
     @property
-    def work(self) -> int:
-        """The effort that the program's own instructions and services have taken."""
-        ticks, work = self.machine.cpu.ticks - self._first_tick, self.machine.work - self._first_work
-        return ticks + _EFFORT_OF_WORK * work
-
-    @property
     def effort(self) -> int:
         """What this run has cost so far, in instructions."""
-        return self.work + _EFFORT_OF_STARTING * self._runs
+        ticks, work = self.machine.cpu.ticks - self._first_tick, self.machine.work - self._first_work
+        return ticks + _EFFORT_OF_WORK * work + _EFFORT_OF_STARTING * self._runs
 
     @property
     def has_printed(self) -> bool:
@@ -188,8 +184,8 @@ class SpeculativeRun:
             raise Inconclusive
 
     def _after_host_call(self) -> None:
-        self.host_calls += 1
-        if self.host_calls < _WATCHED_CALLS:
+        self._host_calls += 1
+        if self._host_calls < _WATCHED_CALLS:
             self._look_at_screen()
 
     def _look_at_screen(self) -> None:

@@ -4,28 +4,28 @@ Some loops are meant to run for ever: an animation, or the last instruction of a
 """
 
 from emu.check.hang.detector import INTERRUPTS_ARE_OFF
-from emu.check.hang.dynamic_slice import Location, register_locations
 from emu.check.hang.exits import outermost, unchanging_tests
-from emu.check.hang.iteration import Iteration
+from emu.check.hang.operands import tested_by
 from emu.check.hang.speculation import SpeculativeRun
 from emu.findings import UNKNOWN_TICK, Fault, Kind
-from emu.pc.machine import Machine
 from emu.x86.decode import Immediate, Instruction, MemoryOperand
 from emu.x86.effects import effects_of
 from emu.x86.flow import branch_target
 
 _BIOS_WAIT = ("int", (Immediate(0x15, 1),))
-_NAMED_REGISTERS = ("ax", "bx", "cx", "dx", "si", "di", "bp")
 
 
-def verdict(ahead: SpeculativeRun, iteration: Iteration | None) -> Fault | None:
-    """Return the fault for the endless loop that `ahead.code` holds, or None if the loop may be meant."""
+def verdict(ahead: SpeculativeRun, pass_length: int | None) -> Fault | None:
+    """Return the fault for the endless loop that `ahead.code` holds, or None if the loop may be meant.
+
+    `pass_length` is the number of instructions in a pass, if each takes the same path.
+    """
     loop = outermost(ahead.code)
     test = max(unchanging_tests(ahead.machine, ahead.code), default=None)
     if not loop or _may_be_meant(ahead, has_way_out=bool(test and test.leaves)):
         return None
     if test:
-        return _stuck_at(ahead, test.address, iteration)
+        return _stuck_at(ahead, test.address, pass_length)
     wording = "endless loop: nothing in it can jump out"
     hint = _why_no_handler_runs(ahead) or "A loop needs a test that leaves it, and a program ends by a call to DOS."
     return Fault(Kind.TIMEOUT, wording, hint, max(loop), UNKNOWN_TICK, has_test=False)
@@ -62,15 +62,15 @@ def _is_delay(instruction: Instruction, code: list[Instruction]) -> bool:
     return not any(isinstance(place, MemoryOperand) for place in places) and all(one.mnemonic != "int" for one in body)
 
 
-def _stuck_at(ahead: SpeculativeRun, test: int, iteration: Iteration | None) -> Fault:
+def _stuck_at(ahead: SpeculativeRun, test: int, pass_length: int | None) -> Fault:
     """Return the fault for a test that never changes, with what it looks at if that is known."""
-    locations = iteration.tested_by(test) if iteration else None
+    tested = tested_by(ahead, test, pass_length) if pass_length else None
     wording = "endless loop: this test never changes, and the values that steer the loop come round to what they were"
-    if not iteration or locations is None:
+    if not tested:
         hint = "Does the loop change what the test looks at? Does an inner loop or a routine change it back?"
-    elif iteration.keeps(locations):
-        tested = " and ".join(_names(ahead.machine, locations)) or "constants"
-        wording = f"endless loop: this test never changes, as it depends only on {tested}"
+    elif tested.is_constant:
+        names = " and ".join(tested.names) or "constants"
+        wording = f"endless loop: this test never changes, as it depends only on {names}"
         hint = "That is the same at every pass: nothing in the loop moves it on, or something sets it again."
     else:
         hint = "Does a counter step over the value that it is compared with, or wrap round before it gets there?"
@@ -86,18 +86,3 @@ def _why_no_handler_runs(ahead: SpeculativeRun) -> str:
     if not ahead.interrupts_may_be_on:
         return INTERRUPTS_ARE_OFF
     return "The handler's interrupt is masked at port 21h, so it never comes."
-
-
-def _names(machine: Machine, locations: set[Location]) -> list[str]:
-    """Return the registers and variables that the locations make up, as the source would name them."""
-    names = []
-    for name in _NAMED_REGISTERS:
-        parts = [name, f"{name[0]}l", f"{name[0]}h"] if name.endswith("x") else [name]
-        names += [part.upper() for part in parts if register_locations(part) <= locations][:1]
-    addresses = sorted(location.place for location in locations if location.space == "memory")
-    for address in addresses:
-        if address - 1 not in addresses:
-            names.append(f"[{machine.program.source_map.name(address) or f'{address:05X}h'}]")
-    if any(location.space == "flag" for location in locations):
-        names.append("a flag that nothing in the loop sets")
-    return names
