@@ -1,10 +1,12 @@
 """Reports a number over 9 that is made into one digit by adding '0', and then printed."""
 
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from emu.check.program_source import first_register
-from emu.check.tracer import Checker, Instrumented, Tracer
+from emu.check.tracer import Checker, Tracer
+from emu.check.trail import OVERLAPPING, Instrumented, Trail, Unseen
 from emu.check.uninitialised.shadow import CELLS, Shadow
 from emu.findings import JUNK_MAKERS, Finding, Kind
 from emu.pc.video import VIDEO_MEMORY
@@ -17,6 +19,7 @@ _SOON = 20  # instructions from the addition to the printing
 _HEXADECIMAL_STEPS = (7, 39)  # from ':' to 'A' and to 'a'
 # The services that print one character, with the register that holds it
 _PRINTERS = {(0x21, 0x02): "dl", (0x21, 0x06): "dl", (0x10, 0x09): "al", (0x10, 0x0A): "al", (0x10, 0x0E): "al"}
+_OVERWRITERS_OF_AL = ("INT 21h AH=02h", "INT 21h AH=09h")
 _HOW_TO_PRINT = (
     "Print it a digit at a time. With the number in AX and 10 in BX, repeat `xor dx, dx`, `div bx` and `push dx` until "
     "AX is 0. Then pop each remainder into DX, add '0' to DL, and print that."
@@ -73,13 +76,18 @@ class Digits(Checker):
         self._has_junk |= low == CR and high - _ZERO in range(10)
 
     def _on_add(self, register: str, _: int) -> None:
+        """Suspect an addition of '0' to a number over 9, with the advice that fits that number."""
         number = self.tracer.value_of(f"{register[0]}l")
         is_unset = CELLS[register].start in self._shadow.marks  # which is the real mistake, and has its own finding
         if number <= 9 or self._has_junk or is_unset or self._is_hexadecimal_letter(register):
             return
         wording = f"this adds '0' to {number}, and the result is printed as a digit: that works only for 0 to 9"
         hint = _HOW_TO_PRINT
-        if number - _ZERO in range(10):
+        if printer := _printer_behind(self.tracer.trail, f"{register[0]}l"):
+            place = self.tracer.source.place(printer, self.tracer.instruction.address)
+            wording = f"this makes a digit of the wrong number, since the `int 21h` at {place} overwrote AL"
+            hint = "DOS leaves a character in AL when it prints. Keep the number in another register, or push it first."
+        elif number - _ZERO in range(10):
             hint = f"{number} is the character '{chr(number)}' already. Subtract '0' from a digit that was typed."
         elif number >= 256 - 9:
             wording = wording.replace(str(number), str(number - 256))
@@ -89,7 +97,8 @@ class Digits(Checker):
         self._suspect = _Suspect(number + _ZERO & 0xFF, self.tracer.finding(Kind.NOT_A_DIGIT, wording, hint))
 
     def _is_hexadecimal_letter(self, register: str) -> bool:
-        writer = self.tracer.last_writer(register)
+        """Return whether the number has just been moved on to 'A' or 'a', as it is for a hexadecimal digit."""
+        writer = self.tracer.trail.last_writer(register)
         match writer and first_register(writer) and (writer.mnemonic, *writer.operands[1:]):
             case "add", Immediate(step):
                 return step in _HEXADECIMAL_STEPS
@@ -104,7 +113,23 @@ class Digits(Checker):
             self._on_print(register)
 
     def _on_print(self, register: str) -> None:
+        """Report the suspect if it is the character in this register, which is about to be shown."""
         suspect, self._suspect = self._suspect, None
         is_recent = suspect and self.tracer.tick - suspect.finding.tick <= _SOON
         if suspect and is_recent and self.tracer.value_of(register) == suspect.character:
             self.tracer.found.emit(suspect.finding)
+
+
+def _printer_behind(trail: Trail, register: str) -> int | None:
+    """Return the address of a call that printed, if a byte register's value was computed from what it left in AL."""
+    sources = {register}
+    for entry in islice(reversed(trail), 1, None):
+        written = {name for name in sources if not OVERLAPPING[name].isdisjoint(entry.written)}
+        sources -= written
+        if isinstance(entry, Unseen):
+            if "al" in written and entry.service and entry.service.name in _OVERWRITERS_OF_AL:
+                return entry.instruction.address
+        elif written and entry.instruction.mnemonic != "xchg":
+            read = (one.name for one in entry.effects.reads if isinstance(one, Register))
+            sources.update(f"{name[-2]}l" if name.endswith("x") else name for name in read)
+    return None

@@ -1,40 +1,31 @@
-"""Checks what the handler of a hardware interrupt owes: every register kept, an acknowledgement, and unhooking."""
+"""Checks that a hardware interrupt's handler keeps every register, acknowledges the interrupt, and is unhooked."""
 
+from dataclasses import replace
 from functools import partial
-from itertools import takewhile
 from typing import NamedTuple
 
 from emu.check.contracts import KEPT
 from emu.check.program_source import first_register
-from emu.check.skips import OVERLAPPING, Skip
-from emu.check.tracer import Cause, Checker, Instrumented, Tracer, Unseen
-from emu.cpu.live import INDEX, SP, SS
+from emu.check.tracer import Checker, Tracer
+from emu.check.trail import OVERLAPPING, Instrumented, Unseen
+from emu.cpu.live import SP, SS
 from emu.findings import Finding, Kind
 from emu.pc.device import MILLISECOND
 from emu.pc.interrupts import FIRST_IRQ_VECTOR, KEYBOARD_IRQ, TIMER_IRQ, USER_TIMER_VECTOR
 from emu.pc.machine import Machine
 from emu.replay import last_write
+from emu.replay.call_stack import CallStack
 from emu.replay.history import History
 from emu.x86.addresses import linear
 from emu.x86.decode import Instruction, MemoryOperand, decode
 from emu.x86.flow import call_before
-from emu.x86.registers import Flag
+from emu.x86.registers import Flag, Registers
 
 _CHECKED_VECTORS = (FIRST_IRQ_VECTOR + TIMER_IRQ, FIRST_IRQ_VECTOR + KEYBOARD_IRQ)
 _PATIENCE = 200 * MILLISECOND  # for the main code to do what the handler has left undone
 _RETURN_ADDRESS = 4  # bytes
 # The vectors that go on being called once a program has ended. DOS itself puts back 22h to 24h.
 _LIVE_VECTORS = (*range(0x08, 0x11), 0x13, 0x16, 0x1B, USER_TIMER_VECTOR, 0x21, 0x28, 0x2F)
-
-Trail = list[Instrumented | Unseen]
-
-
-class _Interrupt(NamedTuple):
-    """A hardware interrupt that is under way."""
-
-    vector: int
-    return_address: bytes
-    values: tuple[int, ...]  # of KEPT
 
 
 class _Omission(NamedTuple):
@@ -48,16 +39,12 @@ class _Omission(NamedTuple):
 class HandlerChecker(Checker):
     """Compares the machine at a handler's `iret` with what it was when the interrupt came."""
 
-    def __init__(self, tracer: Tracer) -> None:
-        self._open: dict[int, _Interrupt] = {}  # by the address of its frame on the stack
+    def __init__(self, tracer: Tracer, stack: CallStack) -> None:
+        self._stack = stack
         self._omission: _Omission | None = None
         super().__init__(tracer)
         tracer.instrumenting.subscribe(self._instrument)
-        tracer.resumed.subscribe(self._on_resumed)
         tracer.subscriptions.enter_context(tracer.machine.after_irq.subscribe(self._on_irq))
-
-    def forget(self) -> None:
-        self._open.clear()
 
     def overdue(self, has_ended: bool) -> Finding | None:
         """Return the finding for a handler after which no more interrupts can come, once that is clear."""
@@ -71,64 +58,45 @@ class HandlerChecker(Checker):
     def _on_irq(self, vector: int) -> None:
         if self._omission and self._omission.vector == vector:
             self._omission = None
-        if vector in _CHECKED_VECTORS:
-            slot, values = self.regs.stack_top, tuple(map(self.regs.value_of, KEPT))
-            self._open[slot] = _Interrupt(vector, bytes(self.memory[slot : slot + _RETURN_ADDRESS]), values)
-
-    def _on_resumed(self, skip: Skip) -> None:
-        if "iret" in skip.region.mnemonics:
-            self._open = {slot: interrupt for slot, interrupt in self._open.items() if slot >= self.regs.stack_top}
 
     def _instrument(self, traced: Instrumented) -> None:
         if traced.instruction.mnemonic in ("iret", "retf"):
             traced.callbacks.append(partial(self._on_return, traced.instruction))
 
     def _on_return(self, instruction: Instruction, _: int) -> None:
-        if not self._open:
-            return
-        words = self.tracer.words
-        slot = linear(words[SS], words[SP])
-        interrupt = self._open.pop(slot, None)
-        if interrupt and self.memory.startswith(interrupt.return_address, slot):
-            has_changed = tuple(words[INDEX[name]] for name in KEPT) != interrupt.values
-            if has_changed or self.machine.pic.is_serving(interrupt.vector):
-                self._judge(interrupt)
+        slot = linear(self.tracer.words[SS], self.tracer.words[SP])
+        frame = self._stack.interrupts.pop(slot, None)
+        if frame and self._stack.is_unchanged(frame):
+            if frame.regs and frame.vector in _CHECKED_VECTORS and not frame.maker:
+                self._judge(frame.vector, frame.regs)
         elif instruction.mnemonic == "iret" and not self.cpu.word(slot + _RETURN_ADDRESS) & Flag.IF:
             self._check_new_task(self.cpu.far_target(slot))
 
-    def _handler_so_far(self) -> Trail:
-        """Return the program's own instructions since the interrupt came, as far as the trail goes back."""
-        latest_first = takewhile(lambda entry: not _is_interrupt(entry), reversed(self.tracer.trail))
-        return [entry for entry in latest_first if self.machine.in_own_code(entry.address)][::-1]
-
-    def _judge(self, interrupt: _Interrupt) -> None:
+    def _judge(self, vector: int, before: Registers) -> None:
         """Report a handler that has changed a register. Note one that has not acknowledged its interrupt."""
-        tracer, handler = self.tracer, self._handler_so_far()
+        tracer, is_unacknowledged = self.tracer, self.machine.pic.is_serving(vector)
+        changed = [name for name in KEPT if tracer.value_of(name) != getattr(before, name)]
+        if not (changed or is_unacknowledged):
+            return
+        entries = tracer.trail.since_interrupt()
+        handler = [entry for entry in entries if self.machine.in_own_code(entry.instruction.address)]
         if not handler or any(_edits_frame(entry.instruction) for entry in handler):
             return
-        changed = [name for name, old in zip(KEPT, interrupt.values, strict=True) if tracer.value_of(name) != old]
+        end = handler[-1].instruction.address
         if changed:
             *others, last = (name.upper() for name in changed)
             names = f"{', '.join(others)} and {last}" if others else last
+            wording = f"this interrupt handler changes {names} under the code that it interrupted"
+            hint = "Push every register that a handler uses, and pop it before `iret`."
+            summary = f"changes registers in interrupt {vector:02X}h"
             # The trail may not reach back to the start of a long handler. A replay then finds the line.
-            is_whole = any(map(_is_interrupt, tracer.trail))
-            culprit = _first_unsaved_writer(handler, changed[0]) if is_whole else None
-            finding = Finding(
-                Kind.HANDLER_CHANGES_REGISTER,
-                f"this interrupt handler changes {names} under the code that it interrupted",
-                "Push every register that a handler uses, and pop it before `iret`.",
-                culprit or handler[-1].address,
-                tracer.tick,
-                summary=f"changes registers in interrupt {interrupt.vector:02X}h",
-                suspect=None if culprit else changed[0],
-            )
-            tracer.found.emit(finding)
-        if self.machine.pic.is_serving(interrupt.vector):
+            culprit = _first_unsaved_writer(handler, changed[0]) if len(entries) < len(tracer.trail) else None
+            finding = Finding(Kind.HANDLER_CHANGES_REGISTER, wording, hint, culprit or end, tracer.tick, summary)
+            tracer.found.emit(replace(finding, suspect=None if culprit else changed[0]))
+        if is_unacknowledged:
             wording = "this handler returns without sending 20h to port 20h, so its interrupt never comes again"
             hint = "Acknowledge the interrupt before `iret`, with `mov al, 20h` and `out 20h, al`."
-            self._note_omission(
-                Finding(Kind.NO_END_OF_INTERRUPT, wording, hint, handler[-1].address, tracer.tick), interrupt.vector
-            )
+            self._note_omission(Finding(Kind.NO_END_OF_INTERRUPT, wording, hint, end, tracer.tick), vector)
 
     def _check_new_task(self, target: int) -> None:
         """Judge an `iret` that leaves interrupts off, and does not go back to where an interrupt came."""
@@ -145,19 +113,15 @@ class HandlerChecker(Checker):
         self._omission = _Omission(finding, vector, self.machine.clock.now + _PATIENCE)
 
 
-def _is_interrupt(entry: Instrumented | Unseen) -> bool:
-    return isinstance(entry, Unseen) and entry.cause is Cause.INTERRUPT
-
-
 def _edits_frame(instruction: Instruction) -> bool:
-    """Return whether it may be putting another task's registers among those that a handler has saved."""
+    """Return whether an instruction stores to `[bp+n]`, as a scheduler does to swap in another task's registers."""
     match instruction.mnemonic, instruction.operands:
         case "mov" | "xchg" | "pop", [MemoryOperand(base="bp", displacement=above), *_]:
             return above > 0
     return False
 
 
-def _first_unsaved_writer(handler: Trail, register: str) -> int | None:
+def _first_unsaved_writer(handler: list[Instrumented | Unseen], register: str) -> int | None:
     """Return the address of the first instruction that wrote a register while it was not saved on the stack."""
     first: int | None = None
     saved: list[int | None] = []
@@ -166,7 +130,7 @@ def _first_unsaved_writer(handler: Trail, register: str) -> int | None:
         if mnemonic == "pusha" or (mnemonic == "push" and operand in OVERLAPPING[register]):
             saved.append(first)
         elif not OVERLAPPING[register].isdisjoint(entry.written):
-            first = saved.pop() if saved and mnemonic.startswith("pop") else first or entry.address
+            first = saved.pop() if saved and mnemonic.startswith("pop") else first or entry.instruction.address
     return first
 
 
@@ -206,5 +170,5 @@ def kept_too_little(machine: Machine) -> list[Finding]:
 
 
 def _ends_a_handler(instruction: Instruction) -> bool:
-    """Return whether it is `iret`, or `jmp far [cs:old]`."""
+    """Return whether an instruction is `iret`, or `jmp far [cs:old]`."""
     return instruction.mnemonic == "iret" or (instruction.mnemonic == "jmpf" and instruction.overrides_segment)

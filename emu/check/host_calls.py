@@ -5,7 +5,8 @@ from contextlib import ExitStack
 from itertools import compress
 from operator import attrgetter, ne
 
-from emu.check.tracer import TRACKED_REGISTERS, Cause, Instrumented, Tracer, Unseen
+from emu.check.tracer import Tracer
+from emu.check.trail import TRACKED_REGISTERS, Instrumented, Unseen
 from emu.host.library import HostRoutine, library_of
 from emu.pc.video import VIDEO_MEMORY
 from emu.reference.services import Service, find_service
@@ -22,6 +23,7 @@ def as_service(routine: HostRoutine) -> Service:
 
 
 def name_of(service: Service) -> str:
+    """Return what a finding calls a service: "INT 21h AH=09h", or a library routine's own name."""
     return service.title if service.number == _NO_INTERRUPT else service.name
 
 
@@ -32,9 +34,9 @@ class HostCalls:
         machine, library = tracer.machine, library_of(tracer.machine)
         self._tracer, self._machine = tracer, machine
         self._routines: Mapping[int, HostRoutine] = library.routines if library else {}
-        self._before = machine.regs.copy()
-        self._service: Service | None = None
-        self._subscription: ExitStack | None = None  # it slows each call, and so ends during a skip
+        self._before = machine.regs.copy()  # the registers before the latest `int`
+        self._service: Service | None = None  # the one that it asked for
+        self._subscription: ExitStack | None = None  # to `after_host_call`, which is slow, and so ends during a skip
         tracer.instrumenting.subscribe(self._instrument)
         tracer.subscriptions.enter_context(machine.cpu.host_wrote.subscribe(self._on_write))
         tracer.subscriptions.callback(self._unsubscribe)
@@ -91,7 +93,7 @@ class HostCalls:
             declared = (*routine.outputs, "flags")
         changed = set(compress(TRACKED_REGISTERS, map(ne, _values_of(regs), _values_of(before))))
         changed.update(declared or ())
-        tracer.trail[-1] = Unseen(Cause.SERVICE, instruction, changed)
+        tracer.trail[-1] = Unseen(instruction, changed, self._service)
         tracer.host_set.emit(changed, declared is None)
 
     def _on_write(self, span: range) -> None:

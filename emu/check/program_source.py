@@ -14,7 +14,7 @@ from emu.syntax.symbols import SourceLine, full_name
 from emu.toolchain.sourcemap import Label, Line
 from emu.x86.addresses import linear
 from emu.x86.decode import Instruction, Register, decode
-from emu.x86.flow import straight_line
+from emu.x86.flow import call_target, straight_line
 
 _LONGEST_ROUTINE = 4096  # bytes
 _LONGEST_PLAIN_LINE = 8  # bytes; a longer one is a macro
@@ -34,6 +34,7 @@ class References:
 
     used: set[str] = field(default_factory=set)
     as_values: set[str] = field(default_factory=set)  # used other than as the target of a jump or call
+    called: set[str] = field(default_factory=set)  # used as the target of a call
     with_offsets: set[str] = field(default_factory=set)  # used as in `name + 1`
     # For `end - name` and `$ - name`: each line that has it, and what the name is taken from
     subtracted: dict[str, list[tuple[SourceLine, str]]] = field(default_factory=dict)
@@ -46,6 +47,8 @@ class References:
                 continue
             self.used.update(names)
             is_target = statement.mnemonic in JUMPS and not operand.is_memory
+            if is_target and statement.mnemonic == "call":
+                self.called.update(names)
             if not is_target and statement.mnemonic not in ("global", "extern"):
                 self.as_values.update(names)
             tokens = operand.tokens
@@ -87,6 +90,10 @@ class ProgramSource:
     def is_address_taken(self, address: int) -> bool:
         """Return whether a label at an address is used as a value, and not only jumped to."""
         return any(label.name in self.references.as_values for label in self.labels_at(address))
+
+    def is_called(self, address: int) -> bool:
+        """Return whether the source calls a label at an address."""
+        return any(label.name in self.references.called for label in self.labels_at(address))
 
     def statement_of(self, instruction: Instruction) -> Statement | None:
         """Return the statement that an instruction was assembled from, unless its line made several."""
@@ -144,10 +151,18 @@ class ProgramSource:
         is_own = 0 <= offset < len(image) and self.map.is_code(instruction.address)
         return is_own and instruction.mnemonic not in ("int3", decode(image, offset).mnemonic)
 
+    def instruction_at(self, address: int) -> Instruction:
+        return decode(self._memory, address)
+
     def instructions(self, start: int, stop: int) -> Iterator[Instruction]:
         """Yield the instructions from `start` up to `stop`, or up to any data."""
         instructions = straight_line(self._memory, start, min(stop, start + _LONGEST_ROUTINE))
         return takewhile(lambda instruction: self.map.is_code(instruction.address), instructions)
+
+    def routine_start(self, call: int | None, inside: int) -> int:
+        """Return where a routine starts: at the target of its `call`, or else at the label before a place inside it."""
+        label = self.map.label_before(inside, local=False)
+        return (call and call_target(self._memory, call)) or (label.address if label else inside)
 
     def lines_before(self, address: int) -> Iterator[Instruction]:
         """Yield the first instruction of each earlier line, the nearest first, back to any data."""

@@ -7,12 +7,15 @@ from enum import StrEnum
 from emu.check.contracts import Contract
 from emu.findings import Finding
 
+GENERAL_REGISTERS = ("al", "ah", "bl", "bh", "cl", "ch", "dl", "dh", "si", "di", "bp")
+UNSET_AT_START = frozenset({*GENERAL_REGISTERS, "cf", "pf", "af", "zf", "sf"})  # DOS promises nothing of these
+
 
 class Level(StrEnum):
     """The values of `--checks`."""
 
     OFF = "off"
-    ON = "on"  # the whole run, but for the hot code that `budget.py` skips
+    ON = "on"  # the whole run, but for hot code
     ALL = "all"
 
 
@@ -21,7 +24,8 @@ class Rules:
     """What a course adds to the checks."""
 
     contracts: Sequence[Contract] = ()
-    # Called whenever a routine with a contract is called or returns. The suspect is the variable that is wrong.
+    # Returns a finding if one of the course's variables is wrong, with that variable as its suspect. It is called
+    # whenever a routine with a contract is called or returns.
     inspect: Callable[[], Finding | None] = lambda: None
     unset: Collection[str] | None = None  # the registers and flags that hold garbage, if not those of a fresh start
     given: Collection[str] = ()  # those that count as set all the same

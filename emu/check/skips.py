@@ -1,26 +1,20 @@
 """Describes code that runs unhooked for a while, so that the checkers can allow for what they did not see."""
 
-from __future__ import annotations
-
 from itertools import compress
 from operator import attrgetter, ne
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from emu.check.trail import OVERLAPPING, Instrumented
 from emu.x86 import flow
 from emu.x86.addresses import SEGMENT_SIZE, linear, signed
 from emu.x86.decode import Immediate, Instruction, MemoryOperand, Register
-from emu.x86.registers import LAYOUT, Registers, share_bytes
+from emu.x86.registers import LAYOUT, Registers
 
-if TYPE_CHECKING:
-    from emu.check.tracer import Instrumented
-
-# For each register, all that share a byte with it
-OVERLAPPING = {name: frozenset(other for other in LAYOUT if share_bytes(name, other)) for name in LAYOUT}
 _values_of = attrgetter(*LAYOUT)
 
 
 class Region:
-    """A set of instructions, and all that they can do in whatever order they run."""
+    """A set of instructions to skip, with a summary of all that they can do, in whatever order they run."""
 
     def __init__(self, instructions: list[Instrumented]) -> None:
         self.instructions = instructions
@@ -30,7 +24,7 @@ class Region:
         self.writes_flags = any(traced.effects.flags_written for traced in instructions)
         self.written: set[str] = set()  # the registers that it changes in any way
         self.reloaded: set[str] = set()  # those that it does more to than count up or down
-        self.popped: set[str] = set()
+        self.popped: set[str] = set()  # those that it pops, and so may have saved and restored
         self.stores: set[MemoryOperand] = set()
         self.exits: dict[int, Instruction] = {}  # each address that it leads to, with the way there
         for traced in instructions:
@@ -49,6 +43,7 @@ class Region:
 
 
 def _counts(instruction: Instruction) -> bool:
+    """Return whether an instruction only adds a constant to a 16-bit register, or subtracts one."""
     match instruction.mnemonic, instruction.operands:
         case ("inc" | "dec", [Register(size=2)]) | ("add" | "sub", [Register(size=2), Immediate()]):
             return True
@@ -56,14 +51,14 @@ def _counts(instruction: Instruction) -> bool:
 
 
 class Skip(NamedTuple):
-    """One stretch of a run, in which only the instructions of a region ran."""
+    """One stretch of a run that was not traced, in which only the instructions of a region ran."""
 
     region: Region
     tick: int  # when it began
     regs: Registers  # as they were then
     lost: frozenset[str] = frozenset()  # once it has ended, the registers that may hold something else than before
 
-    def ended(self, now: Registers) -> Skip:
+    def ended(self, now: Registers) -> "Skip":
         """Return this skip with its `lost` registers. One that was saved and restored is not lost."""
         changed = compress(LAYOUT, map(ne, _values_of(self.regs), _values_of(now)))
         return self._replace(lost=frozenset((self.region.written - self.region.popped).union(changed)))

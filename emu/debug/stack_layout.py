@@ -11,8 +11,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from emu.pc.machine import Machine
-from emu.replay.backtrace import open_frames, place_in_caller
 from emu.replay.call_stack import Role, StackItem
+from emu.replay.unwinder import open_frames, place_in_caller
 from emu.x86 import flow
 from emu.x86.addresses import SEGMENT_SIZE, linear
 from emu.x86.decode import Immediate, Instruction, MemoryOperand, Register, decode

@@ -9,8 +9,8 @@ from emu.debug.disassembly import decode_at
 from emu.debug.execution import Edge, Execution, Halt
 from emu.debug.places import is_same_line, line_start
 from emu.errors import UserError
-from emu.replay.backtrace import open_frames
 from emu.replay.call_stack import INTERRUPT_FRAME, Role, StackItem
+from emu.replay.unwinder import open_frames
 from emu.toolchain.sourcemap import Line
 from emu.x86 import flow
 from emu.x86.decode import decode

@@ -1,15 +1,17 @@
-"""Compares each access to memory with the variable that its address was made from, and hands on those that miss it."""
+"""Compares each access to memory with the variable that its address was made from, and sorts out those that miss it."""
 
 from math import inf
 
 from emu.check.bounds.data_layout import DataLayout
+from emu.check.bounds.labels import Labels, Pointer
 from emu.check.bounds.overruns import Overruns
-from emu.check.bounds.provenance import KEYS, Pointer, Provenance
+from emu.check.bounds.provenance import KEYS
 from emu.check.bounds.segments import check_segment
 from emu.check.bounds.sizes import Sizes
 from emu.check.skips import Region
-from emu.check.tracer import Callback, Instrumented, Spans, Tracer
-from emu.cpu.live import CX, INDEX
+from emu.check.tracer import Tracer
+from emu.check.trail import Callback, Instrumented
+from emu.cpu.live import CX
 from emu.findings import Finding, Kind
 from emu.x86.addresses import signed
 from emu.x86.decode import MemoryOperand
@@ -17,16 +19,14 @@ from emu.x86.registers import Registers
 
 
 class Accesses:
-    """Gives each instruction with a memory operand a quick test, and sorts out those that fail it."""
+    """Gives each memory operand a quick test, and passes a failure on to the check of segments, sizes or bounds."""
 
     def __init__(
-        self, tracer: Tracer, layout: DataLayout, provenance: Provenance, overruns: Overruns, sizes: Sizes
+        self, tracer: Tracer, layout: DataLayout, labels: Labels, tags: dict[int, Pointer], overruns: Overruns
     ) -> None:
-        self._tracer, self._layout, self._tags = tracer, layout, provenance.tags
-        self._overruns, self._sizes = overruns, sizes
-        self._named: dict[int, Pointer | None] = {}  # what each instruction has in its brackets, by its address
-        provenance.instrumenting.subscribe(self._instrument)
-        tracer.needs_passes.subscribe(self._needs_passes)
+        self._tracer, self._layout, self._labels, self._tags = tracer, layout, labels, tags
+        self._overruns, self._sizes = overruns, Sizes(tracer, layout, labels, overruns)
+        tracer.instrumenting_values.subscribe(self._instrument)
 
     def horizon(self, loop: Region, before: Registers) -> float:
         """Return how often a loop can repeat what it has done since `before`, with every pointer still in its variable.
@@ -37,79 +37,50 @@ class Accesses:
         for traced in loop.instructions:
             for operand in traced.memory:
                 stride = signed(operand.offset(now) - operand.offset(before), 2)
-                if stride and (pointer := self._named.get(traced.address) or self._pointer_in(operand)):
+                if stride and (pointer := self._pointer_of(traced, operand)):
                     reach, at = self._layout.reach(pointer.variable), operand.address(now)
                     if at in reach or at - stride in reach:
                         room = reach.stop - at if stride > 0 else at - reach.start
                         repeats = min(repeats, room / abs(stride) - 1)
         return repeats
 
-    def _needs_passes(self, _: Instrumented, spans: Spans) -> bool:
-        """Return whether a `rep` is going to leave a variable that it starts in."""
-        for operand, span in spans.items():
-            pointer = self._pointer_in(operand)
-            if pointer and not pointer.loaded_at and self._tracer.value_of(operand.segment) == pointer.variable.segment:
-                reach = self._layout.reach(pointer.variable)
-                if span.start < reach.start or span.stop > reach.stop:
-                    return True
-        return False
+    def _pointer_of(self, traced: Instrumented, operand: MemoryOperand) -> Pointer | None:
+        """Return the tag of the label in an operand's brackets, or else that of a register there."""
+        tags = (self._tags.get(KEYS[register]) for register in operand.registers)
+        return self._labels.named_by(traced.instruction).in_brackets or next(filter(None, tags), None)
 
-    def _pointer_in(self, operand: MemoryOperand) -> Pointer | None:
-        return next(filter(None, (self._tags.get(KEYS[register]) for register in operand.registers)), None)
+    def _instrument(self, traced: Instrumented) -> None:
+        if traced.memory and self._tracer.source.map.is_code(traced.address):
+            named = self._labels.named_by(traced.instruction).in_brackets
+            for operand in traced.instruction.operands:
+                if isinstance(operand, MemoryOperand) and (named or operand.registers):
+                    self._tracer.add_callback(traced, operand, self._quick_test(traced, operand, named))
 
-    def _instrument(self, traced: Instrumented, named: Pointer | None) -> None:
-        if not (traced.memory and self._tracer.source.map.is_code(traced.address)):
-            return
-        self._named[traced.address] = named
-        for operand in traced.instruction.operands:
-            if isinstance(operand, MemoryOperand) and (named or operand.registers):
-                callback = self._callback(traced, operand, named)
-                is_second_string = operand.base != traced.memory[0].base  # of `movs` or `cmps`
-                traced.callbacks.append(self._located(operand, callback) if is_second_string else callback)
+    def _quick_test(self, traced: Instrumented, operand: MemoryOperand, named: Pointer | None) -> Callback:
+        """Return a test of whether the access is within its variable, and on one of its words if it has such."""
+        tags, size = self._tags, operand.size
+        keys = [] if named else [KEYS[register] for register in operand.registers]
+        base, index = (keys[0], keys[-1]) if keys else (0, 0)
+        walks_words = size == 2 and operand.registers and not traced.instruction.repeat
 
-    def _located(self, operand: MemoryOperand, callback: Callback) -> Callback:
-        locate = self._tracer.locator(operand)
-        return lambda _: callback(locate())
-
-    def _callback(self, traced: Instrumented, operand: MemoryOperand, named: Pointer | None) -> Callback:
-        """Return a quick test of whether the access is within its variable, and on one of its words if it has such."""
-        tags, size, look = self._tags, operand.size, self._look
-        # This leaves the parity of a word's address. It leaves any other address whole, which is never `odd_parity`.
-        parity_mask = 1 if size == 2 and operand.registers and not traced.instruction.repeat else -1
-        if named:
-
-            def by_name(at: int) -> None:
-                if not named.start <= at <= named.stop - size or at & parity_mask == named.odd_parity:
-                    look(traced, operand, named, at)
-
-            return by_name
-        base = KEYS[operand.registers[0]]
-
-        def by_register(at: int) -> None:
-            pointer = tags.get(base)
-            if pointer and (not pointer.start <= at <= pointer.stop - size or at & parity_mask == pointer.odd_parity):
-                look(traced, operand, pointer, at)
-
-        if len(operand.registers) == 1:
-            return by_register
-        index = KEYS[operand.registers[1]]
-
-        def by_two_registers(at: int) -> None:
-            left, right = tags.get(base), tags.get(index)
-            pointer = right if not left else left if not right else None
-            if not pointer or pointer.loaded_at:
+        def test(at: int) -> None:
+            pointer = named or tags.get(base) or tags.get(index)
+            if not pointer:
                 return
-            if not pointer.start <= at <= pointer.stop - size or at & parity_mask == pointer.odd_parity:
-                look(traced, operand, pointer, at)
+            if not pointer.start <= at <= pointer.stop - size or (walks_words and at & 1 == pointer.odd_parity):
+                # Of two registers, one must be the address and the other a plain index, or nothing can be said.
+                is_unclear = base != index and (pointer.loaded_at or (base in tags and index in tags))
+                if not is_unclear:
+                    self._look_closer(traced, operand, pointer, at)
 
-        return by_two_registers
+        return test
 
-    def _look(self, traced: Instrumented, operand: MemoryOperand, pointer: Pointer, at: int) -> None:
+    def _look_closer(self, traced: Instrumented, operand: MemoryOperand, pointer: Pointer, at: int) -> None:
         """Work out what is wrong, if anything, with an access that has failed the quick test."""
         tracer, instruction, variable = self._tracer, traced.instruction, pointer.variable
         if instruction.repeat and not tracer.words[CX]:
             return
-        is_in_its_segment = tracer.words[INDEX[operand.segment]] == variable.segment
+        is_in_its_segment = tracer.value_of(operand.segment) == variable.segment
         if pointer.loaded_at:
             is_in_free_memory = at > variable.start and not self._overruns.victim_at(at)
             is_meant = operand.displacement or (is_in_free_memory and not variable.is_text)
@@ -128,7 +99,7 @@ class Accesses:
         elif at in (reach := self._layout.reach(variable)) and at + operand.size <= reach.stop:
             if variable.is_scalar:
                 self._sizes.note_spill(traced, operand, variable, at)
-            else:
+            else:  # it is in a neighbour that belongs with the variable, so let the quick test pass that from now on
                 pointer.start, pointer.stop = min(pointer.start, at), reach.stop
         elif at >= variable.start:
             self._overruns.check_overrun(traced, operand, variable, at)

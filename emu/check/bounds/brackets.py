@@ -1,8 +1,10 @@
 """Reports a variable's address where its contents were meant: `mov al, count` for `mov al, [count]`."""
 
 from emu.check.bounds.data_layout import Block, DataLayout
-from emu.check.bounds.provenance import KEYS, Provenance
-from emu.check.tracer import Instrumented, Tracer
+from emu.check.bounds.labels import Pointer
+from emu.check.bounds.provenance import KEYS
+from emu.check.tracer import Tracer
+from emu.check.trail import Instrumented
 from emu.findings import Kind
 from emu.syntax.dialects import has_only_emu8086_habits
 from emu.x86.decode import Immediate, Instruction, Register
@@ -11,11 +13,11 @@ _PAGE = 0x100  # a table that starts on one can be indexed by the low byte of a 
 
 
 class MissingBrackets:
-    """Knows the few uses that make no sense for an address. It may go nearly anywhere else."""
+    """Watches the few uses that make no sense for an address: as a byte, in a product, or as a loop's count."""
 
-    def __init__(self, tracer: Tracer, layout: DataLayout, provenance: Provenance) -> None:
-        self._tracer, self._layout, self._tags = tracer, layout, provenance.tags
-        provenance.instrumenting.subscribe(lambda traced, _: self._instrument(traced))
+    def __init__(self, tracer: Tracer, layout: DataLayout, tags: dict[int, Pointer]) -> None:
+        self._tracer, self._layout, self._tags = tracer, layout, tags
+        tracer.instrumenting_values.subscribe(self._instrument)
 
     def _instrument(self, traced: Instrumented) -> None:
         instruction = traced.instruction
@@ -41,6 +43,7 @@ class MissingBrackets:
         return variable if variable and variable.declared else None
 
     def _check(self, register: str, use: str) -> None:
+        """Report a register that holds the address of a single number. `use` begins the message."""
         pointer = self._tags.get(KEYS[register])
         is_scalars_address = pointer and pointer.variable.is_scalar and not pointer.loaded_at
         if pointer and is_scalars_address and self._tracer.value_of(register) == pointer.variable.offset:

@@ -1,12 +1,13 @@
 """Reports a string instruction that goes backwards from the very start, as after a `std` with no `cld`."""
 
-from dataclasses import replace
 from functools import partial
 
 from emu.check.bounds.data_layout import DataLayout
-from emu.check.bounds.provenance import KEYS, Provenance
+from emu.check.bounds.labels import Pointer
+from emu.check.bounds.provenance import KEYS
 from emu.check.bounds.segments import VIDEO_SEGMENTS
-from emu.check.tracer import Checker, Instrumented, Tracer
+from emu.check.tracer import Checker, Tracer
+from emu.check.trail import Instrumented
 from emu.cpu.live import CX, INDEX
 from emu.findings import Kind
 from emu.x86.addresses import linear
@@ -19,11 +20,13 @@ _SCREEN = "the screen"
 class Directions(Checker):
     """Looks at each string instruction that runs after a `std`."""
 
-    def __init__(self, tracer: Tracer, layout: DataLayout, provenance: Provenance) -> None:
+    unsaved = ("_tags",)
+
+    def __init__(self, tracer: Tracer, layout: DataLayout, tags: dict[int, Pointer]) -> None:
         self._std: int | None = None  # its address, if no `cld` has followed
-        self._layout, self._provenance = layout, provenance
+        self._layout, self._tags = layout, tags
         super().__init__(tracer)
-        provenance.instrumenting.subscribe(lambda traced, _: self._instrument(traced))
+        tracer.instrumenting_values.subscribe(self._instrument)
 
     def forget(self) -> None:
         self._std = None
@@ -46,18 +49,19 @@ class Directions(Checker):
             name = self._left_at_its_start(instruction, string) if isinstance(string, MemoryOperand) else None
             if name and tracer.value_of("df") and tracer.is_first(Kind.WRONG_DIRECTION, std):
                 what, place = name if name == _SCREEN else f"`{name}`", tracer.source.place(std, instruction.address)
-                finding = tracer.finding(
-                    Kind.WRONG_DIRECTION,
-                    f"this goes backwards from the start of {what}, since the `std` at {place} set the direction flag",
-                    "Clear it with `cld` to go forwards, or else start from the last item.",
-                )
-                tracer.found.emit(replace(finding, variable=name))
+                wording = f"this goes backwards from the start of {what}"
+                cause = f"the `std` at {place} set the direction flag"
+                hint = "Clear it with `cld` to go forwards, or else start from the last item."
+                tracer.report(Kind.WRONG_DIRECTION, f"{wording}, since {cause}", hint, name)
 
     def _left_at_its_start(self, instruction: Instruction, string: MemoryOperand) -> str | None:
-        """Return the name of what a walk began at the first item of, if it is now sure to go on to a second."""
+        """Return the name of the variable or screen at whose first item a walk began, if it goes on to a second.
+
+        With no `rep`, that shows only when the next string instruction runs.
+        """
         words, register = self.tracer.words, string.registers[0]
         segment, offset = words[INDEX[string.segment]], words[INDEX[register]]
-        writers = (writer.mnemonic for writer in self.tracer.writers(register))
+        writers = (writer.mnemonic for writer in self.tracer.trail.writers(register))
         if not instruction.repeat:
             if next(writers, None) not in STRING_MNEMONICS:
                 return None
@@ -66,7 +70,7 @@ class Directions(Checker):
             return None
         if next(writers, None) not in ("mov", "lea", "xor"):
             return None
-        pointer = self._provenance.tags.get(KEYS[register])
+        pointer = self._tags.get(KEYS[register])
         if not pointer:
             return _SCREEN if segment in VIDEO_SEGMENTS and offset == 0 else None
         variable = pointer.variable

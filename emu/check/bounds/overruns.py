@@ -1,9 +1,8 @@
 """Reports an access that leaves its variable for another."""
 
-from dataclasses import replace
-
 from emu.check.bounds.data_layout import Block, DataLayout
-from emu.check.tracer import Instrumented, Tracer
+from emu.check.tracer import Tracer
+from emu.check.trail import Instrumented
 from emu.check.uninitialised.checker import UninitialisedChecker
 from emu.findings import Finding, Kind
 from emu.x86.decode import Immediate, Instruction, MemoryOperand, Register, decode
@@ -38,10 +37,10 @@ class Overruns:
     def __init__(self, tracer: Tracer, layout: DataLayout, uninitialised: UninitialisedChecker) -> None:
         self._tracer, self._layout, self._uninitialised = tracer, layout, uninitialised
         self._memory = tracer.machine.memory
-        tracer.found.subscribe(lambda finding: finding.variable and tracer.is_first("misused", finding.variable))
+        tracer.found.subscribe(lambda finding: tracer.is_first("misused", finding.variable))
 
     def was_misused(self, variable: Block) -> bool:
-        """Return whether there is a finding about a variable's size already. One is enough."""
+        """Return whether a variable has had a finding about its size or bounds already. One is enough."""
         return self._tracer.was_reported("misused", variable.name)
 
     def victim_at(self, address: int) -> str:
@@ -73,20 +72,23 @@ class Overruns:
             hint = f"Its items are smaller than the {operand.size} bytes that this takes: use a register of their size."
         elif is_read and variable.is_text:
             hint = f"{_extent(variable)} Check the count, or that it ends in the 0 or '$' that the loop looks for."
-        self._report_if_used(traced, operand, self.finding(variable, wording, hint), max(stop - at, 0))
+        finding = self._tracer.finding(Kind.OVERRUN, wording, hint, variable.name)
+        self._report_if_used(traced, operand, finding, sound_bytes=max(stop - at, 0))
 
     def check_underrun(self, traced: Instrumented, operand: MemoryOperand, variable: Block, at: int) -> None:
         """Judge an access that starts before its variable."""
         if at < self._layout.reach(variable).start and (victim := self.victim_at(at)):
             wording = f"this {verb_for(traced, operand)} before the start of `{variable.name}`, in {victim}"
             hint = f"{_extent(variable)} Check the count or the index."
-            self._report_if_used(traced, operand, self.finding(variable, wording, hint), 0)
+            self._report_if_used(traced, operand, self._tracer.finding(Kind.OVERRUN, wording, hint, variable.name))
 
-    def finding(self, variable: Block, wording: str, hint: str) -> Finding:
-        return replace(self._tracer.finding(Kind.OVERRUN, wording, hint), variable=variable.name)
+    def _report_if_used(
+        self, traced: Instrumented, operand: MemoryOperand, finding: Finding, sound_bytes: int = 0
+    ) -> None:
+        """Report a load only once its value is used, since a loop may well load an item before it tests for the end.
 
-    def _report_if_used(self, traced: Instrumented, operand: MemoryOperand, finding: Finding, sound_bytes: int) -> None:
-        """Report a load only once its value is used, since a loop may well load an item before it tests for the end."""
+        The first `sound_bytes` of the value lie within the variable, and may be used.
+        """
         target = traced.instruction.operands[0]
         if traced.instruction.mnemonic in ("mov", "lods") and isinstance(target, Register) and operand.registers:
             self._uninitialised.distrust(target, -1 << 8 * sound_bytes, finding)

@@ -5,7 +5,8 @@ from functools import partial
 
 from emu.check.bounds.segments import VIDEO_SEGMENTS
 from emu.check.skips import Skip
-from emu.check.tracer import Checker, Instrumented, Tracer
+from emu.check.tracer import Checker, Tracer
+from emu.check.trail import Instrumented
 from emu.cpu.live import CS, DS, DX, ES, INDEX
 from emu.findings import Finding, Kind
 from emu.pc.video import VIDEO_MEMORY
@@ -29,7 +30,6 @@ class ScreenStores(Checker):
         tracer.instrumenting_values.subscribe(self._instrument)
         tracer.before_service.subscribe(lambda _: self._check_page())
         tracer.resumed.subscribe(self._on_resumed)
-        tracer.needs_passes.subscribe(lambda rep, _: bool(self._hidden.get(rep.address)))
 
     def forget(self) -> None:
         self._may_use_hidden = True
@@ -75,7 +75,7 @@ class ScreenStores(Checker):
             tracer.report(Kind.WRONG_SEGMENT, f"this stores into the program itself: {cause}", hint)
 
     def _holds_plain_number(self, register: str) -> bool:
-        writer = self.tracer.last_writer(register)
+        writer = self.tracer.trail.last_writer(register)
         match writer and (writer.mnemonic, *writer.operands):
             case "xor" | "sub", first, second:
                 return bool(first == second)

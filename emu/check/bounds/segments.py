@@ -48,7 +48,9 @@ def check_segment(tracer: Tracer, variable: Block, register: str, at: int, is_ch
 
 def _inherits_ds(tracer: Tracer) -> bool:
     """Return whether a hardware interrupt's handler is running, with the DS of the code that it interrupted."""
-    return bool(tracer.machine.pic.in_service) and tracer.is_inherited("ds")
+    handler = tracer.trail.since_interrupt()
+    is_in_handler = bool(tracer.machine.pic.in_service) and len(handler) < len(tracer.trail)
+    return is_in_handler and not any("ds" in entry.written for entry in handler[:-1])
 
 
 def _may_have_a_copy(tracer: Tracer, variable: Block, register: str, segment: int) -> bool:

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from emu.check.bounds.accesses import not_an_address
 from emu.check.bounds.data_layout import Block, DataLayout
+from emu.check.bounds.labels import Pointer
 from emu.check.bounds.overruns import Overruns
-from emu.check.bounds.provenance import KEYS, Provenance
+from emu.check.bounds.provenance import KEYS
 from emu.check.bounds.segments import check_segment
 from emu.check.host_calls import name_of
 from emu.check.program_source import first_register
@@ -28,11 +29,11 @@ class ServiceArguments:
         self,
         tracer: Tracer,
         layout: DataLayout,
-        provenance: Provenance,
+        tags: dict[int, Pointer],
         overruns: Overruns,
         uninitialised: UninitialisedChecker,
     ) -> None:
-        self._tracer, self._layout, self._tags = tracer, layout, provenance.tags
+        self._tracer, self._layout, self._tags = tracer, layout, tags
         self._overruns, self._uninitialised = overruns, uninitialised
         self._machine, self._source_map = tracer.machine, tracer.source.map
         tracer.before_service.subscribe(self._check)
@@ -50,7 +51,7 @@ class ServiceArguments:
 
     def _check_function(self) -> None:
         """Report DOS's function 0 if the number of another was put in AL."""
-        high, low = self._tracer.last_writer("ah"), self._tracer.last_writer("al")
+        high, low = self._tracer.trail.last_writer("ah"), self._tracer.trail.last_writer("al")
         if not (high and low) or first_register(high) == "ah":  # then the 0 is meant
             return
         match low.mnemonic, *low.operands:
@@ -67,7 +68,7 @@ class ServiceArguments:
 
     def _check_handler(self, register: str) -> None:
         """Report a vector that is set to `[handler]`, the first bytes of the handler's code."""
-        load = self._tracer.last_writer(register)
+        load = self._tracer.trail.last_writer(register)
         statement = load and self._tracer.source.statement_of(load)
         if not (load and statement and load.mnemonic == "mov"):
             return
@@ -80,6 +81,7 @@ class ServiceArguments:
                     self._tracer.found.emit(replace(finding, is_root_cause=True))
 
     def _check_pointer(self, service: Service, value: Value) -> None:
+        """Judge an argument that points to a text or a buffer."""
         tracer, regs = self._tracer, self._machine.regs
         segment_register, offset_register = value.registers
         segment, pointer = regs.value_of(segment_register), self._tags.get(KEYS[offset_register])
@@ -117,7 +119,7 @@ class ServiceArguments:
             hint = f"End it with {mark}."
             if variable.is_text and variable.first_value.endswith(terminator):
                 hint = f"It is declared with a {mark}, which the program has since overwritten."
-            self._tracer.found.emit(self._overruns.finding(variable, wording, hint))
+            self._tracer.report(Kind.OVERRUN, wording, hint, variable.name)
         else:
             self._uninitialised.check_memory(f"the text for {name_of(service)}", range(start, end + 1))
 
@@ -151,8 +153,7 @@ class ServiceArguments:
                 if stop > variable.stop:
                     wording += ", counting what follows it"
                 if self._tracer.is_first(start, length):  # the `int` is run again after each key
-                    finding = self._overruns.finding(variable, f"{wording}: the rest {rest} {victim}", hint)
-                    self._tracer.found.emit(finding)
+                    self._tracer.report(Kind.OVERRUN, f"{wording}: the rest {rest} {victim}", hint, variable.name)
                 return
         is_for_file = service.number == _DOS and regs.bx >= _FIRST_FILE_HANDLE  # a record may have unused fields
         if value.points_to == "text" and not is_for_file:

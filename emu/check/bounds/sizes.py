@@ -5,10 +5,11 @@ from dataclasses import replace
 from functools import partial
 
 from emu.check.bounds.data_layout import Block, DataLayout
+from emu.check.bounds.labels import Labels
 from emu.check.bounds.overruns import Overruns, is_masked, verb_for
-from emu.check.bounds.provenance import Pointer, Provenance
 from emu.check.skips import Skip
-from emu.check.tracer import Checker, Instrumented, Tracer
+from emu.check.tracer import Checker, Tracer
+from emu.check.trail import Instrumented
 from emu.cpu.live import CS
 from emu.findings import Finding, Kind
 from emu.pc.interrupts import ROM_SEGMENT
@@ -31,11 +32,11 @@ _HALVES = [
 class Sizes(Checker):
     """Judges the accesses that `Accesses` finds too wide or out of step, and watches far pointers."""
 
-    def __init__(self, tracer: Tracer, layout: DataLayout, provenance: Provenance, overruns: Overruns) -> None:
-        self._layout, self._overruns = layout, overruns
+    def __init__(self, tracer: Tracer, layout: DataLayout, labels: Labels, overruns: Overruns) -> None:
+        self._layout, self._labels, self._overruns = layout, labels, overruns
         self._spills: dict[Block, Finding] = {}  # each scalar that was last written under its neighbour's name
         super().__init__(tracer)
-        provenance.instrumenting.subscribe(self._instrument)
+        tracer.instrumenting_values.subscribe(self._instrument)
         tracer.resumed.subscribe(self._on_resumed)
 
     def forget(self) -> None:
@@ -45,10 +46,8 @@ class Sizes(Checker):
         if skip.region.stores:
             self.forget()
 
-    def _finding(self, variable: Block, wording: str, hint: str) -> Finding:
-        return replace(self.tracer.finding(Kind.WRONG_SIZE, wording, hint), variable=variable.name)
-
-    def _instrument(self, traced: Instrumented, named: Pointer | None) -> None:
+    def _instrument(self, traced: Instrumented) -> None:
+        named = self._labels.named_by(traced.instruction).in_brackets
         if not (named and traced.memory):
             return
         variable, operand = named.variable, traced.memory[0]
@@ -62,8 +61,8 @@ class Sizes(Checker):
         instruction, following, name = traced.instruction, variable.following, variable.name
         if instruction.mnemonic in ("jmpf", "callf") and operand.size > variable.size == _FAR_POINTER:
             wording = f"`{name}` is a far pointer of 4 bytes, and with `dword` this reads one of 6"
-            finding = self._finding(variable, wording, "Leave out `dword`: `far` alone takes an offset and a segment.")
-            self.tracer.found.emit(replace(finding, is_root_cause=True))
+            hint = "Leave out `dword`: `far` alone takes an offset and a segment."
+            self._report_wrong_branch(variable, wording, hint)
             return
         if instruction.mnemonic in (*_FAR_POINTER_USERS, "movs") or instruction.repeat:
             self._overruns.check_overrun(traced, operand, variable, variable.start)
@@ -79,7 +78,7 @@ class Sizes(Checker):
         if following:
             wording += f", which takes in `{following.name}`"
         hint = f"Use {declared} here, or declare it with `{_DIRECTIVES[operand.size]}`."
-        self.tracer.found.emit(self._finding(variable, wording, hint))
+        self.tracer.report(Kind.WRONG_SIZE, wording, hint, variable.name)
 
     def check_split_word(self, traced: Instrumented, operand: MemoryOperand, variable: Block, at: int) -> None:
         """Judge an access to a word that starts in the middle of one of an array's words."""
@@ -87,7 +86,7 @@ class Sizes(Checker):
             verb, offset = verb_for(traced, operand), at - variable.start
             wording = f"`{variable.name}` holds words, and this {verb} one at offset {offset}, halfway into an item"
             hint = "Each item takes 2 bytes, so step a pointer by 2, and double an index."
-            self.tracer.found.emit(self._finding(variable, wording, hint))
+            self.tracer.report(Kind.WRONG_SIZE, wording, hint, variable.name)
 
     def _check_near_branch(self, variable: Block, at: int) -> None:
         """Report `jmp [old]` where `old` holds a far address in another segment."""
@@ -96,8 +95,11 @@ class Sizes(Checker):
         if at == variable.start and is_far:
             wording = f"`{variable.name}` holds a segment and an offset, and this `{mnemonic}` takes only the offset"
             far = "far" if self.tracer.source.is_nasm else "DWORD PTR"
-            finding = self._finding(variable, wording, f"Write `{mnemonic} {far}` to go to another segment.")
-            self.tracer.found.emit(replace(finding, is_root_cause=True))
+            self._report_wrong_branch(variable, wording, f"Write `{mnemonic} {far}` to go to another segment.")
+
+    def _report_wrong_branch(self, variable: Block, wording: str, hint: str) -> None:
+        finding = self.tracer.finding(Kind.WRONG_SIZE, wording, hint, variable.name)
+        self.tracer.found.emit(replace(finding, is_root_cause=True))
 
     # A variable that is declared too small. `[name+2]` may well mean the next field of a record, so it is reported
     # only when the next variable is then read under its own name.
@@ -113,9 +115,10 @@ class Sizes(Checker):
             hint = (
                 f"Declare `{variable.name}` with `{_DIRECTIVES[2 * variable.size]}`, to give it room for both halves."
             )
-            self._spills[victim] = self._finding(variable, wording, hint)
+            self._spills[victim] = self.tracer.finding(Kind.WRONG_SIZE, wording, hint, variable.name)
 
     def _check_spilled(self, variable: Block, is_read: bool, at: int) -> None:
+        """Report the store that spilled into a scalar if that is now read, or forget it if that is now written."""
         if self._spills and at == variable.start and (spill := self._spills.pop(variable, None)) and is_read:
             self.tracer.found.emit(spill)
 

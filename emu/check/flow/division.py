@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from emu.check.blame import LOOK_BACK, culprit
 from emu.check.program_source import ProgramSource, first_register
-from emu.check.tracer import Checker, Instrumented, Tracer
+from emu.check.tracer import Checker, Tracer
+from emu.check.trail import Instrumented
 from emu.findings import Fault, Finding, Kind
 from emu.pc.machine import Machine
 from emu.reference.services import Service
@@ -125,7 +126,7 @@ class LeftoverChecker(Checker):
         division = Division.at(self.machine, instruction)
         fits = division.divisor and abs(division.dividend // division.divisor) < 1 << division.bits - division.is_signed
         if fits and not division.is_extended:  # otherwise the error that follows is explained
-            writer = self.tracer.last_writer(division.halves.high)
+            writer = self.tracer.trail.last_writer(division.halves.high)
             if writer and self._is_left_over(division, writer):
                 origin = f"from {self.tracer.source.place(writer.address, instruction.address)}"
                 self.tracer.found.emit(division.left_over(origin, self.tracer.tick))
@@ -136,7 +137,7 @@ class LeftoverChecker(Checker):
 
         Long division keeps a remainder too, but it has one divisor, and brings down a new low half.
         """
-        low_writer = self.tracer.last_writer(division.halves.low)
+        low_writer = self.tracer.trail.last_writer(division.halves.low)
         has_old_quotient = low_writer is not None and low_writer.mnemonic in _DIVISIONS
         is_same_size = bool(writer.operands) and writer.operands[0].size == division.bits // 8
         if writer.mnemonic in _DIVISIONS:

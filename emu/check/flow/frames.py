@@ -1,11 +1,12 @@
-"""Checks what a routine reaches through BP against what really lies on the stack."""
+"""Checks stack frames: that what a routine reaches through BP is an argument or a local."""
 
 from collections import Counter
 from functools import partial
 from itertools import islice, takewhile
 
 from emu.check.program_source import ProgramSource, first_register
-from emu.check.tracer import Checker, Instrumented, Tracer
+from emu.check.tracer import Checker, Tracer
+from emu.check.trail import Instrumented
 from emu.check.uninitialised.checker import UninitialisedChecker
 from emu.cpu.live import BP, SP, SS
 from emu.findings import Finding, Kind
@@ -13,7 +14,7 @@ from emu.replay.call_stack import CallStack, Role, StackItem
 from emu.x86.addresses import linear
 from emu.x86.decode import Instruction, MemoryOperand, Register, decode
 from emu.x86.effects import effects_of
-from emu.x86.flow import arguments_popped, branch_target, is_return
+from emu.x86.flow import arguments_popped, is_return
 
 _DEEPEST_FRAME = 16  # items of the stack to look through
 _LARGEST_FRAME = 256  # bytes
@@ -27,14 +28,26 @@ def _by_bp(instruction: Instruction) -> list[MemoryOperand]:
     return [one for one in operands if one.registers == ("bp",) and one.segment == "ss"]
 
 
-def argument_bytes(tracer: Tracer, call_address: int, ret: int) -> int:
-    """Return how far above its return address a routine reads through BP. It was called here, and ends at `ret`."""
-    source, call = tracer.source, decode(tracer.machine.memory, call_address)
-    label = source.map.label_before(ret, local=False)
-    body = list(source.instructions(branch_target(call) or (label.address if label else ret), ret))
-    framing = takewhile(lambda one: one.operands != (Register("bp", 2), Register("sp", 2)), body)
-    saved = max(2 * sum(one.mnemonic == "push" for one in framing), _SAVED_BP)
-    first = saved + (4 if call.mnemonic == "callf" else 2)
+def _is_framing(instruction: Instruction) -> bool:
+    """Return whether an instruction is `mov bp, sp`."""
+    return instruction.mnemonic == "mov" and instruction.operands == (Register("bp", 2), Register("sp", 2))
+
+
+def _runs_into_another(source: ProgramSource, body: list[Instruction]) -> bool:
+    """Return whether a routine's instructions go on into a second routine, as they do when a `ret` is missing.
+
+    The second is then in a frame that was not made for it, and its offsets from BP are not to blame.
+    """
+    return sum(map(_is_framing, body)) > 1 or any(source.is_called(one.address) for one in body[1:])
+
+
+def argument_bytes(source: ProgramSource, call: int, ret: int) -> int:
+    """Return how many bytes of arguments a routine reads through BP, given the addresses of its `call` and `ret`."""
+    body = list(source.instructions(source.routine_start(call, ret), ret))
+    if _runs_into_another(source, body):
+        return 0
+    saved = max(2 * sum(one.mnemonic == "push" for one in takewhile(lambda one: not _is_framing(one), body)), _SAVED_BP)
+    first = saved + (4 if source.instruction_at(call).mnemonic == "callf" else 2)
     return max([0, *(one.displacement + max(one.size, 2) - first for each in body for one in _by_bp(each))])
 
 
@@ -64,6 +77,7 @@ class FrameChecker(Checker):
                     traced.callbacks.append(partial(self._check_argument, operand))
 
     def _item_at(self, address: int) -> StackItem | None:
+        """Return the item that holds an address, if it is near the top of the stack."""
         for item in islice(self._stack.items(), _DEEPEST_FRAME):
             if address < item.end:
                 return item if address >= item.slot else None
@@ -85,8 +99,12 @@ class FrameChecker(Checker):
             return
         if not tracer.is_first(Kind.STACK_FRAME, tracer.instruction.address):
             return
+        source, here = tracer.source, tracer.instruction
+        so_far = source.instructions(source.routine_start(frame.maker, here.address), here.end)
+        if frame is self._stack.innermost_frame() and _runs_into_another(source, list(so_far)):
+            return
         body = self._rest_of_routine()
-        has_data_after_call = not tracer.source.map.is_code(frame.returns_to or 0)
+        has_data_after_call = not source.map.is_code(frame.returns_to or 0)
         changes_it = any(operand in effects_of(one).writes for one in body)
         is_pushed_last = frame.below.maker and decode(self.memory, frame.below.maker).end == frame.maker
         pops_arguments = is_return(body[-1]) and body[-1].operands
@@ -129,7 +147,7 @@ class FrameChecker(Checker):
         """Return the calls whose arguments have piled up on the stack. Call it when the run has ended."""
         source, findings = self.tracer.source, []
         for (call, ret), count in Counter(item.outlasted for item in self._stack.items() if item.outlasted).items():
-            size, popped = argument_bytes(self.tracer, call, ret), arguments_popped(decode(self.memory, ret))
+            size, popped = argument_bytes(source, call, ret), arguments_popped(decode(self.memory, ret))
             if count >= (_LEAKS_AT_EXIT if has_exited else _LEAKS_BEFORE_EXIT) and not popped and size:
                 wording = f"this call leaves its arguments on the stack, where those of {count} calls have piled up"
                 hint = how_to_pop(source, call, ret, size)

@@ -1,35 +1,34 @@
 """Reports a `loop` that is reached with CX = 0, and so goes round 65,536 times."""
 
+from functools import cache, partial
+
 from emu.check.program_source import ProgramSource, first_register
-from emu.check.tracer import Instrumented, Tracer
+from emu.check.tracer import Tracer
+from emu.check.trail import Instrumented
 from emu.cpu.live import CX
 from emu.findings import Kind
 from emu.x86.decode import Immediate, Instruction, Register
-from emu.x86.flow import FLAG_JUMPS, LOOPS, branch_target, is_branch, is_call, is_jump
+from emu.x86.flow import FLAG_JUMPS, JUMPS, LOOPS, branch_target, is_branch, is_call
 
-_WAITING = ("nop", "in", "out", "test", "push", "pop", "pusha", "popa", "hlt", "cli", "sti")
+_WAITING = ("nop", "in", "out", "test", "push", "pop", "pusha", "popa", "hlt", "cli", "sti", *JUMPS, *FLAG_JUMPS)
 _COUNTER = ("cx", "cl", "ch", "ecx")
 
 
-def check_loops(tracer: Tracer) -> None:
-    """Have the tracer look at CX before each of the program's `loop` instructions."""
-    words, source = tracer.words, tracer.source
+class LoopCounts:
+    """Looks at CX before each of the program's `loop` instructions."""
 
-    def instrument(traced: Instrumented) -> None:
-        loop = traced.instruction
-        is_judged = False
+    def __init__(self, tracer: Tracer) -> None:
+        self._tracer = tracer
+        self._is_meant = cache(partial(_is_meant, tracer.source))
+        tracer.instrumenting.subscribe(self._instrument)
 
-        def callback(_: int) -> None:
-            nonlocal is_judged
-            if not words[CX] and not is_judged:
-                is_judged = _is_meant(source, loop)
-                if not is_judged:
-                    _report(tracer, source, loop)
+    def _instrument(self, traced: Instrumented) -> None:
+        if traced.instruction.mnemonic in LOOPS and self._tracer.machine.in_own_code(traced.address):
+            traced.callbacks.append(partial(self._check, traced.instruction))
 
-        if loop.mnemonic in LOOPS and tracer.machine.in_own_code(loop.address):
-            traced.callbacks.append(callback)
-
-    tracer.instrumenting.subscribe(instrument)
+    def _check(self, loop: Instruction, _: int) -> None:
+        if not self._tracer.words[CX] and not self._is_meant(loop):
+            _report(self._tracer, loop)
 
 
 def _is_meant(source: ProgramSource, loop: Instruction) -> bool:
@@ -38,9 +37,7 @@ def _is_meant(source: ProgramSource, loop: Instruction) -> bool:
     if top > loop.address:
         return top == loop.end  # a short way to count CX down
     body = list(source.instructions(top, loop.address))
-    if all(
-        one.mnemonic in _WAITING or is_jump(one) or one.mnemonic in FLAG_JUMPS for one in body
-    ) and not _drains_stack(body):
+    if all(one.mnemonic in _WAITING for one in body) and not _drains_stack(body):
         return True
     polls = any(one.mnemonic in ("in", "out") for one in body)
     prints = any(one.mnemonic == "int" and one.operands == (Immediate(0x21, 1),) for one in body)
@@ -48,12 +45,13 @@ def _is_meant(source: ProgramSource, loop: Instruction) -> bool:
 
 
 def _drains_stack(body: list[Instruction]) -> bool:
+    """Return whether a loop's pushes and pops do not match, so that it cannot go round for long."""
     mnemonics = [one.mnemonic for one in body]
     return mnemonics.count("push") != mnemonics.count("pop")
 
 
 def _is_cleared_before(source: ProgramSource, top: int) -> bool:
-    """Return whether CX is set to 0 in so many words, on the straight way into the loop."""
+    """Return whether CX is explicitly set to 0 in the lines that lead straight to the loop at `top`."""
     for one in source.lines_before(top):
         if first_register(one) in _COUNTER and one.mnemonic not in ("cmp", "test", "push"):
             counter = Register("cx", 2)
@@ -64,8 +62,9 @@ def _is_cleared_before(source: ProgramSource, top: int) -> bool:
     return False
 
 
-def _report(tracer: Tracer, source: ProgramSource, loop: Instruction) -> None:
-    writer = tracer.last_writer("cx")
+def _report(tracer: Tracer, loop: Instruction) -> None:
+    """Report a loop whose count is 0, with a hint that fits whatever left the 0 in CX."""
+    source, writer = tracer.source, tracer.trail.last_writer("cx")
     if writer and source.is_garbled(writer.address):
         return  # nobody wrote that instruction, and the store which made it is the mistake
     origin, hint = "", "Check that CX is set on the way here. If it can be 0, skip the loop with `jcxz`."

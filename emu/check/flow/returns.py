@@ -7,11 +7,12 @@ deferred, and is reported only if a crash follows.
 from dataclasses import replace
 
 from emu.check.flow.frames import argument_bytes, how_to_pop
+from emu.check.flow.stack import StackFollower
 from emu.check.program_source import first_register
 from emu.check.tracer import Tracer
 from emu.cpu.live import SP, SS
 from emu.findings import Finding, Kind
-from emu.replay.call_stack import CallStack, Removal, Role, StackItem
+from emu.replay.call_stack import Removal, Role, StackItem
 from emu.x86 import flow
 from emu.x86.addresses import linear
 from emu.x86.decode import Instruction, decode
@@ -22,15 +23,14 @@ _LONGEST_INLINE_DATA = 2048  # bytes after a call that its routine skips
 
 
 class ReturnChecker:
-    """Judges each return that the call stack finds odd."""
+    """Judges each return that does not simply end the latest call."""
 
-    def __init__(self, tracer: Tracer, stack: CallStack) -> None:
-        self._stack, self._source = stack, tracer.source
-        self._tracer, self._machine = tracer, stack.machine
+    def __init__(self, tracer: Tracer, follower: StackFollower) -> None:
+        self._tracer, self._machine, self._source, self._stack = tracer, tracer.machine, tracer.source, follower.stack
         self._report, self._defer = tracer.found.emit, tracer.suspected.emit
         self._exit = linear(self._machine.program.psp_segment)  # where a .com program's last `ret` leads
-        stack.odd_return.subscribe(self._on_odd_return)
-        stack.return_after_removal.subscribe(self._on_return_to_outer_caller)
+        follower.odd_return.subscribe(self._on_odd_return)
+        follower.skipping_caller.subscribe(self._on_return_to_outer_caller)
 
     def _on_odd_return(self, ret: Instruction, target: int) -> None:
         """Sort out a return that does not simply end the latest call, by what lies where it takes its address."""
@@ -107,12 +107,12 @@ class ReturnChecker:
 
     def _check_leftover(self, ret: Instruction, item: StackItem, target: int) -> None:
         """Judge a `ret` that takes a pushed value for its address. To push an address and return is one way to jump."""
-        frame = next((below for below in item.and_below() if below.returns_to is not None), None)
+        frame = self._stack.innermost_frame()
         if frame and frame.returns_to == target:
             return
         finding = self._leftover(ret, item, target) if frame or not self._stack.is_complete else self._no_caller(ret)
         maker = decode(self._machine.memory, item.maker) if item.maker else None
-        is_exit = target == linear(self._machine.program.psp_segment)
+        is_exit = target == self._exit
         is_jump = maker and maker.end == ret.address and not (is_exit and item.register)
         is_same_kind = frame and frame.size == RETURN_SIZES[ret.mnemonic]
         is_pushed_exit = is_exit and not (item.register or item.outlasted or item.role is Role.ROOM)
@@ -124,7 +124,7 @@ class ReturnChecker:
     def _leftover(self, ret: Instruction, item: StackItem, target: int) -> Finding:
         """Return the finding for an item that lies where a `ret` looks for its address."""
         address = item.maker or ret.address
-        if item.outlasted and (size := argument_bytes(self._tracer, *item.outlasted)):
+        if item.outlasted and (size := argument_bytes(self._source, *item.outlasted)):
             address, deed = item.outlasted[0], "this call leaves its arguments on the stack"
             hint = how_to_pop(self._source, *item.outlasted, size)
         elif item.role is Role.ROOM and item.maker:
@@ -135,11 +135,6 @@ class ReturnChecker:
         outcome = f"{self._the(ret, address)} goes to {self._offset(target)} and not back to its caller"
         finding = self._finding(address, f"the stack is unbalanced: {deed}, so {outcome}", hint)
         return finding if item.maker else replace(finding, suspect=range(item.slot, item.slot + 2))
-
-    def _routine_start(self, call: int | None, inside: int) -> int:
-        target = branch_target(decode(self._machine.memory, call)) if call else None
-        label = self._source.map.label_before(inside, local=False)
-        return target or (label.address if label else inside)
 
     # Too much is taken off the stack
 
@@ -155,7 +150,7 @@ class ReturnChecker:
             return
         if not remover.mnemonic.startswith("pop") or ret.address < removal.by:
             return
-        body = list(self._source.instructions(self._routine_start(removal.frame.maker, ret.address), removal.by))
+        body = list(self._source.instructions(self._source.routine_start(removal.frame.maker, ret.address), removal.by))
         register = first_register(remover)
         seems_to_restore = not register or any(
             first_register(one) and share_bytes(first_register(one), register) for one in body

@@ -1,6 +1,7 @@
 """Reports the CPU running a variable. Opcodes written with `db`, and code that the program makes, are left alone."""
 
-from emu.check.tracer import Instrumented, Tracer
+from emu.check.tracer import Tracer
+from emu.check.trail import Instrumented
 from emu.findings import Kind
 from emu.syntax.statement import Statement
 from emu.toolchain.sourcemap import Line
@@ -29,7 +30,7 @@ class RunningData:
 
     def _on_arrival(self, line: Line, address: int) -> None:
         machine, source = self._machine, self._source
-        previous = self._tracer.previous
+        previous = self._tracer.trail.previous
         if previous and not machine.in_own_code(previous.address):
             return  # it was running data already
         declaration = source.map.statements(line)[0]

@@ -1,78 +1,205 @@
-"""Has the tracer keep the call stack up to date, and names what filled a stack that overflows."""
+"""Keeps the call stack up to date, by following each traced instruction that moves SP."""
 
-from collections import Counter
-from itertools import pairwise
+from collections.abc import Callable
+from itertools import islice, pairwise
 
+from emu.check.flow.overflow import overflow_finding, stack_floors
+from emu.check.program_source import first_register
 from emu.check.skips import Skip
-from emu.check.tracer import Checker, Instrumented, Tracer
-from emu.findings import Finding, Kind
-from emu.replay.call_stack import CallStack, Role
-from emu.toolchain.program import Program
-from emu.toolchain.sourcemap import Line
-from emu.x86.addresses import linear
-from emu.x86.flow import call_target
+from emu.check.tracer import Checker, Tracer
+from emu.check.trail import Callback, Instrumented
+from emu.cpu.live import BP, CS, INDEX, SP, SS
+from emu.events import Event
+from emu.host.library import RESUME
+from emu.replay.call_stack import CallStack, Removal, Role, StackItem
+from emu.x86.addresses import linear, signed
+from emu.x86.decode import Immediate, Instruction, MemoryOperand, Register
+from emu.x86.flow import RETURN_SIZES, arguments_popped, branch_target
 
-_SMALLEST_STACK = 8  # bytes
-_REPEATS = 8  # this many items from one line are a leak or a recursion, and not a stack that is too small
+_DEEPEST_MATCH = 8  # items to look through for the push that a pop is meant for
 
 
-class StackChecker(Checker):
-    """Gives the call stack its callbacks, and turns its `overflowing` event into a finding."""
+class StackFollower(Checker):
+    """Tells the call stack of each push, pop, call and return, and tells other checkers of the returns.
 
-    def __init__(self, tracer: Tracer, call_stack: CallStack) -> None:
-        self._call_stack = call_stack
+    Each event comes before its instruction has run.
+    """
+
+    unsaved = ("_floors",)
+
+    def __init__(self, tracer: Tracer, stack: CallStack) -> None:
+        self.stack = stack
+        self.leaving = Event[[StackItem, Instruction]]()  # a return finds the latest frame, or goes to its address
+        self.odd_return = Event[[Instruction, int]]()  # a return does not simply end the latest call: with its target
+        self.skipping_caller = Event[[Instruction, Removal]]()  # a return ends an outer call, as the inner was removed
+        self._floors = stack_floors(tracer.machine.program)
         super().__init__(tracer)
-        call_stack.floors.update(_stack_floors(tracer.machine.program))
-        call_stack.overflowing.subscribe(lambda: tracer.found.emit(self.overflow()))
         tracer.instrumenting.subscribe(self._instrument)
         tracer.resumed.subscribe(self._on_resumed)
 
     def forget(self) -> None:
-        self._call_stack.resync()
-
-    def _instrument(self, traced: Instrumented) -> None:
-        instruction = traced.instruction
-        if not traced.is_as_written and self.tracer.source.is_replaced(instruction):
-            # It may have been a push, so no later pop is to blame.
-            traced.callbacks.append(lambda _: self._call_stack.forget())
-        elif callback := self._call_stack.callback_for(instruction):
-            traced.callbacks.append(callback)
+        self.stack.resync()
+        self.stack.interrupts.clear()
 
     def _on_resumed(self, skip: Skip) -> None:
         if "sp" in skip.region.written:
-            self._call_stack.resync()
+            self.stack.resync()
 
-    def overflow(self) -> Finding:
-        """Return the finding for a stack that is full, at the line that has put most on it."""
-        items = [item for item in self._call_stack.items() if item.maker and self.machine.in_own_code(item.maker)]
-        calls = Counter(item.maker for item in items if item.role is Role.CALL)
-        makers = Counter(item.maker for item in items)
-        maker, count = max(makers.items(), key=lambda pair: pair[1] + 2 * calls[pair[0]], default=(None, 0))
-        if maker is None or count < _REPEATS:
-            hint = "Give the stack more room."
-            return self.tracer.finding(Kind.STACK_OVERFLOW, "stack overflow: the stack is full", hint)
-        if maker in calls:
-            target = call_target(self.memory, maker)
-            name = target and self.tracer.source.map.name(target)
-            wording = f"this call{f' of {name}' if name else ''} was made {count:,} times without returning"
-            hint = "A routine must end with `ret`, and a recursion needs a case that stops it and room for its depth."
+    def _instrument(self, traced: Instrumented) -> None:
+        if not traced.is_as_written and self.tracer.source.is_replaced(traced.instruction):
+            traced.callbacks.append(lambda _: self.stack.forget())  # it may have been a push, so no pop is to blame
+        elif callback := self._callback(traced.instruction):
+            traced.callbacks.append(callback)
+
+    def _callback(self, instruction: Instruction) -> Callback | None:
+        """Return what follows an instruction's effect on the stack, or None if it has none."""
+        width, words = instruction.width, self.tracer.words
+        match instruction.mnemonic, instruction.operands:
+            case "push", [Register(name)]:
+                index = INDEX[name[-2:]]
+                return self._pushing(instruction, width, Role.PUSH, lambda _: words[index])
+            case "push", [Immediate(value)]:
+                return self._pushing(instruction, width, Role.PUSH, lambda _: value & 0xFFFF)
+            case "push", [MemoryOperand()]:
+                return self._pushing(instruction, width, Role.PUSH, self.cpu.word)
+            case "pushf" | "pusha" as mnemonic, _:
+                return self._pushing(instruction, width * (8 if mnemonic == "pusha" else 1), Role.PUSH)
+            case "call" | "callf" as mnemonic, _:
+                size, end = width * (2 if mnemonic == "callf" else 1), instruction.end
+                return self._pushing(instruction, size, Role.CALL, lambda _: end - words[CS] * 16)
+            case "ret" | "retf" | "iret", _:
+                return self._returning(instruction) if width == 2 else lambda _: self.stack.forget()
+            case "pop" | "popf" | "popa" as mnemonic, _ if first_register(instruction) not in ("sp", "esp", "ss"):
+                return self._popping(instruction, width * (8 if mnemonic == "popa" else 1))
+            case "add" | "sub" as mnemonic, [Register("sp" | "esp"), Immediate(value)]:
+                rise = signed(value, 2) if mnemonic == "add" else -signed(value, 2)
+                return self._pushing(instruction, -rise, Role.ROOM) if rise < 0 else self._moving(instruction, SP, rise)
+            case "enter", [Immediate(size), Immediate(0)]:
+                return self._pushing(instruction, width + size, Role.ROOM)
+            case "leave", _:
+                return self._moving(instruction, BP, width)
+            case "mov", [Register("sp" | "esp"), Register("bp" | "ebp")]:
+                return self._moving(instruction, BP, 0)
+            case "jmp" | "jmpf", _ if branch_target(instruction) is None:
+                return self._on_indirect_jump
+            case "cmp" | "test", _:
+                return None
+            case ("lss" | "enter", _) | (_, [Register("sp" | "esp" | "ss"), *_]) | ("xchg", [_, Register("sp")]):
+                return self._on_stack_switch
+        return None
+
+    def _pushing(
+        self, instruction: Instruction, size: int, role: Role, read: Callable[[int], int | None] = lambda _: None
+    ) -> Callback:
+        """Return the callback of an instruction that adds one item. `read` gives the item's first word."""
+        stack, words, floors, maker = self.stack, self.tracer.words, self._floors, instruction.address
+        register = first_register(instruction) if role is Role.PUSH else ""
+        returns_to = instruction.end if role is Role.CALL else None
+
+        def push(at: int) -> None:
+            base, top = words[SS] * 16, stack.top
+            slot = base + (words[SP] - size & 0xFFFF)
+            if top and top.slot in floors and top.slot == base + words[SP]:
+                self.tracer.found.emit(overflow_finding(self.tracer, stack))
+            while top and top.slot <= slot:  # SP has passed these unseen, so they are gone
+                top = top.below
+            stack.top = StackItem(slot, size, role, maker, top, read(at), register, returns_to)
+
+        return push
+
+    def _popping(self, instruction: Instruction, size: int) -> Callback:
+        """Return the callback of an instruction that takes `size` bytes off the stack."""
+        stack, words, register = self.stack, self.tracer.words, first_register(instruction)
+
+        def pop(_: int) -> None:
+            top, slot = stack.top, words[SS] * 16 + words[SP]
+            if top and top.slot == slot and top.size == size and top.returns_to is None:
+                stack.top = _without_push_of(register, top) if register not in ("", top.register) else top.below
+            else:
+                stack.release(slot + size, instruction.address)
+
+        return pop
+
+    def _moving(self, instruction: Instruction, register: int, distance: int) -> Callback:
+        """Return the callback of an instruction that sets SP to a register (its index in `words`) plus a distance."""
+        words = self.tracer.words
+        return lambda _: self.stack.release(linear(words[SS], words[register] + distance), instruction.address)
+
+    def _on_indirect_jump(self, _: int) -> None:
+        self.stack.removal = None  # to pop a return address and jump to it is one way to return
+
+    def _on_stack_switch(self, _: int) -> None:
+        """Empty the record. It stays complete if the program only sets up a stack of its own before any call."""
+        stack, frame = self.stack, self.stack.innermost_frame()
+        stack.is_complete &= not frame or frame.is_outermost
+        stack.top = stack.removal = None
+
+    def _returning(self, ret: Instruction) -> Callback:
+        """Return the callback of a `ret`, `retf` or `iret`."""
+        stack, words, word = self.stack, self.tracer.words, self.cpu.word
+        size, arguments = RETURN_SIZES[ret.mnemonic], arguments_popped(ret)
+
+        def leave(_: int) -> None:
+            frame, slot = stack.top, words[SS] * 16 + words[SP]
+            target = (word(slot + 2) if size > 2 else words[CS]) * 16 + word(slot)
+            if not (frame and frame.slot == slot and frame.returns_to == target and frame.size == size):
+                self._follow_odd_return(ret, slot, target)
+                return
+            self.leaving.emit(frame, ret)
+            if (removal := stack.removal) and removal.frame.slot < slot:
+                stack.removal = None
+                self.skipping_caller.emit(ret, removal)
+            stack.top = frame.below
+            if arguments:
+                stack.release(frame.end + arguments, ret.address)
+            if frame.maker and (left := stack.top) and left.role is Role.PUSH and not left.outlasted:
+                stack.top = left._replace(outlasted=(frame.maker, ret.address))
+
+        return leave
+
+    def _follow_odd_return(self, ret: Instruction, slot: int, target: int) -> None:
+        """Follow a return that does not find the latest frame just as it was made."""
+        stack, frame, end = self.stack, self.stack.innermost_frame(), slot + RETURN_SIZES[ret.mnemonic]
+        if frame and (frame.slot == slot or frame.returns_to == target):
+            self.leaving.emit(frame, ret)
+        if self.machine.in_host_code(ret.address):
+            self._follow_library(slot, end, target)
+            return
+        self.odd_return.emit(ret, target)
+        if stack.removal and stack.removal.frame.slot < slot:
+            stack.removal = None
+        if frame and frame is stack.top and frame.slot == slot:
+            stack.top = frame.below
+        stack.release(end + arguments_popped(ret), ret.address)
+
+    def _follow_library(self, slot: int, end: int, target: int) -> None:
+        """Follow the `ret` of a library stub, whose routine has moved SP. It pops from `slot` to `end`."""
+        stack, top, following = self.stack, self.stack.top, self.cpu.word(end)
+        resume = self.tracer.source.map.labels.get(RESUME)
+        if top and top.returns_to == target and slot < top.slot:
+            # It has pushed things for its caller, under the return address, as `rsave` does.
+            stack.top = StackItem(end, top.slot - slot, Role.PUSH, top.maker, top.below)
+        elif resume and linear(self.tracer.words[CS], following) == resume.address and (not top or slot < top.slot):
+            # It calls the program by returning to it, and the program is to come back to the RESUME stub.
+            stack.top = StackItem(end, 2, Role.CALL, None, top, following, returns_to=resume.address)
         else:
-            wording = f"this line added to the stack {count:,} times, with nothing taken off"
-            hint = "Check that the loop around it ends, and that whatever it pushes is popped."
-        return Finding(Kind.STACK_OVERFLOW, f"stack overflow: {wording}", hint, maker, self.tracer.tick)
+            stack.release(end)  # it has popped things, as `rrest` does
 
 
-def _stack_floors(program: Program) -> set[int]:
-    """Return where a stack would be full: the start of the program's, and of any reserved block with a neighbour."""
-    source_map = program.source_map
-    floors = {linear(program.stack[0], program.stack_floor)}
-    labelled = {label.address for label in source_map.labels.values()}
+def _without_push_of(register: str, top: StackItem) -> StackItem | None:
+    """Return the stack after `top` is popped into another register than the one that was pushed.
 
-    def is_room(line: Line) -> bool:
-        return line.is_data and any(one.reserves or one.times for one in source_map.statements(line))
-
-    for before, line in pairwise(source_map.lines):
-        is_block = before.end == line.address and line.end - line.address >= _SMALLEST_STACK and is_room(line)
-        if is_block and (line.address in labelled or not is_room(before)):
-            floors.add(line.address)
-    return floors | {floor + 1 for floor in floors}
+    If the routine has pushed that register too, the pop is taken to be meant for that push, and the later items each
+    move down a place. So after `push ax`, `push bx` and `pop ax`, it is `push bx` that has no pop.
+    """
+    passed: list[StackItem] = []
+    for item in islice(top.and_below(), _DEEPEST_MATCH):
+        if item.size != top.size or item.returns_to is not None:
+            break
+        passed.append(item)
+        if item.register == register:
+            rest = item.below
+            for lower, upper in pairwise(reversed(passed)):
+                rest = upper._replace(slot=lower.slot, value=lower.value, below=rest)
+            return rest
+    return top.below

@@ -1,13 +1,14 @@
 """Reports a value that was never set, at the place where it decides something. To copy or save one is fine."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice, takewhile
 
 from emu.check.host_calls import name_of
-from emu.check.tracer import Instrumented, Spans, Tracer
+from emu.check.tracer import Tracer
+from emu.check.trail import Instrumented
 from emu.check.uninitialised.bits import Bits, result_of
-from emu.check.uninitialised.fast_paths import FastPaths
+from emu.check.uninitialised.fast_paths import callback_for
 from emu.check.uninitialised.shadow import CELLS, FLAGS_CELL, Mark, Origin, Shadow
 from emu.cpu.live import CX, SP, SS
 from emu.findings import Finding, Kind
@@ -38,23 +39,20 @@ class UninitialisedChecker:
         """Start checking. `routine` is the name of the one that is run alone, if one is."""
         self._tracer, self._shadow, self._routine = tracer, shadow, routine
         self._source_map = tracer.machine.program.source_map
-        self._fast_paths = FastPaths(tracer, shadow, self._follow)
         self._service_inputs: dict[tuple[int, str, bool], list[int]] = {}  # the cells of each, in either mode
         tracer.instrumenting_values.subscribe(self._instrument)
-        tracer.needs_passes.subscribe(self._needs_passes)
         tracer.before_service.subscribe(self._check_service)
         tracer.subscriptions.enter_context(tracer.machine.handler_entered.subscribe(self._on_interrupt))
 
-    def check_outputs(self, names: Iterable[str]) -> None:
-        """Report any of these registers and flags that is unset. They are a routine's results."""
-        for name in names:
-            mark = self._flags(FLAGS[name]) if name in FLAGS else self._shadow.read(CELLS[name])
-            if not (mark and name not in FLAGS and self._report_restored(name, mark)):
-                self._decide(f"the result in {name.upper()}", mark)
+    def check_output(self, name: str) -> None:
+        """Report a register or a flag that is a routine's result, if it is unset."""
+        mark = self._flags(FLAGS[name]) if name in FLAGS else self._shadow.read(CELLS[name])
+        if not (mark and name not in FLAGS and self._report_restored(name, mark)):
+            self._decide(f"the result in {name.upper()}", mark)
 
     def _report_restored(self, name: str, mark: Mark) -> bool:
         """Report, and return whether, the routine set its result and then popped the register's old value."""
-        writers, origin = list(islice(self._tracer.writers(name), 2)), mark.origin
+        writers, origin = list(islice(self._tracer.trail.writers(name), 2)), mark.origin
         is_from_entry = name.upper() in (origin.name, origin.whole) and not origin.first_use
         if not (is_from_entry and len(writers) == 2 and writers[0].mnemonic.startswith("pop")):
             return False
@@ -83,22 +81,10 @@ class UninitialisedChecker:
             return
         if instruction.mnemonic == "inc" and instruction.operands == (REGISTERS["cx"],):
             traced.callbacks.append(lambda _: self._check_counter())
-        if callback := self._fast_paths.callback_for(traced):
+        if callback := callback_for(traced, self._shadow, self._follow):
             traced.callbacks.append(callback)
         if size := _room_for_locals(instruction):
             traced.callbacks.append(lambda _: self._make_room(instruction, size))
-
-    def _needs_passes(self, rep: Instrumented, spans: Spans) -> bool:
-        """Return whether a `rep` stores anything unset. If not, all that it is going to write counts as set now."""
-        shadow = self._shadow
-        target, source = rep.instruction.operands
-        assert isinstance(target, MemoryOperand)
-        if isinstance(source, Register) and not shadow.marks.keys().isdisjoint(CELLS[source.name]):
-            return True
-        if isinstance(source, MemoryOperand) and shadow.first_unset(spans[source]) is not None:
-            return True
-        shadow.set_cells(spans[target])
-        return False
 
     def _on_interrupt(self, number: int) -> None:
         """Count everything as set in a debugger's handler, which shows every register."""
@@ -108,7 +94,7 @@ class UninitialisedChecker:
     def _check_counter(self) -> None:
         """Mark CX as unset if a routine counts up from the 0 that some caller's `loop` happened to leave there."""
         tracer, source_map = self._tracer, self._source_map
-        writer = None if tracer.words[CX] else tracer.last_writer("cx")
+        writer = None if tracer.words[CX] else tracer.trail.last_writer("cx")
         if not writer or writer.mnemonic != "loop":
             return
         depth = 0

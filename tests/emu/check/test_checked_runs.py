@@ -142,6 +142,21 @@ SLIPS = {
     ),
     "graphics in text mode": ("off-screen", "13h", com("push 0a000h|pop es|mov byte [es:0], 4 ;!")),
     "a negative digit": ("not-a-digit", "negative", com("mov al, -2|add al, '0' ;!|mov ah, 0eh|int 10h")),
+    "a number that printing has replaced": (
+        "not-a-digit",
+        "line 5 overwrote AL",
+        com(f"mov al, 3|mov dx, m|{PRINT}|mov ah, 0|mov dx, ax|add dx, '0' ;!|mov ah, 2|int 21h", "m: db 'n=$'"),
+    ),
+    "a sum that printing has spoilt": (
+        "not-a-digit",
+        "line 5 overwrote AL",
+        com("mov al, 3|mov dl, 10|mov ah, 2|int 21h|add al, 2|add al, '0' ;!|mov ah, 0eh|int 10h"),
+    ),
+    "36 after a text": (
+        "not-a-digit",
+        "div bx",
+        com(f"mov dx, m|{PRINT}|mov al, 6|mul al|add al, '0' ;!|mov ah, 0eh|int 10h", "m: db 'n=$'"),
+    ),
     "a digit made twice": ("not-a-digit", "already", com("mov al, '5'|add al, '0' ;!|mov ah, 0eh|int 10h")),
     "ten on the screen": ("not-a-digit", "div bx", com(f"{SCREEN}|mov ax, 70ah|add al, '0' ;!|mov [es:0], ax")),
     "a vector in one word": (

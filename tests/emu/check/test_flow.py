@@ -270,6 +270,12 @@ def test_an_idiom_is_left_alone(name):
     assert (report["findings"], report["fault"]) == ([], None)
 
 
+@pytest.mark.parametrize("first", ["push bp / mov bp, sp", "push ax"])
+def test_a_routine_that_another_runs_into_is_not_blamed_for_its_frame(first):
+    second = f"g: push bp / mov bp, sp / mov ax, [bp+4] / {EXIT} / ret 2 / call g"
+    assert execute(com(calling(f"{first} / {second}", "push ax / call f")))[1]["findings"] == []
+
+
 @pytest.mark.parametrize("code", ["mov ax, 7000h / jmp ax", "ud2", "push 9000h / push 0 / retf"])
 def test_a_crash_with_no_known_cause_guesses_none(code):
     assert not re.search("variable|data|recursion|every push", execute(com(code))[1]["fault"]["hint"], re.I)

@@ -65,6 +65,6 @@ def test_an_instruction_that_a_breakpoint_stops_before_is_traced_once():
 def test_the_last_writer_may_be_half_a_register_or_a_service():
     machine, tracer, _ = tracing("org 100h\nmov dx, 1\nmov dl, 2\nmov ah, 30h\nint 21h\nnop\nret")
     machine.run(5)
-    lines = {name: machine.program.source_map.line_at(tracer.last_writer(name).address) for name in ("dx", "dh", "bx")}
+    lines = {name: tracer.source.map.line_at(tracer.trail.last_writer(name).address) for name in ("dx", "dh", "bx")}
     assert {name: line.number for name, line in lines.items()} == {"dx": 3, "dh": 2, "bx": 5}
-    assert tracer.last_writer("si") is None
+    assert tracer.trail.last_writer("si") is None

@@ -8,8 +8,8 @@ import random
 import pytest
 from helpers import program_from
 
-from emu.check.checkers import UNSET_AT_START, Checkers
-from emu.check.rules import Level, Rules
+from emu.check.checkers import Checkers
+from emu.check.rules import UNSET_AT_START, Level, Rules
 from emu.check.tracer import Tracer
 from emu.pc.machine import Machine, Stop
 from emu.replay.history import History
@@ -321,7 +321,8 @@ def test_a_correct_idiom_gets_no_finding(name):
 def test_a_routine_is_blamed_for_a_result_that_it_never_set():
     machine, values, found = watched(com("mov ah, bl|mov di, si|nop"), unset=["bx", "di"], routine="Adv")
     machine.run(3)
-    values.check_outputs(["di", "ah"])
+    values.check_output("di")
+    values.check_output("ah")
     assert [finding.message for finding in found] == [
         "the result in AH depends on BL, which Adv never set (it is first used at test.asm:2)"
     ]
