@@ -7,10 +7,10 @@ from pathlib import Path
 from lsprotocol import types as lsp
 from pygls.lsp.server import LanguageServer
 
-from emu.lsp.hover import BuildFacts
 from emu.lsp.positions import Positions, normal, path_of, uri_of
 from emu.lsp.project import Project
-from emu.lsp.workspace import Build, Workspace, build
+from emu.lsp.targets import Target
+from emu.lsp.workspace import Workspace
 from emu.toolchain.diagnostic import Diagnostic
 
 _PAUSE = 0.1  # seconds without a key, after which the program is built
@@ -27,17 +27,13 @@ class Checker:
     def __init__(self, server: LanguageServer, files: Workspace) -> None:
         self._server, self._files = server, files
         self._positions = Positions(server)
-        self._builds: dict[Project, Build] = {}  # of the open files' programs
+        self._shown: dict[Target, Project] = {}  # each open program, as it was when it was last built
         self._marked: set[Path] = set()  # the files that the editor shows errors in
         self._task: asyncio.Task[None] | None = None
         self._builder = ThreadPoolExecutor(1)  # so that requests are answered while NASM runs
 
-    def facts(self, project: Project) -> BuildFacts:
-        """Return what building a program has told, which is nothing if it has changed since."""
-        return self._builds.get(project, Build()).facts
-
     def check_soon(self, edited: Path | None = None) -> None:
-        """Start the pause afresh. The program of the file that is being edited will be built first."""
+        """Check the open programs once the typing has paused, beginning with that of the `edited` file."""
         if self._task:
             self._task.cancel()
         self._task = asyncio.create_task(self._check(edited))
@@ -46,25 +42,22 @@ class Checker:
         """After a pause, build each open program that has changed, and publish its errors."""
         await asyncio.sleep(_PAUSE)
         paths = sorted(self._files.open_files, key=lambda path: path != edited)
-        projects = {self._files.project(path): path for path in paths}
+        projects = list(dict.fromkeys(map(self._files.project, paths)))
         targets = {project.target for project in projects}
-        self._builds = {old: built for old, built in self._builds.items() if old.target in targets}
-        stale = [project for project in projects if project not in self._builds]
-        for project in stale:
-            if error := self._files.assignment_error(projects[project]):
-                built = Build((Diagnostic("error", None, None, f"the assignment cannot be loaded: {error}"),))
-            else:
-                built = await asyncio.get_running_loop().run_in_executor(self._builder, build, project)
-            self._builds = {old: kept for old, kept in self._builds.items() if old.target != project.target}
-            self._builds[project] = built
-            self._publish()
-        if not stale:
-            self._publish()
+        self._shown = {target: project for target, project in self._shown.items() if target in targets}
+        for project in projects:
+            is_stale = not project.built
+            if is_stale:
+                project.built = await asyncio.get_running_loop().run_in_executor(self._builder, project.build)
+            self._shown[project.target] = project
+            if is_stale and project is not projects[-1]:
+                self._publish()
+        self._publish()
 
     def _publish(self) -> None:
         marks: dict[Path, list[lsp.Diagnostic]] = {path: [] for path in (*self._marked, *self._files.open_files)}
-        for project, built in self._builds.items():
-            for diagnostic in built.diagnostics:
+        for project in self._shown.values():
+            for diagnostic in project.built.diagnostics if project.built else ():
                 path, mark = self._mark(project, diagnostic)
                 if mark not in marks.setdefault(path, []):  # two programs may include one file
                     marks[path].append(mark)
@@ -91,7 +84,7 @@ class Checker:
         path = path_of(params.text_document.uri)
         project = self._files.project(path)
         actions = []
-        for diagnostic in self._builds.get(project, Build()).diagnostics:  # none, if the text has changed since
+        for diagnostic in project.built.diagnostics if project.built else ():  # none, if the text has changed since
             file, mark = self._mark(project, diagnostic)
             is_asked = file == path and params.range.start.line <= mark.range.start.line <= params.range.end.line
             if is_asked and (found := project.line_at(path, mark.range.start.line + 1)):

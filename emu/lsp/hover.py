@@ -2,20 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import takewhile
-from typing import NamedTuple
 
 from emu.lsp.navigation import definition
-from emu.lsp.project import Occurrence, Project
+from emu.lsp.project import Build, Occurrence
 from emu.reference.help_pages import markdown
 from emu.reference.instructions import find_instruction
-from emu.reference.services import Service, interrupts
-from emu.reference.topics import ServiceList
+from emu.reference.services import Interrupt, Service, interrupts
 from emu.syntax.expressions import constant_value
 from emu.syntax.keywords import BRANCHES, SHIFTS, SIZES
 from emu.syntax.lexer import Dialect
 from emu.syntax.statement import Statement
 from emu.syntax.symbols import SourceLine, Symbol, SymbolKind
-from emu.toolchain.debug_info import Variable
 from emu.toolchain.source import Source
 
 _LINES_SHOWN = 30  # of the comment above a definition
@@ -27,18 +24,12 @@ _PLAIN = BRANCHES | SHIFTS | {"mov", "lea", "pop", "add", "adc", "sub", "sbb", "
 _HARMLESS = {"", "cmp", "test", "push", "pushf", "cld", "std", "clc", "stc", "cli", "sti", "nop"}
 
 
-class BuildFacts(NamedTuple):
-    """What only assembling the program can tell, by a symbol's name."""
-
-    variables: Mapping[str, Variable] = {}
-    constants: Mapping[str, int] = {}
-
-
-def hover(project: Project, use: Occurrence, facts: BuildFacts) -> str:
+def hover(use: Occurrence) -> str:
     """Return what there is to say about a token, or ""."""
-    token, statement = use.token, use.line.statement
+    project, token, statement = use.project, use.token, use.line.statement
+    facts = project.built or Build()
     is_operation = token == statement.operation or token in statement.prefixes
-    found, is_nasm = definition(project, use), use.line.dialect is Dialect.NASM
+    found, is_nasm = definition(use), use.line.dialect is Dialect.NASM
     if statement.mnemonic == "int" and not found and token != statement.label and (service := _service_called(use)):
         return markdown(service, is_nasm)
     if is_operation and not found:
@@ -53,7 +44,7 @@ def hover(project: Project, use: Occurrence, facts: BuildFacts) -> str:
     return "" if token.value is None else _readings(token.value)
 
 
-def _summary(source: Source, symbol: Symbol, facts: BuildFacts) -> str:
+def _summary(source: Source, symbol: Symbol, facts: Build) -> str:
     """Return a symbol's kind, with a variable's type or a constant's value."""
     title = f"{symbol.kind.value.capitalize()} `{symbol.name}`"
     if symbol.kind is SymbolKind.VARIABLE:
@@ -100,8 +91,8 @@ def _code_block(lines: list[str], language: str) -> str:
     return "\n".join([fence + language, *shown, fence])
 
 
-def _service_called(use: Occurrence) -> Service | ServiceList | None:
-    """Return the service that an `int` calls, or all of its interrupt's if the lines above it do not settle that."""
+def _service_called(use: Occurrence) -> Service | Interrupt | None:
+    """Return the service that an `int` calls, going by the lines above it, or else all those that it may call."""
     constants = use.source.parsed.constants
     known: dict[str, int] = {}  # the values of 8-bit registers
     called = None
@@ -146,16 +137,17 @@ def _store(known: dict[str, int], register: str, value: int | None) -> None:
             known[half] = value >> 8 * index & 0xFF
 
 
-def _choose(number: int | None, known: Mapping[str, int]) -> Service | ServiceList | None:
+def _choose(number: int | None, known: Mapping[str, int]) -> Service | Interrupt | None:
     """Return the services of an interrupt that fit the known registers: the one, or else a list."""
     if number is None or number not in interrupts():
         return None
     values = {name.upper(): value for name, value in known.items()}
-    values |= {f"{r}X": values[f"{r}H"] << 8 | values[f"{r}L"] for r in "ABCD" if {f"{r}H", f"{r}L"} <= values.keys()}
-    title, services = interrupts()[number]
+    if "AH" in values and "AL" in values:
+        values["AX"] = values["AH"] << 8 | values["AL"]
+    services = interrupts()[number].services
     possible = [
         one for one in services if all(values.get(name, value) == value for name, value in one.selector.items())
     ]
     if possible and all(one.selector.keys() <= values.keys() for one in possible):
         return max(possible, key=lambda one: len(one.selector))
-    return ServiceList(number, title, tuple(possible or services))
+    return interrupts()[number]._replace(services=tuple(possible) or services)

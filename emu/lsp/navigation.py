@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+
+from lsprotocol import types as lsp
 
 from emu.errors import UserError
+from emu.lsp.positions import Positions
 from emu.lsp.project import Occurrence, Project, operations
 from emu.syntax.keywords import MASM_OPERATORS, NASM_OPERATORS, REGISTER_SIZES
 from emu.syntax.lexer import Dialect, tokenize
@@ -12,18 +14,19 @@ from emu.syntax.masm import EMU8086_LIBRARY
 from emu.syntax.symbols import SourceLine, Symbol, SymbolKind
 from emu.toolchain.source import Source
 
+_OUTLINE_KINDS = {
+    SymbolKind.LABEL: lsp.SymbolKind.Function,
+    SymbolKind.VARIABLE: lsp.SymbolKind.Variable,
+    SymbolKind.CONSTANT: lsp.SymbolKind.Constant,
+    SymbolKind.MACRO: lsp.SymbolKind.Operator,
+    SymbolKind.STRUCTURE: lsp.SymbolKind.Struct,
+    SymbolKind.FIELD: lsp.SymbolKind.Field,
+}
 
-class Section(NamedTuple):
-    """A symbol in a file's outline, with the lines that belong to it."""
 
-    symbol: Symbol
-    last_line: SourceLine
-    children: list["Section"]
-
-
-def definition(project: Project, use: Occurrence) -> tuple[Source, Symbol] | None:
+def definition(use: Occurrence) -> tuple[Source, Symbol] | None:
     """Return the symbol that a name stands for. For an EXTERN, that is the one in the module that defines it."""
-    linked = list(_linked_symbols(project, use))
+    linked = list(_linked_symbols(use))
     return min(linked, key=lambda found: found[1].kind is SymbolKind.EXTERN, default=None)
 
 
@@ -34,11 +37,11 @@ def top_of_include(use: Occurrence) -> SourceLine | None:
     return next((line for line in following[:1] if line.number == 1), None)
 
 
-def references(project: Project, use: Occurrence) -> list[Occurrence]:
+def references(use: Occurrence) -> list[Occurrence]:
     """Return every place where a name's symbol is typed, its definition included."""
     typed = (
-        Occurrence(source, line, token)
-        for source, symbol in _linked_symbols(project, use)
+        Occurrence(use.project, source, line, token)
+        for source, symbol in _linked_symbols(use)
         for line, token in source.parsed.references(symbol)
     )
     return list({_place(found): found for found in typed if found.symbol}.values())
@@ -49,9 +52,9 @@ def _place(found: Occurrence) -> tuple[Path, int, int]:
     return found.line.file, found.line.number, found.token.column
 
 
-def _linked_symbols(project: Project, use: Occurrence) -> Iterator[tuple[Source, Symbol]]:
+def _linked_symbols(use: Occurrence) -> Iterator[tuple[Source, Symbol]]:
     """Yield a name's symbol in its own source, and in each module that shares it."""
-    own = use.symbol
+    project, own = use.project, use.symbol
     if own:
         yield use.source, own
     name = own.name if own else use.token.text
@@ -70,25 +73,25 @@ def _is_shared(project: Project, source: Source, symbol: Symbol) -> bool:
     return any(statement.mnemonic == "global" and symbol.name in statement.names for statement in statements)
 
 
-def check_renamable(project: Project, use: Occurrence) -> Symbol:
+def check_renamable(use: Occurrence) -> Symbol:
     """Return the symbol that a name stands for, or raise UserError if the user may not rename it."""
     name = use.token.text
-    if use.token.key in project.contracts:
+    if use.token.key in use.project.contracts:
         raise UserError(f"`{name}` is one of the course's names, and the library and the grader look for it")
-    found = definition(project, use)
+    found = definition(use)
     if not found or found[1].kind is SymbolKind.EXTERN:
         raise UserError(f"`{name}` is not defined in this program")
     symbol = found[1]
-    if symbol.line.file in (*project.options.standard_includes.values(), EMU8086_LIBRARY):
+    if symbol.line.file in (*use.project.options.standard_includes.values(), EMU8086_LIBRARY):
         raise UserError(f"`{name}` is defined in {symbol.line.file.name}, which is not your file")
     if not symbol.token or symbol.kind is SymbolKind.SEGMENT or symbol.name.startswith(".."):
         raise UserError(f"`{name}` cannot be renamed, as its name means something to the assembler")
     return symbol
 
 
-def rename(project: Project, use: Occurrence, new: str) -> list[tuple[Occurrence, str]]:
+def rename(use: Occurrence, new: str) -> list[tuple[Occurrence, str]]:
     """Return each token to change, with its new text. Raise UserError if the program would change its meaning."""
-    symbol = check_renamable(project, use)
+    project, symbol = use.project, check_renamable(use)
     assert symbol.token
     old = symbol.token.text
     if old.startswith("."):
@@ -103,12 +106,12 @@ def rename(project: Project, use: Occurrence, new: str) -> list[tuple[Occurrence
     if new.lower() in {*operations(dialect), *operators, *REGISTER_SIZES, *project.contracts}:
         raise UserError(f"`{new}` is a word of the assembler's or the course's own")
     full = symbol.name.removesuffix(old) + new
-    for source, linked in _linked_symbols(project, use):
+    for source, linked in _linked_symbols(use):
         if (taken := source.parsed.symbols.find(full)) and taken is not linked:
             raise UserError(f"`{new}` is already defined, at {taken.line.file.name}:{taken.line.number}")
     # A local label may be typed in full, as `main.loop`, so only its end changes.
-    edits = [(found, found.token.text[: -len(old)] + new) for found in references(project, use)]
-    edits += [(found, new + found.token.text[len(old) :]) for found in _names_built_on(project, use)]
+    edits = [(found, found.token.text[: -len(old)] + new) for found in references(use)]
+    edits += [(found, new + found.token.text[len(old) :]) for found in _names_built_on(use)]
     # A macro can build a name from pieces, and so use it where it is not typed.
     if (before := project.machine_code({})) and project.machine_code(_texts_after(edits)) != before:
         raise UserError(f"`{old}` cannot be renamed to `{new}`: the program would no longer assemble to the same code")
@@ -117,39 +120,43 @@ def rename(project: Project, use: Occurrence, new: str) -> list[tuple[Occurrence
 
 def _texts_after(edits: list[tuple[Occurrence, str]]) -> dict[Path, str]:
     files: dict[Path, list[str]] = {}
-    for (source, line, token), text in sorted(edits, key=lambda edit: -edit[0].token.column):
+    for (_, source, line, token), text in sorted(edits, key=lambda edit: -edit[0].token.column):
         lines = files.setdefault(line.file.resolve(), list(source.files[line.file]))
         lines[line.number - 1] = lines[line.number - 1][: token.column] + text + lines[line.number - 1][token.end :]
     return {path: "\n".join(lines) for path, lines in files.items()}
 
 
-def _names_built_on(project: Project, use: Occurrence) -> list[Occurrence]:
+def _names_built_on(use: Occurrence) -> list[Occurrence]:
     """Return where a label's locals are typed in full, as `main.loop`, and a structure's size, as `point_size`."""
     found = {}
-    for source, symbol in _linked_symbols(project, use) if use.source.dialect is Dialect.NASM else ():
+    for source, symbol in _linked_symbols(use) if use.source.dialect is Dialect.NASM else ():
         size = f"{symbol.name}_size" if symbol.kind is SymbolKind.STRUCTURE else None
         for line in source.lines:
             for token in line.statement.tokens:
-                other = Occurrence(source, line, token)
+                other = Occurrence(use.project, source, line, token)
                 is_local = token.text.startswith(f"{symbol.name}.") and (local := other.symbol) and local.token
                 if token.text == size or (is_local and is_local.text.startswith(".")):
                     found[_place(other)] = other
     return list(found.values())
 
 
-def outline(project: Project, path: Path) -> list[Section]:
+def outline(project: Project, path: Path, positions: Positions) -> list[lsp.DocumentSymbol]:
     """Return the symbols that a file defines, in order, with each local label under its owner."""
     lines = list(project.lines_of(path))
-    if not lines:
-        return []
-    listed = (symbol for symbol in lines[0][0].parsed.symbols if symbol.token)
-    by_line = {symbol.line: symbol for symbol in listed if symbol.kind not in (SymbolKind.EXTERN, SymbolKind.SEGMENT)}
-    sections: list[Section] = []
+    symbols = lines[0][0].parsed.symbols if lines else ()
+    by_line = {symbol.line: symbol for symbol in symbols if symbol.token and symbol.kind in _OUTLINE_KINDS}
+    entries: list[lsp.DocumentSymbol] = []
+    owner = None  # the name of the last entry
     for _, line in lines:
-        if symbol := by_line.get(line):
-            owner = sections[-1].symbol.name if sections else None
-            is_local = symbol.name.startswith(f"{owner}.") or (symbol.kind is SymbolKind.LABEL and line.scope == owner)
-            (sections[-1].children if is_local else sections).append(Section(symbol, line, []))
-        if sections and line.statement.tokens:
-            sections[-1] = sections[-1]._replace(last_line=line)
-    return sections
+        whole_line = positions.range(line, 0, len(line.text))
+        if (symbol := by_line.get(line)) and symbol.token:
+            name = positions.of_token(line, symbol.token)
+            entry = lsp.DocumentSymbol(symbol.token.text, _OUTLINE_KINDS[symbol.kind], whole_line, name, children=[])
+            if symbol.name.startswith(f"{owner}.") or (symbol.kind is SymbolKind.LABEL and line.scope == owner):
+                entries[-1].children = [*(entries[-1].children or ()), entry]
+            else:
+                entries.append(entry)
+                owner = symbol.name
+        if entries and line.statement.tokens:
+            entries[-1].range.end = whole_line.end
+    return entries

@@ -19,21 +19,9 @@ from emu.lsp.checker import Checker
 from emu.lsp.completion import completions
 from emu.lsp.hover import hover
 from emu.lsp.positions import Positions, path_of, uri_of
-from emu.lsp.project import Occurrence, Project
-from emu.lsp.settings import read_settings
+from emu.lsp.project import Occurrence
+from emu.lsp.targets import read_settings
 from emu.lsp.workspace import LibraryLoader, Workspace
-from emu.syntax.symbols import SymbolKind
-
-_SYMBOL_KINDS = {
-    SymbolKind.LABEL: lsp.SymbolKind.Function,
-    SymbolKind.VARIABLE: lsp.SymbolKind.Variable,
-    SymbolKind.CONSTANT: lsp.SymbolKind.Constant,
-    SymbolKind.MACRO: lsp.SymbolKind.Operator,
-    SymbolKind.STRUCTURE: lsp.SymbolKind.Struct,
-    SymbolKind.FIELD: lsp.SymbolKind.Field,
-}
-
-AtPosition = lsp.HoverParams | lsp.DefinitionParams | lsp.ReferenceParams | lsp.PrepareRenameParams | lsp.RenameParams
 
 
 class _Refusal(JsonRpcException):
@@ -56,15 +44,15 @@ class Server(LanguageServer):
         self._sent_settings: object = None  # by an editor that cannot be asked for them
         self._handle(lsp.TEXT_DOCUMENT_DID_OPEN, self._opened)
         self._handle(lsp.TEXT_DOCUMENT_DID_CHANGE, self._changed)
-        self._handle(lsp.TEXT_DOCUMENT_DID_SAVE, self._saved)
+        self._handle(lsp.TEXT_DOCUMENT_DID_SAVE, self._changed_on_disk)
         self._handle(lsp.TEXT_DOCUMENT_DID_CLOSE, self._closed)
         self._handle(lsp.WORKSPACE_DID_CHANGE_WATCHED_FILES, self._changed_on_disk)
         self._handle(lsp.WORKSPACE_DID_CHANGE_CONFIGURATION, self._reconfigured)
-        self._handle(lsp.TEXT_DOCUMENT_HOVER, self._hover)
-        self._handle(lsp.TEXT_DOCUMENT_DEFINITION, self._definition)
-        self._handle(lsp.TEXT_DOCUMENT_REFERENCES, self._references)
-        self._handle(lsp.TEXT_DOCUMENT_PREPARE_RENAME, self._prepare_rename)
-        self._handle(lsp.TEXT_DOCUMENT_RENAME, self._rename)
+        self._handle_at_token(lsp.TEXT_DOCUMENT_HOVER, self._hover)
+        self._handle_at_token(lsp.TEXT_DOCUMENT_DEFINITION, self._definition)
+        self._handle_at_token(lsp.TEXT_DOCUMENT_REFERENCES, self._references)
+        self._handle_at_token(lsp.TEXT_DOCUMENT_PREPARE_RENAME, self._prepare_rename)
+        self._handle_at_token(lsp.TEXT_DOCUMENT_RENAME, self._rename)
         self._handle(lsp.TEXT_DOCUMENT_DOCUMENT_SYMBOL, self._outline)
         self._handle(lsp.TEXT_DOCUMENT_COMPLETION, self._completions, lsp.CompletionOptions(trigger_characters=["."]))
         fixes_only = lsp.CodeActionOptions(code_action_kinds=[lsp.CodeActionKind.QuickFix])
@@ -81,6 +69,21 @@ class Server(LanguageServer):
 
         self.feature(method, options)(respond)
 
+    def _handle_at_token(self, method: str, handler: Callable[[Occurrence, Any], Any]) -> None:
+        """Register the handler of a request about the token under the cursor. With no token, the reply is null."""
+
+        def respond(params: lsp.TextDocumentPositionParams) -> Any:
+            project = self.files.project(path := path_of(params.text_document.uri))
+            if not (found := project.line_at(path, params.position.line + 1)):
+                return None
+            column = self._positions.column(found[1], params.position)
+            touching = [token for token in found[1].statement.tokens if token.column <= column <= token.end]
+            # Between a name and a bracket or a comma, the name is meant.
+            touching.sort(key=lambda token: (token.is_name, token.value is not None, token.is_string), reverse=True)
+            return handler(Occurrence(project, *found, touching[0]), params) if touching else None
+
+        self._handle(method, respond)
+
     # Following the editor
 
     def _opened(self, params: lsp.DidOpenTextDocumentParams) -> None:
@@ -94,16 +97,12 @@ class Server(LanguageServer):
         self.files.edit(path_of(uri), self.workspace.get_text_document(uri).source)
         self._checker.check_soon(path_of(uri))
 
-    def _saved(self, params: lsp.DidSaveTextDocumentParams) -> None:
+    def _changed_on_disk(self, _: object) -> None:
         self.files.reread()
-        self._checker.check_soon(path_of(params.text_document.uri))
+        self._checker.check_soon()
 
     def _closed(self, params: lsp.DidCloseTextDocumentParams) -> None:
         self.files.close(path_of(params.text_document.uri))
-        self._checker.check_soon()
-
-    def _changed_on_disk(self, _: lsp.DidChangeWatchedFilesParams) -> None:
-        self.files.reread()
         self._checker.check_soon()
 
     def _reconfigured(self, params: lsp.DidChangeConfigurationParams) -> None:
@@ -129,42 +128,35 @@ class Server(LanguageServer):
 
     # Requests about the token under the cursor
 
-    def _hover(self, params: lsp.HoverParams) -> lsp.Hover | None:
-        project, use = self._occurrence(params)
-        if not use or not (text := hover(project, use, self._checker.facts(project))):
-            return None
-        contents = lsp.MarkupContent(lsp.MarkupKind.Markdown, text)
-        return lsp.Hover(contents, self._positions.of_token(use.line, use.token))
+    def _hover(self, use: Occurrence, _: lsp.HoverParams) -> lsp.Hover | None:
+        contents = lsp.MarkupContent(lsp.MarkupKind.Markdown, hover(use))
+        return lsp.Hover(contents, self._positions.of_token(use.line, use.token)) if contents.value else None
 
-    def _definition(self, params: lsp.DefinitionParams) -> lsp.Location | None:
-        project, use = self._occurrence(params)
-        if use and (top := navigation.top_of_include(use)):
+    def _definition(self, use: Occurrence, _: lsp.DefinitionParams) -> lsp.Location | None:
+        if top := navigation.top_of_include(use):
             return self._positions.location(top, None)
-        found = navigation.definition(project, use) if use else None
+        found = navigation.definition(use)
         return self._positions.location(found[1].line, found[1].token) if found else None
 
-    def _references(self, params: lsp.ReferenceParams) -> list[lsp.Location]:
-        project, use = self._occurrence(params)
-        found = navigation.references(project, use) if use else []
+    def _references(self, use: Occurrence, params: lsp.ReferenceParams) -> list[lsp.Location]:
+        found = navigation.references(use)
         if not params.context.include_declaration:
             found = [one for one in found if not (one.symbol and one.symbol.line is one.line)]
         return [self._positions.location(one.line, one.token) for one in found]
 
-    def _prepare_rename(self, params: lsp.PrepareRenameParams) -> lsp.Range | None:
-        project, use = self._occurrence(params)
-        if not use or not use.token.is_name:
+    def _prepare_rename(self, use: Occurrence, _: lsp.PrepareRenameParams) -> lsp.Range | None:
+        if not use.token.is_name:
             return None
-        navigation.check_renamable(project, use)
+        navigation.check_renamable(use)
         return self._positions.of_token(use.line, use.token)
 
-    def _rename(self, params: lsp.RenameParams) -> lsp.WorkspaceEdit | None:
-        project, use = self._occurrence(params)
-        if not use:
-            return None
+    def _rename(self, use: Occurrence, params: lsp.RenameParams) -> lsp.WorkspaceEdit:
         changes: dict[str, list[lsp.TextEdit]] = {}
-        for (_, line, token), text in navigation.rename(project, use, params.new_name.strip()):
+        for (_, _, line, token), text in navigation.rename(use, params.new_name.strip()):
             changes.setdefault(uri_of(line.file), []).append(lsp.TextEdit(self._positions.of_token(line, token), text))
         return lsp.WorkspaceEdit(changes)
+
+    # Other requests
 
     def _completions(self, params: lsp.CompletionParams) -> lsp.CompletionList | None:
         project = self.files.project(path := path_of(params.text_document.uri))
@@ -182,24 +174,5 @@ class Server(LanguageServer):
         return lsp.CompletionList(is_incomplete=True, items=items)  # so that the editor asks again after each key
 
     def _outline(self, params: lsp.DocumentSymbolParams) -> list[lsp.DocumentSymbol]:
-        def entry(section: navigation.Section) -> lsp.DocumentSymbol:
-            symbol, last_line, children = section
-            assert symbol.token
-            end = self._positions.range(last_line, 0, len(last_line.text)).end
-            whole = lsp.Range(lsp.Position(symbol.line.number - 1, 0), end)
-            name, kind = self._positions.of_token(symbol.line, symbol.token), _SYMBOL_KINDS[symbol.kind]
-            return lsp.DocumentSymbol(symbol.token.text, kind, whole, name, children=list(map(entry, children)))
-
         path = path_of(params.text_document.uri)
-        return [entry(section) for section in navigation.outline(self.files.project(path), path)]
-
-    def _occurrence(self, params: AtPosition) -> tuple[Project, Occurrence | None]:
-        """Return the token under the cursor. Between a name and a bracket or a comma, that is the name."""
-        project = self.files.project(path := path_of(params.text_document.uri))
-        found = project.line_at(path, params.position.line + 1)
-        if not found:
-            return project, None
-        column = self._positions.column(found[1], params.position)
-        touching = [token for token in found[1].statement.tokens if token.column <= column <= token.end]
-        token = max(touching, key=lambda token: (token.is_name, token.value is not None, token.is_string), default=None)
-        return project, Occurrence(*found, token) if token else None
+        return navigation.outline(self.files.project(path), path, self._positions)

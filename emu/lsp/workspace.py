@@ -1,31 +1,24 @@
-"""Keeps the open files' programs parsed, and builds them for their errors."""
+"""Keeps the open files, and the parsed programs that they are part of."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from emu.errors import HostError, UserError
-from emu.lsp.hover import BuildFacts
-from emu.lsp.project import PROGRAM_SUFFIXES, Library, Project, source_options, target_of
-from emu.lsp.settings import Settings, Target
-from emu.syntax.symbols import SymbolKind
-from emu.toolchain.debug_info import variables
-from emu.toolchain.diagnostic import Diagnostic, diagnostics_of
+from emu.errors import UserError
+from emu.lsp.project import Build, Library, Project
+from emu.lsp.targets import Settings, Target, target_of
+from emu.toolchain.diagnostic import Diagnostic
 
 LibraryLoader = Callable[[Path | None], Library]  # given an assignment's file, if there is one; may raise UserError
 
 
 class _Loaded(NamedTuple):
+    """An assignment's library, and when its file had last changed as it was loaded."""
+
     library: Library  # the one for no assignment, if there was an error
     modified: float | None
     error: UserError | None = None
-
-
-class Build(NamedTuple):
-    """What came of building a program."""
-
-    diagnostics: tuple[Diagnostic, ...] = ()
-    facts: BuildFacts = BuildFacts()
 
 
 class Workspace:
@@ -66,20 +59,17 @@ class Workspace:
     def project(self, path: Path) -> Project:
         """Return the program that a file is part of. It is the same object until something changes."""
         settings = self._settings.get(path, Settings(confined_to=path.parent))  # until the editor vouches for it
-        library = self._load(settings.assignment).library
+        library, _, error = self._load(settings.assignment)
+        texts, folder = {file.resolve(): text for file, text in self._texts.items()}, settings.confined_to
+        options = replace(library.options, texts=texts, untrusted=folder is not None, readable_folder=folder)
         if path not in self._targets:
-            self._targets[path] = target_of(path, settings, source_options(library, settings, self._resolved_texts()))
+            self._targets[path] = target_of(path, settings, options)
         key = self._targets[path], settings
         if key not in self._projects:
-            self._projects[key] = Project(key[0], library, settings, self._resolved_texts())
+            project = self._projects[key] = Project(key[0], library, options)
+            if error:  # without its library, a build would give false errors
+                project.built = Build((Diagnostic("error", None, None, f"the assignment cannot be loaded: {error}"),))
         return self._projects[key]
-
-    def assignment_error(self, path: Path) -> UserError | None:
-        """Return why a file's assignment could not be loaded, if so."""
-        return self._load(self._settings.get(path, Settings()).assignment).error
-
-    def _resolved_texts(self) -> Mapping[Path, str]:
-        return {path.resolve(): text for path, text in self._texts.items()}
 
     def _load(self, assignment: Path | None) -> _Loaded:
         if assignment not in self._libraries:
@@ -93,28 +83,3 @@ class Workspace:
 
 def _modified(file: Path | None) -> float | None:
     return file.stat().st_mtime if file and file.is_file() else None
-
-
-def build(project: Project) -> Build:
-    """Assemble and link a program. This takes a while, and may run in any thread."""
-    main = project.target.files[0]
-    if main.suffix.lower() not in PROGRAM_SUFFIXES or (project.sources and not project.sources[0].words):
-        return Build()  # an include that nothing includes, or a file that is still empty
-    try:
-        program = project.library.build(project.target.files, project.options)
-        source_map = program.source_map
-        constants = source_map.constants if _has_unknown_constants(project) else {}
-    except UserError as error:
-        return Build(diagnostics_of(error))
-    except HostError as error:
-        return Build((Diagnostic("error", main, None, str(error)),))
-    return Build(program.warnings, BuildFacts({one.name: one for one in variables(source_map)}, constants))
-
-
-def _has_unknown_constants(project: Project) -> bool:
-    """Return whether it is worth running NASM again for a constant such as `length equ $-text`."""
-    return any(
-        symbol.kind in (SymbolKind.CONSTANT, SymbolKind.FIELD) and symbol.name not in source.parsed.constants
-        for source in project.sources
-        for symbol in source.parsed.symbols
-    )

@@ -3,48 +3,44 @@
 from textwrap import fill
 
 from emu.reference.instructions import Flags, InstructionEntry
-from emu.reference.services import Service, Value
-from emu.reference.topics import ServiceList
+from emu.reference.services import Interrupt, Service, Value
 
 _INDENT = 10
 _FLAG_EFFECTS = ("reads", "changes", "clears", "sets", "leaves undefined")
 _USES = {"in text": "in text modes", "in graphics": "in graphics modes", "never": "ignored here"}
 
-_Rows = list[tuple[str, str]]  # a heading, and its paragraph
+_Rows = list[tuple[str, list[str]]]  # a heading, and its paragraphs
 
 
-def page(entry: InstructionEntry | Service | ServiceList, width: int) -> str:
+def page(entry: InstructionEntry | Service | Interrupt, width: int) -> str:
+    """Return an entry as plain text, for the console."""
     title, rows = _contents(entry)
-    if isinstance(entry, ServiceList):
+    if isinstance(entry, Interrupt):
         title += f". `help int {entry.number:02X}h FUNCTION` explains one."
     indent = max(_INDENT, *(len(heading) + 2 for heading, _ in rows))
-    paragraphs = [
-        fill(text, width, initial_indent=heading.ljust(indent), subsequent_indent=" " * indent, break_on_hyphens=False)
-        for heading, text in rows
-        if text
-    ]
-    return "\n".join([title, *paragraphs])
+    lines = [title]
+    for heading, texts in rows:
+        for index, text in enumerate(filter(None, texts)):
+            margin = ("" if index else heading).ljust(indent)
+            lines.append(
+                fill(text, width, initial_indent=margin, subsequent_indent=" " * indent, break_on_hyphens=False)
+            )
+    return "\n".join(lines)
 
 
-def markdown(entry: InstructionEntry | Service | ServiceList, for_nasm: bool) -> str:
-    """Return an entry as Markdown, for an editor. What it says of brackets is true of NASM alone."""
+def markdown(entry: InstructionEntry | Service | Interrupt, for_nasm: bool) -> str:
+    """Return an entry as Markdown, for an editor. Examples and traps about brackets are given only for NASM."""
     title, rows = _contents(entry)
-    paragraphs: list[tuple[str, list[str]]] = []
-    for heading, text in rows:
-        if heading or not paragraphs:
-            paragraphs.append((heading, []))
-        paragraphs[-1][1].append(f"`{text}`" if paragraphs[-1][0] == "Example" else text)
-    lines = [f"**{heading}:** {'; '.join(texts)}" for heading, texts in paragraphs if any(texts)]
-    if not for_nasm:
-        lines = [line for line in lines if not line.startswith(("**Example", "**Trap")) or not _has_brackets(line)]
-    return "\n\n".join([f"**{title}**", *lines])
+    paragraphs = [f"**{title}**"]
+    for heading, texts in rows:
+        text = "; ".join(f"`{text}`" if heading == "Example" else text for text in texts)
+        is_about_brackets = heading in ("Example", "Trap") and ("[" in text or "bracket" in text)
+        if text and (for_nasm or not is_about_brackets):
+            paragraphs.append(f"**{heading}:** {text}")
+    return "\n\n".join(paragraphs)
 
 
-def _has_brackets(text: str) -> bool:
-    return "[" in text or "bracket" in text
-
-
-def _contents(entry: InstructionEntry | Service | ServiceList) -> tuple[str, _Rows]:
+def _contents(entry: InstructionEntry | Service | Interrupt) -> tuple[str, _Rows]:
     if isinstance(entry, InstructionEntry):
         return _instruction(entry)
     return _service(entry) if isinstance(entry, Service) else _services(entry)
@@ -54,11 +50,11 @@ def _instruction(entry: InstructionEntry) -> tuple[str, _Rows]:
     names = ", ".join([entry.name, *entry.aliases, *entry.variants])
     since = "" if entry.cpu == 8086 else f" (from the {entry.cpu} on)"
     return f"{names}: {entry.title}{since}", [
-        ("Does", entry.action),
-        ("Operands", entry.operands),
-        ("Flags", _flags(entry.flags)),
-        *(("" if index else "Example", example) for index, example in enumerate(entry.examples)),
-        ("Trap", entry.trap),
+        ("Does", [entry.action]),
+        ("Operands", [entry.operands]),
+        ("Flags", [_flags(entry.flags)]),
+        ("Example", list(entry.examples)),
+        ("Trap", [entry.trap]),
     ]
 
 
@@ -70,13 +66,11 @@ def _flags(flags: Flags) -> str:
 
 
 def _service(entry: Service) -> tuple[str, _Rows]:
-    inputs = [_value(value) for value in entry.inputs] or ["nothing else"]
-    outputs = [_value(value) for value in entry.outputs] or ["nothing"]
     return f"{entry.name}: {entry.title}", [
-        *(("" if index else "Takes", text) for index, text in enumerate(inputs)),
-        *(("" if index else "Returns", text) for index, text in enumerate(outputs)),
-        ("Note", entry.note),
-        ("Trap", entry.trap),
+        ("Takes", [_value(value) for value in entry.inputs] or ["nothing else"]),
+        ("Returns", [_value(value) for value in entry.outputs] or ["nothing"]),
+        ("Note", [entry.note]),
+        ("Trap", [entry.trap]),
     ]
 
 
@@ -91,7 +85,7 @@ def _value(value: Value) -> str:
     return text
 
 
-def _services(entry: ServiceList) -> tuple[str, _Rows]:
+def _services(entry: Interrupt) -> tuple[str, _Rows]:
     interrupt = f"INT {entry.number:02X}h"
-    rows = [(service.name.removeprefix(interrupt).strip(), service.title) for service in entry.services]
+    rows = [(service.name.removeprefix(interrupt).strip(), [service.title]) for service in entry.services]
     return f"{interrupt}: {entry.title}", rows

@@ -16,6 +16,8 @@ class Flags(NamedTuple):
 
 
 class InstructionEntry(NamedTuple):
+    """One instruction, as instructions.toml describes it."""
+
     name: str
     title: str
     action: str

@@ -59,6 +59,8 @@ class Value(NamedTuple):
 
 
 class Service(NamedTuple):
+    """One function of the BIOS or DOS, as services.toml describes it."""
+
     number: int
     selector: dict[str, int]  # the register values that choose it, the function first: {"AH": 0x10, "AL": 3}
     title: str
@@ -86,6 +88,9 @@ class Service(NamedTuple):
 
 
 class Interrupt(NamedTuple):
+    """An interrupt with its services, or with those of them that fit a question such as `int 10h 11h`."""
+
+    number: int
     title: str
     services: tuple[Service, ...]
 
@@ -99,9 +104,9 @@ def _value(place: str, entry: str | dict[str, Any]) -> Value:
 
 @cache
 def _tables() -> dict[str, str]:
-    """Return the file's text cut up by service, with its head under "".
+    """Return the text of each service's table in services.toml by its key, and the top of the file under "".
 
-    Parsing it all takes 11 ms, and a run asks for few.
+    Each is parsed only when it is asked for, since parsing them all would add 11 ms to every run.
     """
     head, *tables = _SERVICE_START.split(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
     return {"": head} | {table.split('"', 2)[1]: table for table in tables}
@@ -125,12 +130,13 @@ def _service(key: str) -> Service:
 
 @cache
 def interrupts() -> dict[int, Interrupt]:
+    """Return every interrupt that has services, by its number."""
     titles = _parse("")["groups"]
     by_number: dict[int, list[Service]] = {}
     for service in map(_service, filter(None, _tables())):
         by_number.setdefault(service.number, []).append(service)
     return {
-        number: Interrupt(titles.get(f"{number:02X}", services[0].title), tuple(services))
+        number: Interrupt(number, titles.get(f"{number:02X}", services[0].title), tuple(services))
         for number, services in by_number.items()
     }
 

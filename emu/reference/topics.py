@@ -2,27 +2,21 @@
 
 import re
 from collections.abc import Collection
-from typing import NamedTuple
 
 from emu.errors import UserError, suggestion
 from emu.reference.instructions import InstructionEntry, find_instruction, instructions
-from emu.reference.services import Service, interrupts
+from emu.reference.services import Interrupt, Service, interrupts
 
 _INTERRUPT = re.compile(r"int(?:\s+|(?=\d\w))(.+)")  # `int21h` too, but `int3` is an instruction
 _FILLER = re.compile(r"\b(?:[abcd][hlx]\s*=|ah\b|function\b)|[,/]")
 _NUMBER = re.compile(r"(?:0x)?([0-9a-f]{1,5})h?")
 
 
-class ServiceList(NamedTuple):
-    """The services that fit a topic such as `int 21h`."""
+def look_up(topic: str) -> InstructionEntry | Service | Interrupt:
+    """Return the entry for a topic such as `jle`, `int 21h` or `int 21h 9`, or raise UserError.
 
-    number: int
-    title: str
-    services: tuple[Service, ...]
-
-
-def look_up(topic: str) -> InstructionEntry | Service | ServiceList:
-    """Answer `jle`, `int 21h` or `int 21h 9`. Numbers are in hex, with or without the h. Raises UserError."""
+    Numbers are in hex, with or without the h.
+    """
     topic = " ".join(topic.lower().split())
     if match := _INTERRUPT.fullmatch(topic):
         words = _FILLER.sub(" ", match[1]).split() or [match[1]]
@@ -43,12 +37,13 @@ def _value(word: str) -> int:
     return int(_digits(word), 16)
 
 
-def _look_up_service(interrupt: str, *functions: str) -> Service | ServiceList:
+def _look_up_service(interrupt: str, *functions: str) -> Service | Interrupt:
+    """Return the service that these numbers choose, in the order of its registers, or all that they leave open."""
     number = _value(interrupt)
     if number not in interrupts():
         nearest = _nearest(interrupt, interrupts())
         raise UserError(f"no help on int {number:02X}h, which is not emulated; did you mean int {nearest:02X}h?")
-    title, services = interrupts()[number]
+    services = interrupts()[number].services
 
     if functions and len(_digits(functions[0])) >= 4 and "AH" in services[0].selector:
         ah, al = divmod(_value(functions[0]), 0x100)  # all of AX, as in `int 21h 4C00h`
@@ -69,7 +64,7 @@ def _look_up_service(interrupt: str, *functions: str) -> Service | ServiceList:
                 f"no help on {asked} {value:02X}h, which is not emulated; did you mean {asked} {nearest:02X}h?"
             )
         services, asked = chosen, f"{asked} {value:02X}h"
-    return services[0] if len(services) == 1 else ServiceList(number, title, services)
+    return services[0] if len(services) == 1 else interrupts()[number]._replace(services=services)
 
 
 def _choice(service: Service, depth: int) -> int:
@@ -77,6 +72,7 @@ def _choice(service: Service, depth: int) -> int:
 
 
 def _nearest(word: str, known: Collection[int]) -> int:
+    """Return the known number that was most likely meant by one that is not known."""
     if word.isdecimal() and int(word) in known:  # with no h, it may have been meant as decimal
         return int(word)
     return min(sorted(known), key=lambda number: abs(number - _value(word)))

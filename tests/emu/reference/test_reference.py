@@ -20,8 +20,8 @@ from emu.findings import Fault, Kind
 from emu.pc.device import Blocked
 from emu.pc.machine import Machine, Setup
 from emu.reference.instructions import InstructionEntry, find_instruction, instructions
-from emu.reference.services import Form, Service, Target, Use, find_service, interrupts
-from emu.reference.topics import ServiceList, look_up
+from emu.reference.services import Form, Interrupt, Service, Target, Use, find_service, interrupts
+from emu.reference.topics import look_up
 from emu.x86.registers import LAYOUT, Flag, Registers
 
 ENTRIES = list({entry.name: entry for entry in instructions().values()}.values())
@@ -331,7 +331,7 @@ def test_the_registers_choose_the_service_and_size_its_buffer():
 )
 def test_a_topic_as_people_type_it(topic, name):
     found = look_up(topic)
-    if isinstance(found, ServiceList):
+    if isinstance(found, Interrupt):
         found = found.services[0]
     assert found.name == name
 
@@ -365,7 +365,7 @@ def test_a_miss_suggests_the_nearest(topic, advice):
 @given(st.text() | st.from_regex(r"int ?(10|21|33|20|)h?([ ,/](a[hx]=)?[0-9a-f]{0,6}h?){0,4}", fullmatch=True))
 def test_any_topic_gets_an_entry_or_a_message(topic):
     try:
-        assert isinstance(look_up(topic), InstructionEntry | Service | ServiceList)
+        assert isinstance(look_up(topic), InstructionEntry | Service | Interrupt)
     except UserError as error:
         assert str(error).isprintable()
 
