@@ -50,7 +50,7 @@ class Server(LanguageServer):
         self._handle(lsp.WORKSPACE_DID_CHANGE_CONFIGURATION, self._reconfigured)
         self._handle_at_token(lsp.TEXT_DOCUMENT_HOVER, self._hover)
         self._handle_at_token(lsp.TEXT_DOCUMENT_DEFINITION, self._definition)
-        self._handle_at_token(lsp.TEXT_DOCUMENT_REFERENCES, self._references)
+        self._handle_at_token(lsp.TEXT_DOCUMENT_REFERENCES, self._references, otherwise=[])
         self._handle_at_token(lsp.TEXT_DOCUMENT_PREPARE_RENAME, self._prepare_rename)
         self._handle_at_token(lsp.TEXT_DOCUMENT_RENAME, self._rename)
         self._handle(lsp.TEXT_DOCUMENT_DOCUMENT_SYMBOL, self._outline)
@@ -69,18 +69,18 @@ class Server(LanguageServer):
 
         self.feature(method, options)(respond)
 
-    def _handle_at_token(self, method: str, handler: Callable[[Occurrence, Any], Any]) -> None:
-        """Register the handler of a request about the token under the cursor. With no token, the reply is null."""
+    def _handle_at_token(self, method: str, handler: Callable[[Occurrence, Any], Any], otherwise: Any = None) -> None:
+        """Register the handler of a request about the token under the cursor, and the reply if there is none."""
 
         def respond(params: lsp.TextDocumentPositionParams) -> Any:
             project = self.files.project(path := path_of(params.text_document.uri))
             if not (found := project.line_at(path, params.position.line + 1)):
-                return None
+                return otherwise
             column = self._positions.column(found[1], params.position)
             touching = [token for token in found[1].statement.tokens if token.column <= column <= token.end]
             # Between a name and a bracket or a comma, the name is meant.
             touching.sort(key=lambda token: (token.is_name, token.value is not None, token.is_string), reverse=True)
-            return handler(Occurrence(project, *found, touching[0]), params) if touching else None
+            return handler(Occurrence(project, *found, touching[0]), params) if touching else otherwise
 
         self._handle(method, respond)
 
