@@ -37,11 +37,6 @@ class Submission(NamedTuple):
     class_folder: Path | None = None  # if it is one of a class
     dialect: Dialect | None = None  # by default, told from each file
 
-    @property
-    def argument(self) -> str:
-        """Its path, written so that a command will not take it for an option."""
-        return f"./{self.path}" if str(self.path).startswith("-") else str(self.path)
-
 
 class Found(NamedTuple):
     """The submissions in a path, and the other files in it."""
@@ -56,7 +51,7 @@ class _Work(NamedTuple):
     author: str  # "" if its name tells only of the work
     task: str  # "" if it cannot be told
     outline: Outline
-    is_in_a_folder: bool
+    has_own_folder: bool = False  # as ann/lab5.asm has
 
 
 def discover(path: Path, coursework: Coursework, was_zipped: bool = False) -> Found:
@@ -88,19 +83,21 @@ def _is_class(survey: Survey, members: Sequence[Path], was_zipped: bool) -> bool
     known: list[_Work] = []
     unknown: set[str] = set()  # the authors of sources whose task cannot be told
     for work in _works(survey):
-        if was_zipped and (not work.author or (work.outline.labels and not work.outline.written)):
-            continue
-        if work.author and work.outline.labels and work.is_in_a_folder and not was_zipped:
-            return True
-        if any(_are_by_two_students(work, other) for other in known):
+        is_begun = work.outline.written or work.task in coursework.programs
+        if was_zipped and work.task and not (work.author and is_begun):
+            work = _Work("", work.task, Outline())  # which is nobody's rival
+        if (work.has_own_folder and not was_zipped) or any(_are_by_two_students(work, other) for other in known):
             return True
         if work.task or work.outline.is_model:
             known.append(work)
         elif work.author:
             unknown.add(work.author)
-    if len(coursework.tasks) == 1:  # then any source could be that task
-        return len(unknown) > (_FEW if known else 1)
-    return not known and len(unknown) > _MANY
+    if len(coursework.tasks) > 1:
+        return not known and len(unknown) > _MANY
+    # Any source could be the one task. But beside one that plainly is, a student may keep others.
+    if was_zipped and (known or not coursework.programs):
+        return len(unknown) > _MANY
+    return len(unknown) > (_FEW if known else 1)
 
 
 def _are_by_two_students(one: _Work, other: _Work) -> bool:
@@ -131,9 +128,11 @@ def _works(survey: Survey) -> Iterator[_Work]:
         if is_backup(Path(entry)):
             continue
         if is_archive(path):
-            yield from (_Work(author, task, outline, False) for task, outline in _tasks_in_zip(survey, path))
+            yield from (_Work(author, task, outline) for task, outline in _tasks_in_zip(survey, path))
         elif path not in parts:
-            yield _Work(author, _task_of(survey, path), survey.outline(path), bool(below))
+            outline = survey.outline(path)
+            is_the_work = outline.labels or not (outline.is_model or _author(path, coursework))
+            yield _Work(author, _task_of(survey, path), outline, bool(author and below and is_the_work))
 
 
 def _tasks_in_zip(outside: Survey, path: Path) -> list[tuple[str, Outline]]:

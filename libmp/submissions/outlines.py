@@ -271,9 +271,14 @@ class Survey:
         return all(other._own_outline(path).code in own for path in other.sources)
 
     def tasks_named_by(self, path: Path, tasks: Sequence[str]) -> list[str]:
-        """Return the tasks whose name is in a file's, as in mysum.asm, or else whose number is, as in Q2.asm."""
+        """Return the tasks whose name is in a file's, as in mysum.asm, or else whose number is, as in Q2.asm.
+
+        A task's number is the one in its own name, or else its place in the list. Beside routines, programs have none.
+        """
         if program := self.coursework.program_in(path):
             return [program]
         named = [task for task in tasks if re.search(rf"{re.escape(stem_of(Path(task)))}(?!\d)", stem_of(path))]
-        number = task_number(path.relative_to(self.folder))
-        return named or [task for place, task in enumerate(tasks, 1) if (task_number(Path(task)) or place) == number]
+        if named or not (number := task_number(path.relative_to(self.folder))):
+            return named
+        listed = [task for task in tasks if task in self.coursework.routines] or tasks
+        return [task for task in tasks if task_number(Path(task)) == number] or list(listed[number - 1 : number])
