@@ -12,6 +12,7 @@ from libmp.assignment.definition import Assignment
 from libmp.assignment.errors import AssignmentError, Place, instructors_code
 
 AssignmentName = Assignment | str | PathLike[str]
+
 _MAX_FILE_BYTES = 16 << 20
 
 

@@ -1,11 +1,11 @@
-"""Results, with the fields of the matching `--json` output."""
+"""The results that the Python API returns. Each has the fields of the matching `--json` output."""
 
 from inspect import get_annotations
 from typing import Any
 
 
 class Record(dict[str, Any]):
-    """The JSON object itself, whose keys are also attributes. A declared field that it lacks is None."""
+    """A JSON object, as a dict whose keys are also attributes. A declared field that it lacks is None."""
 
     def __getattr__(self, name: str) -> Any:
         if name in self or name in get_annotations(type(self)):
@@ -69,11 +69,76 @@ class RunResult(Record):
 
 
 class ReturnedRegisters(Record):
-    """Every register and flag after `Pc.call`, unsigned and by its lower-case name."""
+    """Every register and flag after `Pc.call`, unsigned and by its lower-case name. These are the usual ones."""
 
+    ax: int
+    bx: int
+    cx: int
+    dx: int
+    si: int
+    di: int
+    al: int
+    ah: int
+    cf: int
+    zf: int
     stack: int | None  # the result, of a routine that leaves it there
     memory: dict[str, Any]  # by parameter
 
     def __repr__(self) -> str:
         """Show only the usual ones, so that pytest prints it whole."""
         return " ".join(f"{name}={self[name]}" for name in ("ax", "bx", "cx", "dx", "si", "di", "cf", "zf"))
+
+
+class FailureRecord(Record):
+    """One mistake, as the first case to show it does."""
+
+    case: str
+    message: str
+    file: str | None
+    line: int | None
+    replay: str
+    summary: str
+    inputs: str
+    expected: str
+    hint: str
+    hidden: bool
+    diff: list[str]
+
+
+class GroupRecord(Record):
+    """The points that one group of cases has earned."""
+
+    title: str
+    points: int
+    max_points: int
+    passed: bool
+    hint: str
+    hidden: bool
+
+
+class RoutineRecord(Record):
+    """The outcome of one routine, program or scenario."""
+
+    status: str  # passed, failed, library, missing or ungraded
+    points: int | None
+    max_points: int
+    file: str | None
+    line: int | None
+    failures: list[FailureRecord]
+    advice: list[FailureRecord]
+    groups: list[GroupRecord]
+
+
+class Report(Record):
+    """The outcome of one submission."""
+
+    submission: str
+    score: int | None  # None if the grader failed, through no fault of the student's
+    max_score: int
+    routines: dict[str, RoutineRecord]
+    notes: list[str]
+    student: str | None
+    late: bool
+    review: list[str]
+    similar: list[str]
+    error: str | None

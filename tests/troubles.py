@@ -12,14 +12,14 @@ def _abort():
     os.abort()
 
 
-def grade_with_trouble(submission, settings, crash_reporter):
+def grade_with_trouble(submission, settings):
     """The submission's name says what goes wrong."""
     trouble, _, where = submission.name.partition(" in ")
     first_try = submission.path.with_suffix(".tried")
     real_run = RoutineHarness.run
 
     def run(self, history=None):
-        if self.routine.name in where.split() or self.case.title == where:
+        if self.routine.name == where:
             if trouble == "aborts" or (trouble == "aborts once" and not first_try.exists()):
                 first_try.touch()
                 _abort()
@@ -36,4 +36,4 @@ def grade_with_trouble(submission, settings, crash_reporter):
     if submission.name == "aborts outside its code":
         _abort()
     RoutineHarness.run = run
-    return grader.grade(submission, settings, crash_reporter)
+    return grader.grade(submission, settings)

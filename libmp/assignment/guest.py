@@ -57,7 +57,6 @@ class Guest(Course):
         """Plug in the library. It has each `assigned` routine under a name such as LibAdv, and any other by its own."""
         super().__init__(machine)
         self.cpu, self.regs, self.memory = machine.cpu, machine.regs, machine.memory
-        self.check_variables(machine.program)
         source_map = machine.program.source_map
         self.assigned = [routine.name for routine in assigned]
         self.routines = {routine.name: routine for routine in (*LIB291, *self.supplied, *assigned)}
@@ -76,14 +75,6 @@ class Guest(Course):
                 if self.memory.startswith(STUB, label.address) and not source_map.line_at(label.address):
                     self._stubs[label.address] = name
                     self.library.serve(label.address, self._host_routine(name))
-
-    @classmethod
-    def check_variables(cls, program: Program) -> None:
-        """Refuse a shared variable that lies outside the program, where an index could pass the end of memory."""
-        for name in cls.variables:
-            label = program.source_map.find(name)
-            if label and not linear(program.load_segment) <= label.address < GRAPHICS_MEMORY:
-                raise UserError(f"{name} lies outside the program; declare it in the code segment", program.file)
 
     def start(self, maze: Path | Board | None, record_path: bool) -> None:
         """Get ready for an ordinary run, with the user's options for a maze."""

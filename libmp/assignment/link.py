@@ -7,6 +7,7 @@ from pathlib import Path
 
 from emu.errors import UserError, read_limited
 from emu.host.library import RESUME, STUB, add_stubs
+from emu.pc.video import GRAPHICS_MEMORY
 from emu.syntax.symbols import SymbolKind
 from emu.toolchain.build import MAX_BINARY_BYTES, assemble, assemble_module
 from emu.toolchain.flat import assemble_flat
@@ -18,7 +19,7 @@ from emu.toolchain.source import Source, SourceOptions
 from emu.toolchain.sourcemap import Label, SourceMap
 from emu.x86.addresses import PAGE_SIZE, linear
 from libmp.assignment.definition import Assignment
-from libmp.assignment.guest import GRADER, ROOM, ROOM_END
+from libmp.assignment.guest import GRADER, ROOM, ROOM_END, has_library
 from libmp.assignment.lib291 import LIB291
 from libmp.assignment.lint import lint
 from libmp.assignment.routines import Variable
@@ -76,30 +77,34 @@ def link_program(
     """
     stubs = [*assignment.stub_names, *([GRADER] if use is Use.CALL else []), RESUME]
     if isinstance(code, Source):
-        if unlinked := _undefined_names(code, assignment.linked_names):
-            message = f"a .com source is not linked, so it cannot use {', '.join(unlinked)} from the course's library"
-            raise UserError(
-                message, code.path, hint="`%include` the library's source, or use `segment code` and `..start:`"
-            )
-        has_routines = use is not Use.TASK and assignment.routine_tasks and not assignment.framework.variables
-        if has_routines or _undefined_names(code, assignment.stub_names):
-            return _assemble_with_stubs(code, stubs, labels or {})
-        return assemble_flat(code)
+        program = _assemble_com(code, assignment, use, stubs, labels or {})
+    else:
+        modules = _with_course_library(code, assignment, use)
+        beyond_lib291 = {name.lower() for name in assignment.shared_names} - {routine.name for routine in LIB291}
+        if use is Use.TASK and wanted_names(modules).isdisjoint(beyond_lib291):
+            return _link_with_lib291(modules, hints)
+        program = _link_with_library(modules, assignment, use, stubs, labels or {})
+    if has_library(program):
+        _check_variables(program, assignment.framework.variables)
+    return program
 
-    modules, framework = _with_course_library(code, assignment, use), assignment.framework
+
+def _link_with_lib291(modules: list[Module], hints: Mapping[str, str] | None) -> Program:
+    """Link a program with only those routines of LIB291 that it uses, and so perhaps with no library at all."""
+    wanted = wanted_names(modules)
+    if stubs := [routine.name for routine in LIB291 if routine.name in wanted]:
+        modules.append(Module(modules[0].file, [segment := _share_of(_start_segment(modules))]))
+        add_stubs(modules[-1], segment, [*stubs, RESUME])
+    return link(modules, hints=hints)
+
+
+def _link_with_library(
+    modules: list[Module], assignment: Assignment, use: Use, stubs: Sequence[str], labels: Mapping[str, str]
+) -> Program:
+    """Link a program with the assignment's whole library, and with a main program if it needs one."""
+    framework, has_start = assignment.framework, any(module.start for module in modules)
     for module in modules:
-        module.labels |= {
-            name: module.labels[label] for name, label in (labels or {}).items() if label in module.labels
-        }
-    wanted, general = wanted_names(modules), {routine.name for routine in LIB291}
-    if use is Use.TASK and wanted.isdisjoint(set(map(str.lower, assignment.shared_names)) - general):
-        stubs = [routine.name for routine in LIB291 if routine.name in wanted]
-        if stubs:
-            modules.append(Module(modules[0].file, [segment := _share_of(_start_segment(modules))]))
-            add_stubs(modules[-1], segment, [*stubs, RESUME])
-        return link(modules, hints=hints)
-
-    has_start = any(module.start for module in modules)
+        module.labels |= {name: module.labels[label] for name, label in labels.items() if label in module.labels}
     if use is Use.RUN and not has_start and not any(module.from_other_assembler for module in modules):
         modules += _main_program_for(modules, assignment)
         use = Use.RUN if framework.main else Use.CALL
@@ -115,7 +120,6 @@ def link_program(
     if use is Use.CALL and (not framework.variables or any(task.needs_room for task in assignment.routine_tasks)):
         library.add_room()
     program = link([*modules, library.module], framework.extra_stack)
-    _check_sizes(program.source_map, framework.variables)
     program.warnings += tuple(lint(program, assignment))
     return program
 
@@ -240,21 +244,31 @@ def _share_of(segment: Segment | None) -> Segment:
     return Segment(segment.name if segment else "code", bytearray())
 
 
-def _check_sizes(source_map: SourceMap, variables: Mapping[str, Variable]) -> None:
-    """Refuse a shared variable that is too small, since the library would overwrite whatever follows it."""
+def _check_variables(program: Program, variables: Mapping[str, Variable]) -> None:
+    """Refuse a shared variable that the library could not use safely, as it is too small or outside the program."""
+    source_map = program.source_map
     for name, variable in variables.items():
-        label = source_map.find(name) if variable.is_essential else None
-        line = label and source_map.line_at(label.address)
-        if label and line and (room := len(source_map.extent(label))) < len(variable.initial):
+        if not (label := source_map.find(name)):
+            continue
+        line = source_map.line_at(label.address)
+        if variable.is_essential and line and (room := len(source_map.extent(label))) < len(variable.initial):
             message = f"{name} has room for {room} bytes, and needs {len(variable.initial)}"
             raise UserError(message, line.file, line.number)
+        if not linear(program.load_segment) <= label.address < GRAPHICS_MEMORY:  # an index could pass memory's end
+            raise UserError(f"{name} lies outside the program; declare it in the code segment", program.file)
 
 
-def _assemble_with_stubs(source: Source, stubs: Sequence[str], labels: Mapping[str, str]) -> Program:
-    """Assemble a source with `org 100h`, which no linker sees, and add these stubs at fixed offsets.
-
-    `labels` has the source's own label for some of their names.
-    """
+def _assemble_com(
+    source: Source, assignment: Assignment, use: Use, stubs: Sequence[str], labels: Mapping[str, str]
+) -> Program:
+    """Assemble a source with `org 100h`. No linker sees it, so the stubs, if it needs any, lie at fixed offsets."""
+    if unlinked := _undefined_names(source, assignment.linked_names):
+        message = f"a .com source is not linked, so it cannot use {', '.join(unlinked)} from the course's library"
+        hint = "`%include` the library's source, or use `segment code` and `..start:`"
+        raise UserError(message, source.path, hint=hint)
+    has_routines = use is not Use.TASK and assignment.routine_tasks and not assignment.framework.variables
+    if not has_routines and not _undefined_names(source, assignment.stub_names):
+        return assemble_flat(source)
     offsets = {name: _STUBS + len(STUB) * index for index, name in enumerate(stubs)}
     externs = {typed: offsets[name] for typed, name in _undefined_names(source, stubs).items()}
     source.resolve_externs(externs)

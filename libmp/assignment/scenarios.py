@@ -19,7 +19,7 @@ from libmp.assignment.cases import Case, Rng, seeded
 from libmp.assignment.errors import AssignmentError, Place, instructors_code
 from libmp.assignment.pc import Pc
 from libmp.assignment.signature import parameters_of, with_defaults
-from libmp.assignment.tasks import ProgramTask
+from libmp.assignment.tasks import NameUse, ProgramTask
 from libmp.assignment.values import items_of, shortened
 
 _LONGEST_VALUE = 160  # characters of an input, in a report
@@ -28,30 +28,14 @@ _STEPS = ("set", "write", *_STEPS_THAT_RUN, "expect")
 _LOOKS = ("value", "read", "status", "resident", "output", "screen", "attributes", "pixel", "palette", "sounds")
 _OFFERED = (*_STEPS, *_LOOKS, "files")
 _MOST_STEPS_REHEARSED = 100_000
-_TEXT_ROOM = 256
 _CHECKS_NOTHING = "it checks nothing, so every program would pass; use `expect` or `assert`"
 _LIBRARIES = sys.stdlib_module_names | {"libmp", "emu"}
-
-
-class Use(NamedTuple):
-    """A step of a scenario that names a label or a register."""
-
-    step: str  # "set", "expect" or "call"
-    name: str
-    items: list[int]  # of the value
-    item_size: int  # in bytes, as far as the scenario tells
-    is_text: bool = False
-
-    @property
-    def room(self) -> int:
-        """Return the items that a starter declares for it. Text gets enough for a hidden case that is longer."""
-        return max(len(self.items), _TEXT_ROOM if self.is_text and len(self.items) > 1 else 0)
 
 
 class Rehearsed(NamedTuple):
     """What is known of a case without a program. It is the case's `expected`."""
 
-    uses: list[Use]
+    uses: list[NameUse]
     is_complete: bool  # the function ran to its end, so `expect` is all that it checks
 
 
@@ -81,8 +65,7 @@ class ScenarioTask(ProgramTask):
         self._check_names()
         super().check()
 
-    def visible_uses(self) -> list[Use]:
-        """Return the labels and registers that the visible cases name, as far as that is known without a program."""
+    def visible_uses(self) -> list[NameUse]:
         seed = next(iter(self._cases_by_seed), 0)  # any will do, and a worker has only the grader's
         cases = (case for case in self.cases_for(seed) if not self.groups[case.group].hidden)
         return [use for case in cases if case.expected for use in case.expected.uses]
@@ -198,7 +181,7 @@ class _Rehearsal:
     """Stands in for the PC. It checks and notes each step, up to the first look at what the program has done."""
 
     def __init__(self) -> None:
-        self.uses: list[Use] = []
+        self.uses: list[NameUse] = []
         self.steps = Counter[str]()
 
     def __getattr__(self, name: str) -> Any:
@@ -217,12 +200,12 @@ class _Rehearsal:
             if step == "press":
                 parse_script(given["script"])
             elif step == "call":
-                self.uses.append(Use(step, given["routine"], [], 0))
+                self.uses.append(NameUse(step, given["routine"], [], 0))
             elif step in ("set", "expect"):
                 value, size = given["value"], given.get("size")
                 is_text = isinstance(value, str | bytes | bytearray)
                 item_size = size or (1 if is_text else 2)
-                self.uses.append(Use(step, given["name"], items_of(value, size), item_size, is_text))
+                self.uses.append(NameUse(step, given["name"], items_of(value, size), item_size, is_text))
         except (TypeError, UserError) as error:
             raise UserError(f"`{step}`: {error}") from None
         return _Unknown()

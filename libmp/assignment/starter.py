@@ -1,4 +1,4 @@
-"""The files that a student starts from: each contract as comments, and stubs that hand over to the library routines."""
+"""Writes the files that a student starts from: each contract as comments, and stubs that call the library."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from textwrap import wrap
@@ -8,6 +8,7 @@ from emu.shell import command_line
 from emu.x86.conventions import NEAR, Convention
 from emu.x86.registers import FLAGS, LAYOUT
 from libmp.assignment.definition import Assignment
+from libmp.assignment.output_task import OutputTask
 from libmp.assignment.routines import TEXT_SCREEN, Routine
 from libmp.assignment.tasks import ProgramTask, RoutineTask, Task
 from libmp.assignment.values import quoted
@@ -73,10 +74,9 @@ def starter_files(assignment: Assignment) -> dict[str, str]:
     files = {}
     if any(isinstance(task, RoutineTask) for task in tasks):
         files[f"{assignment.part}.asm"] = starter(assignment)
-    for task in tasks:
-        if isinstance(task, ProgramTask):
-            sharing = [one for one in tasks if isinstance(one, ProgramTask) and one.file == task.file]
-            files.setdefault(task.file, _program_starter(assignment, sharing))
+    programs = [task for task in tasks if isinstance(task, ProgramTask)]
+    for file in dict.fromkeys(task.file for task in programs):
+        files.setdefault(file, _program_starter(assignment, [task for task in programs if task.file == file]))
     return files
 
 
@@ -124,27 +124,27 @@ def routine_stub(task: RoutineTask, details: Sequence[str] = ()) -> list[str]:
 
 def _program_starter(assignment: Assignment, tasks: Sequence[ProgramTask]) -> str:
     """Return the starter of one file, which several tasks may share."""
-    from libmp.assignment.output_task import OutputTask
-
-    contracts = []
-    for task in tasks:
-        if not isinstance(task, OutputTask):
-            contracts.append(_contract(task, {}, []))
-        elif task.is_exact:
-            contracts.append(_contract(task, _example(task), ["All that it prints is compared, so print no prompt."]))
-        else:
-            rule = "It may print prompts, labels and a closing message around the answer."
-            contracts.append(_contract(task, _example(task), [rule]))
+    contracts = [_output_contract(task) if isinstance(task, OutputTask) else _contract(task, {}, []) for task in tasks]
     file, contract = tasks[0].file, "\n;\n".join(map("\n".join, contracts))
     labels = "".join(f"{line}\n" for line in _scenario_labels(tasks))
     return _PROGRAM.format(file=file, contract=contract, commands=_commands(assignment, file, tasks), labels=labels)
 
 
+def _output_contract(task: OutputTask) -> list[str]:
+    """Return the contract of a task on what a program prints, with its first case as an example."""
+    example = {}
+    if task.has_visible_cases:
+        case = task.cases_for(0)[0]
+        example["Given:"] = [f"{name} = {quoted(value)}, for example" for name, value in case.inputs.items()]
+        example["Prints:"] = [quoted(case.expected)]
+    if task.is_exact:
+        return _contract(task, example, ["All that it prints is compared, so print no prompt."])
+    return _contract(task, example, ["It may print prompts, labels and a closing message around the answer."])
+
+
 def _scenario_labels(tasks: Sequence[ProgramTask]) -> Iterator[str]:
     """Declare the routines and variables that the scenarios' visible cases name."""
-    from libmp.assignment.scenarios import ScenarioTask
-
-    uses = [use for task in tasks if isinstance(task, ScenarioTask) for use in task.visible_uses()]
+    uses = [use for task in tasks for use in task.visible_uses()]
     uses = [use for use in uses if use.name.isidentifier() and use.name.lower() not in (*LAYOUT, *FLAGS)]
     for name in dict.fromkeys(use.name for use in uses if use.step == "call"):
         yield from ("", f"{name}:", "        ret")
@@ -163,27 +163,16 @@ def _scenario_labels(tasks: Sequence[ProgramTask]) -> Iterator[str]:
 
 
 def _commands(assignment: Assignment, file: str, tasks: Sequence[Task]) -> str:
+    """Return comments with the commands that run, debug and grade a file."""
     named = ["--assignment", assignment.file.as_posix()] if assignment.file else []
-    case = next((["--case", f"{task.name}-1"] for task in tasks if _has_visible_cases(task)), [])
+    case = next((["--case", f"{task.name}-1"] for task in tasks if task.has_visible_cases), [])
     commands = [["run", file, *named], ["debug", file, *named, *case], ["grade", ".", *named]]
     return "\n".join(f";   mousetrap {command_line(command)}" for command in commands)
 
 
-def _has_visible_cases(task: Task) -> bool:
-    return any(not group.hidden for group in task.groups)
-
-
-def _example(task: ProgramTask) -> dict[str, list[str]]:
-    if not _has_visible_cases(task):
-        return {}
-    case = task.cases_for(0)[0]
-    given = [f"{name} = {quoted(value)}, for example" for name, value in case.inputs.items()]
-    return {"Given:": given, "Prints:": [quoted(case.expected)]}
-
-
 def _trial_call(tasks: Sequence[RoutineTask]) -> Iterator[str]:
     """Yield a call with the first case of the first routine that takes only numbers, in registers."""
-    for task in filter(_has_visible_cases, tasks):
+    for task in (task for task in tasks if task.has_visible_cases):
         routine = task.routine
         inputs = task.cases_for(0)[0].inputs
         are_registers = all(name.lower() in LAYOUT for name in inputs)
@@ -195,6 +184,7 @@ def _trial_call(tasks: Sequence[RoutineTask]) -> Iterator[str]:
 
 
 def _contract(task: Task, fields: Mapping[str, Sequence[str]], details: Sequence[str]) -> list[str]:
+    """Return a task as comments: its points and purpose, each field with its entries, the details, and its rules."""
     worth = "1 point" if task.full_points == 1 else f"{task.full_points} points"
     lines = _comment(f"{task.name} ({worth}). {task.purpose}")
     for title, entries in fields.items():
@@ -239,6 +229,7 @@ def _outputs(routine: Routine) -> list[str]:
 
 
 def _way_back(convention: Convention) -> list[str]:
+    """Say how a routine returns, unless that is by a plain `ret`."""
     if convention == NEAR:
         return []
     way = f"with `{convention.return_instruction}`"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from copy import copy
 from pathlib import PurePath
 from random import Random
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from emu.errors import UserError, did_you_mean
 from libmp.assignment.cases import Case, CaseMaker, Group, Rng, SeriesMaker, seeded
@@ -15,6 +15,7 @@ from libmp.assignment.routines import Routine
 
 MAX_CASES = 10_000  # in one group
 _LONGEST_COMMAND_LINE = 125
+_TEXT_ROOM = 256
 
 JudgeMaker = Callable[[Guest, Routine], Judge]
 
@@ -134,7 +135,7 @@ class Task:
     # For the assignment
 
     def thawed(self) -> Self:
-        """Return a copy that may be changed."""
+        """Return a copy that may be changed, for a variant of a finished assignment."""
         duplicate = copy(self)
         duplicate.groups, duplicate._cases_by_seed, duplicate.is_frozen = list(self.groups), {}, False
         return duplicate
@@ -155,7 +156,12 @@ class Task:
             raise AssignmentError(message, self.place)
 
     @property
+    def has_visible_cases(self) -> bool:
+        return any(not group.hidden for group in self.groups)
+
+    @property
     def full_points(self) -> int:
+        """Its points, with those that the students' copy has withheld."""
         return self.points + (self.withheld_points or 0)
 
     @property
@@ -177,10 +183,11 @@ class Task:
         return self._cases_by_seed[seed]
 
     def answer_to(self, case: Case) -> Hashable | None:
-        """Return the one right answer, or None if that is not known or the task has no input."""
+        """Return a case's one right answer, for `publish` to compare. It is None if unknown, or with no input."""
         return None
 
     def _cases(self, seed: int, hidden: bool) -> list[Case]:
+        """Make the hidden or the visible cases: first each group's own, and then those that the grader adds."""
         singles: list[Case] = []
         extras: list[Case] = []
         indexes = [index for index, group in enumerate(self.groups) if group.hidden == hidden]
@@ -204,6 +211,7 @@ class Task:
         return self._check_case(inputs)
 
     def _check_case(self, case: object) -> Case:
+        """Return a case that has been made, or raise UserError if this task cannot use it."""
         if not isinstance(case, Case):
             raise UserError(f"its judge takes Case values, and this is {case!r}")
         return case
@@ -244,6 +252,7 @@ class RoutineTask(Task):
         super().check()
 
     def _further_cases(self, group: Group, made: Sequence[Case], rng: Rng, is_first: bool) -> Iterator[Case]:
+        """Yield cases on whether ES and the 386's registers are kept, and then calls in a row."""
         if is_first or not self.relies_on_es:
             yield made[0]._replace(title=self.foreign_es_title, foreign_es=True, advice=self.relies_on_es)
         if is_first:
@@ -255,6 +264,21 @@ class RoutineTask(Task):
             for earlier_calls, case in enumerate(series[1:], 1):
                 title = f"{case.title} (call {earlier_calls + 1} in a row)".strip()
                 yield case._replace(title=title, earlier_calls=earlier_calls)
+
+
+class NameUse(NamedTuple):
+    """A step of a scenario that names a label or a register."""
+
+    step: str  # "set", "expect" or "call"
+    name: str
+    items: list[int]  # of the value
+    item_size: int  # in bytes, as far as the scenario tells
+    is_text: bool = False
+
+    @property
+    def room(self) -> int:
+        """How many items a starter declares for it. Text gets enough for a hidden case that is longer."""
+        return max(len(self.items), _TEXT_ROOM if self.is_text and len(self.items) > 1 else 0)
 
 
 class ProgramTask(Task):
@@ -282,6 +306,10 @@ class ProgramTask(Task):
 
     def describe_inputs(self, case: Case) -> str:
         raise NotImplementedError
+
+    def visible_uses(self) -> list[NameUse]:
+        """Return the labels and registers that the visible cases name, as far as that is known without a program."""
+        return []
 
     def _check_case(self, case: object) -> Case:
         checked = super()._check_case(case)

@@ -20,7 +20,7 @@ from libmp.assignment.guest import GRADER
 from libmp.assignment.link import Use, link_program, source_options, wanted_names
 from libmp.assignment.tasks import ProgramTask, RoutineTask, Task
 from libmp.grading.routine_harness import MEMORY_LIMIT
-from libmp.grading.undefined import lines_with_undefined_symbols, routines_that_reach, texts_without
+from libmp.grading.undefined_symbols import lines_with_undefined_symbols, routines_that_reach, texts_without
 from libmp.submissions.archives import display_name, opened
 from libmp.submissions.discovery import Submission
 from libmp.submissions.files import is_archive
@@ -30,6 +30,7 @@ from libmp.submissions.selection import Choice, check_sources, choose_program, c
 
 
 def coursework_of(assignment: Assignment, dialect: Dialect | None = None) -> Coursework:
+    """Return what to look for among a student's files: the assignment's routines and programs."""
     parts = {part: [task.name for task in assignment.routine_tasks if task.part == part] for part in assignment.parts}
     programs = list(dict.fromkeys(task.file for task in assignment.program_tasks))
     library = frozenset(map(str.lower, assignment.shared_names))
@@ -57,6 +58,7 @@ class Built:
         return display_name(text, self.zips)
 
     def fingerprints(self) -> dict[str, Fingerprint]:
+        """Return the fingerprint of each routine and whole program, by which near copies are found."""
         routines = [task.name for task in self.assignment.routine_tasks]
         fingerprints: dict[str, Fingerprint] = {}
         for program in {id(program): program for program in self.programs.values()}.values():
@@ -108,12 +110,15 @@ def build_files(submission: Submission, paths: Sequence[Path], assignment: Assig
 
 
 class _Builder:
+    """Fills in a `Built`. An error in one file costs only the tasks that are in it."""
+
     def __init__(self, built: Built, survey: Survey, readable_folder: Path | None) -> None:
         self._built, self._assignment, self._survey = built, built.assignment, survey
         options = replace(source_options(built.assignment), dialect=built.submission.dialect)
         self._options = replace(options, untrusted=True, readable_folder=readable_folder)
 
     def build(self, tasks: Sequence[Task]) -> None:
+        """Find and build the work for these tasks. Raise UserError if none of it can be built."""
         built, survey = self._built, self._survey
         by_file: dict[str, list[str]] = {}
         for task in tasks:
@@ -121,13 +126,13 @@ class _Builder:
                 by_file.setdefault(task.file, []).append(task.name)
         programs = {file: choose_program(survey, file) for file in by_file}
         if routines := [task.name for task in tasks if isinstance(task, RoutineTask)]:
-            with self._sparing_the_rest(routines):
+            with self._errors_costing(routines):
                 self._build_routines(routines, [path for one in programs.values() for path in one.graded.values()])
         for file, choice in programs.items():
             built.notes += choice.notes
             built.doubts |= dict.fromkeys(by_file[file], choice.doubts.get(file, ""))
             if choice.graded:
-                with self._sparing_the_rest(by_file[file]):
+                with self._errors_costing(by_file[file]):
                     self._build_program(by_file[file], choice.graded[file], choice.spare)
                     self._find_called_routines(by_file[file], choice.graded[file])
         errors = list(dict.fromkeys(built.errors.values()))
@@ -139,6 +144,7 @@ class _Builder:
         built.notes = list(dict.fromkeys(built.notes))
 
     def build_model(self, path: Path, tasks: Sequence[Task]) -> None:
+        """Build the course's model, which earns its points only when a user names it."""
         module = assemble_module(Source(path, self._options))
         names = [task.name for task in tasks if isinstance(task, RoutineTask)]
         if path.resolve() != self._assignment.framework.model:
@@ -147,14 +153,15 @@ class _Builder:
         self._accept(names, self._link_routines([module], {}), [path])
 
     @contextmanager
-    def _sparing_the_rest(self, names: Sequence[str]) -> Iterator[None]:
-        """Let an error cost only these tasks."""
+    def _errors_costing(self, names: Sequence[str]) -> Iterator[None]:
+        """Note an error against these tasks, and go on with the others."""
         try:
             yield
         except UserError as error:
             self._built.errors |= dict.fromkeys(names, str(error))
 
     def _accept(self, names: Sequence[str], program: Program, paths: Sequence[Path]) -> None:
+        """Note the program that these tasks are to be graded in, and its sources."""
         self._built.programs |= dict.fromkeys(names, program)
         self._built.sources |= {name: list(map(self._students_name_for, paths)) for name in names}
         self._built.notes += map(str, program.warnings)
@@ -166,6 +173,7 @@ class _Builder:
         return "/".join(parts[max(archives, default=-1) + 1 :])
 
     def _build_program(self, names: Sequence[str], path: Path, spare: Sequence[Path]) -> None:
+        """Build a whole program for these tasks, with any of the `spare` sources that it needs."""
         source = Source(path, self._options)
         if is_flat(source):
             self._accept(names, link_program(source, self._assignment, Use.TASK), [path])
@@ -185,9 +193,7 @@ class _Builder:
 
     def _find_called_routines(self, names: Sequence[str], path: Path) -> None:
         """Find each routine that a file's scenarios call, if the student has given it another label."""
-        from libmp.assignment.scenarios import ScenarioTask
-
-        tasks = [task for name in names if isinstance(task := self._assignment.tasks[name], ScenarioTask)]
+        tasks = [task for task in self._assignment.program_tasks if task.name in names]
         calls = {task.name: [use.name for use in task.visible_uses() if use.step == "call"] for task in tasks}
         called = list(dict.fromkeys(name for own in calls.values() for name in own if name.isidentifier()))
         source_map = self._built.programs[names[0]].source_map
@@ -204,6 +210,7 @@ class _Builder:
                 self._built.doubts[task_name] = doubts[0]
 
     def _build_routines(self, names: Sequence[str], whole_programs: Sequence[Path]) -> None:
+        """Build these routines. Their files are linked together wherever they can be one program."""
         built, survey = self._built, self._survey
         choice = choose_routines(survey, self._assignment.part, names)
         built.notes += choice.notes
@@ -222,14 +229,17 @@ class _Builder:
             self._build_group(names, [], choice)
         for group in groups:
             own = [name for name in names if choice.graded[name] in group]
-            with self._sparing_the_rest(own):
+            with self._errors_costing(own):
                 try:
                     self._build_group(own, group, choice)
                 except UserError as error:
                     self._build_around(error, own, group, choice)
 
     def _build_around(self, error: UserError, names: Sequence[str], paths: Sequence[Path], choice: Choice) -> None:
-        """Let an undefined symbol cost only the routines that can reach it. Raise any other error again."""
+        """Build again without the lines that use an undefined symbol, which cost only the routines that reach them.
+
+        Any other error is raised again.
+        """
         built, options = self._built, self._options
         sources = [Source(path, options) for path in paths]
         files = {path: lines for source in sources for path, lines in source.files.items()}
@@ -287,12 +297,12 @@ class _Builder:
         self._accept(names, self._link_routines(linked, labels), [module.file for module in own])
 
     def _link_routines(self, code: Source | list[Module], labels: dict[str, str]) -> Program:
+        """Link routines so that the grader can call each alone."""
         program = link_program(code, self._assignment, Use.CALL, labels)
         if linear(program.load_segment) + len(program.image) > MEMORY_LIMIT:
             raise UserError("the program is too large to grade", program.file)
         if not program.source_map.find(GRADER):
             raise UserError("routines cannot be graded in a boot sector or a .bin file", program.file)
-        self._assignment.framework.check_variables(program)
         return program
 
     def _spare_modules(self, paths: Sequence[Path]) -> Iterator[Module]:
@@ -304,6 +314,7 @@ class _Builder:
                 self._built.notes.append(f"Passed over {str(error).splitlines()[0]}")
 
     def _assemble(self, source: Source) -> Module:
+        """Assemble a source that is to be linked, and say what is wrong if it is a .com program."""
         if not is_flat(source):
             return assemble_module(source)
         routines = self._survey.coursework.parts[self._assignment.part]

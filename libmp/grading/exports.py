@@ -13,44 +13,46 @@ from libmp.assignment.values import some_of
 from libmp.grading.privacy import for_the_student
 from libmp.grading.results import Failure, Result, Verdict
 from libmp.grading.text_report import first_problem, one_line, verdict_lines
+from libmp.records import FailureRecord, GroupRecord, Report, RoutineRecord
 from libmp.submissions.discovery import Submission
 
 GRADER_FAILED = "The grader failed, through no fault of yours. Please tell your instructor."
 
 _CLASS_COLUMNS = "student", "late", "review", "similar"
-_FAILURE_KEYS = "case", "message", "file", "line", "replay", "summary", "inputs", "expected", "hint", "hidden", "diff"
 
 
 def as_json(results: list[Result]) -> str:
     """Return the text that `grade --json` prints."""
-    return json.dumps(list(map(as_object, results)), indent=1)
+    return json.dumps(list(map(as_record, results)), indent=1)
 
 
-def as_object(result: Result) -> dict[str, Any]:
+def as_record(result: Result) -> Report:
     """Return one submission's part of the JSON."""
-
-    def failures(found: list[Failure]) -> list[dict[str, Any]]:
-        return [{key: getattr(one, key) for key in _FAILURE_KEYS} | {"replay": str(one.replay or "")} for one in found]
-
-    def routine(verdict: Verdict) -> dict[str, Any]:
-        file, line = verdict.start or (None, None)
-        return {
-            "status": verdict.status,
-            "points": verdict.points,
-            "max_points": verdict.max_points,
-            "file": file,
-            "line": line,
-            "failures": failures(verdict.failures),
-            "advice": failures(verdict.advice),
-            "groups": [group._asdict() for group in verdict.groups],
-        }
-
-    fields: dict[str, Any] = {"submission": result.submission, "score": result.score, "max_score": result.max_score}
-    fields["routines"] = {name: routine(verdict) for name, verdict in result.routines.items()}
-    fields |= {key: getattr(result, key) for key in ("notes", *_CLASS_COLUMNS)}
+    report = Report(submission=result.submission, score=result.score, max_score=result.max_score)
+    report["routines"] = {name: _routine_record(verdict) for name, verdict in result.routines.items()}
+    report.update({key: getattr(result, key) for key in ("notes", *_CLASS_COLUMNS)})
     if result.error:
-        fields["error"] = result.error
-    return fields
+        report["error"] = result.error
+    return report
+
+
+def _routine_record(verdict: Verdict) -> RoutineRecord:
+    file, line = verdict.start or (None, None)
+    return RoutineRecord(
+        status=verdict.status,
+        points=verdict.points,
+        max_points=verdict.max_points,
+        file=file,
+        line=line,
+        failures=list(map(_failure_record, verdict.failures)),
+        advice=list(map(_failure_record, verdict.advice)),
+        groups=[GroupRecord(group._asdict()) for group in verdict.groups],
+    )
+
+
+def _failure_record(failure: Failure) -> FailureRecord:
+    fields = {key: getattr(failure, key) for key in FailureRecord.__annotations__}
+    return FailureRecord(fields, replay=str(failure.replay or ""))
 
 
 def _cell(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Turns a failed case into a failure that teaches, with the line responsible, the inputs and a picture."""
+"""Explains a failed case to its student: what went wrong, the line responsible, the inputs and a picture."""
 
 import re
 from dataclasses import replace
@@ -10,7 +10,6 @@ from emu.replay.history import History
 from emu.toolchain.program import Program
 from emu.x86 import flow
 from emu.x86.decode import decode
-from libmp.assignment.cases import CaseId
 from libmp.assignment.tasks import ProgramTask
 from libmp.grading.harness import Harness
 from libmp.grading.results import Excerpt, Failure
@@ -21,12 +20,14 @@ _COLUMNS, _ROWS = 80, 25  # of the picture of a graphics screen
 
 def explain(harness: Harness, fault: Fault, is_traced: bool) -> Failure:
     """Describe the case that has just failed. If it `is_traced`, a replay with the checks on looks for the cause."""
-    failure = bare_failure(harness, harness.case_id)
+    case, group = harness.case, harness.task.groups[harness.case.group]
+    failure = Failure("", "", str(harness.case_id), case.title, hint=group.hint, hidden=group.hidden)
+    failure.inputs, failure.expected = harness.describe(case)
     harness.illustrate(failure)
     if failure.screen:
         failure.picture = _screen_rows(failure.screen)
     cause, astray = None, ""
-    if harness.case.advice and fault.kind is Kind.MISTAKE and not fault.suspect:
+    if case.advice and fault.kind is Kind.MISTAKE and not fault.suspect:
         fault = replace(fault, address=_place_of_mistake(harness, fault))
     elif is_traced:
         astray = harness.describe_reading_astray(fault)
@@ -41,7 +42,7 @@ def explain(harness: Harness, fault: Fault, is_traced: bool) -> Failure:
     if cause:
         _add_cause(failure, cause, fault, harness)
     failure.frames, failure.diff = fault.frames, fault.diff
-    point_at(failure, cause.address if cause and _is_behind(cause, fault, harness) else fault.address, harness)
+    point_at(failure, cause.address if cause and _is_to_blame(cause, fault, harness) else fault.address, harness)
     if isinstance(harness.task, ProgramTask):
         failure.file = failure.file or str(harness.machine.program.file)
     return failure
@@ -72,8 +73,8 @@ def _adds_to(finding: Finding, fault: Fault, harness: Harness) -> bool:
     return not (fault.right_return and finding.kind is Kind.UNMATCHED_RETURN)  # both say what to end with
 
 
-def _is_behind(cause: Finding, fault: Fault, harness: Harness) -> bool:
-    """Return whether the cause's line says more than the fault's own, which is where a wrong value was written."""
+def _is_to_blame(cause: Finding, fault: Fault, harness: Harness) -> bool:
+    """Return whether to blame a finding's line, and not the fault's own, which is where a wrong value was written."""
     if fault.kind is not Kind.MISTAKE or fault.used_up_budget:
         return True
     is_breach = bool(fault.kept_register)
@@ -90,16 +91,6 @@ def _add_cause(failure: Failure, cause: Finding, fault: Fault, harness: Harness)
         failure.message = f"{text} Then {harness.name} crashed: {fault.message}."
         if cause.kind is Kind.OVERWRITTEN_CODE:
             failure.summary = "overwrote code"
-
-
-def bare_failure(harness: Harness, case_id: CaseId, summary: str = "", message: str = "") -> Failure:
-    """Return a failure with all that can be said without running its case."""
-    case = harness.case_of(case_id)
-    group = harness.task.groups[case.group]
-    failure = Failure(summary, message, str(case_id), case.title)
-    failure.inputs, failure.expected = harness.describe(case)
-    failure.hint, failure.hidden = group.hint, group.hidden
-    return failure
 
 
 def point_at(failure: Failure, address: int, harness: Harness) -> None:

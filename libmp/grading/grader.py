@@ -21,7 +21,7 @@ from libmp.grading.privacy import reworded
 from libmp.grading.reference import REFERENCE, cost_of, measure_reference
 from libmp.grading.results import MODEL, UNBUILT, Failure, Replay, Result, Status, Verdict
 from libmp.grading.routine_harness import RoutineHarness
-from libmp.grading.verdicts import CrashReporter, TestRun
+from libmp.grading.verdicts import TestRun
 from libmp.submissions.discovery import Submission
 from libmp.submissions.files import is_archive
 
@@ -48,29 +48,27 @@ def ungraded(submission: Submission, settings: Settings, trouble: str) -> Result
     return Result(submission.name, _all_alike(settings, "ungraded"), error)
 
 
-def grade(submission: Submission, settings: Settings, crash_reporter: CrashReporter | None = None) -> Result:
+def grade(submission: Submission, settings: Settings) -> Result:
     """Build a submission and run all its cases. A failure of our own gives no score, and raises nothing."""
     try:
         if submission == REFERENCE:
             return measure_reference(*settings)
-        return _Grader(settings, crash_reporter or CrashReporter()).grade(submission)
+        return _Grader(settings).grade(submission)
     except (HostError, OSError, AssignmentError) as error:
         return ungraded(submission, settings, str(error))
     except Exception as error:
         frames = extract_tb(error.__traceback__)
-        place = next(
-            (frame for frame in reversed(frames) if frame.filename == str(settings.assignment.file)), frames[-1]
-        )
+        in_assignment = [frame for frame in frames if frame.filename == str(settings.assignment.file)]
+        place, author = (in_assignment[-1], "the assignment") if in_assignment else (frames[-1], "Mousetrap")
         trouble = f"{type(error).__name__} at {Path(place.filename).name}:{place.lineno}: {error}"
-        author = "the assignment" if place.filename == str(settings.assignment.file) else "Mousetrap"
         return ungraded(submission, settings, f"an error in {author} ({trouble})")
 
 
 class _Grader:
     """Grades one submission. Its tasks share the record of which of them have run away."""
 
-    def __init__(self, settings: Settings, crash_reporter: CrashReporter) -> None:
-        self._settings, self._assignment, self._crash_reporter = settings, settings.assignment, crash_reporter
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._assignment = settings, settings.assignment
         self._runaways: set[str] = set()
 
     def grade(self, submission: Submission) -> Result:
@@ -102,9 +100,9 @@ class _Grader:
                 verdicts[task.name].file = task.file
         return verdicts
 
-    def _test(self, harness: Harness, own: tuple[str, ...] = ()) -> Verdict:
+    def _test(self, harness: Harness) -> Verdict:
         harness.runaways = self._runaways
-        return TestRun(harness, self._settings.seed, self._crash_reporter, own).verdict()
+        return TestRun(harness, self._settings.seed).verdict()
 
     def _routine_verdicts(self, built: Built) -> dict[str, Verdict]:
         """Return the verdict on each routine that was built.
@@ -120,7 +118,7 @@ class _Grader:
         def judge(task: RoutineTask, own: tuple[str, ...], is_thorough: bool = False) -> Verdict:
             kept = (*own, *built.relabelled)  # a label that was only guessed at may be some other routine's helper
             harness = RoutineHarness(built.programs[task.name], assignment, task, kept, is_thorough)
-            verdict = self._test(harness, own) if harness.guest.is_own(task.name) else Verdict("missing", task.points)
+            verdict = self._test(harness) if harness.guest.is_own(task.name) else Verdict("missing", task.points)
             if not harness.was_thorough_enough():
                 return judge(task, own, is_thorough=True)
             if self._settings.with_costs and verdict.status == "passed" and not own:

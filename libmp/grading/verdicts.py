@@ -1,11 +1,10 @@
 """Runs the cases of one routine or program, and gives the verdict."""
 
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
-from typing import NamedTuple
+from collections.abc import Iterator
 
+from emu.findings import Fault
 from libmp.assignment.cases import Case, CaseId
-from libmp.grading.failures import bare_failure, explain, point_at
+from libmp.grading.failures import explain, point_at
 from libmp.grading.harness import Harness
 from libmp.grading.results import Failure, GroupVerdict, Verdict
 from libmp.grading.routine_harness import RoutineHarness
@@ -13,34 +12,11 @@ from libmp.grading.routine_harness import RoutineHarness
 _ENOUGH_FAILURES = 4  # in a group; later ones are nearly always the same mistake again
 
 
-class Attempt(NamedTuple):
-    """One case, with the choice of routines that it is run with."""
-
-    case_id: CaseId
-    own: tuple[str, ...]  # the other routines that are the submission's, and not the library's
-
-
-class CrashReporter(NamedTuple):
-    """Tells the parent which attempt is under way, in case the submission's code kills this process."""
-
-    fatal: Collection[Attempt] = ()  # known from earlier processes, and not run again
-    report: Callable[[Attempt | None], None] | None = None  # called as each attempt starts, and with None as it ends
-
-    @contextmanager
-    def watching(self, attempt: Attempt) -> Iterator[None]:
-        if self.report:
-            self.report(attempt)
-        yield
-        if self.report:
-            self.report(None)
-
-
 class TestRun:
     """Runs all the cases of one task, and gathers the verdict."""
 
-    def __init__(self, harness: Harness, seed: int, crash_reporter: CrashReporter, own: tuple[str, ...] = ()) -> None:
-        self._harness, self._task = harness, harness.task
-        self._seed, self._crash_reporter, self._own = seed, crash_reporter, own
+    def __init__(self, harness: Harness, seed: int) -> None:
+        self._harness, self._task, self._seed = harness, harness.task, seed
         self._verdict = Verdict("passed", harness.task.points)
         # By group, an item for each scored case that has failed: why a person should look, or "" if it is certain
         self._failed: dict[int, list[str]] = {}
@@ -77,16 +53,9 @@ class TestRun:
 
     def _try(self, case_id: CaseId, case: Case) -> None:
         """Run one case, and explain its failure unless an earlier case has shown the same mistake."""
-        harness, attempt = self._harness, Attempt(case_id, self._own)
-        found = self._verdict.advice if case.advice else self._verdict.failures
-        if attempt in self._crash_reporter.fatal:  # it kills the process that runs it, and so cannot be looked into
-            message = f"{harness.name} crashed the emulator. Does it run an invalid instruction, or data?"
-            found.append(bare_failure(harness, case_id, "crashed the emulator", message))
-            self._count_failure(case, doubt="", is_last=True)
-            return
-        with self._crash_reporter.watching(attempt):
-            harness.prepare(case_id)
-            fault = harness.run()
+        harness = self._harness
+        harness.prepare(case_id)
+        fault = harness.run()
         if not fault and not case.advice:
             self._verdict.cases_passed += 1
         if not fault or self._has_called_its_library_version:
@@ -99,19 +68,19 @@ class TestRun:
         kind = counted_apart, case.title if case.advice else fault.summary or fault.kind
         if kind not in self._explained:
             self._explained.add(kind)
-            with self._crash_reporter.watching(attempt):
-                found.append(explain(harness, fault, is_traced=not is_another_runaway))
-        doubt = fault.doubt
-        if fault.library_name:
-            doubt = f"{harness.name} failed where the assignment's {fault.library_name} refused its call."
-        # More of a series would tell nothing new, and more endless loops take long.
-        self._count_failure(case, doubt, is_last=bool(case.earlier_calls) or fault.used_up_budget)
+            found = self._verdict.advice if case.advice else self._verdict.failures
+            found.append(explain(harness, fault, is_traced=not is_another_runaway))
+        if not case.advice:
+            self._count_failure(case, fault)
 
-    def _count_failure(self, case: Case, doubt: str, is_last: bool) -> None:
-        if case.advice:
-            return
-        self._failed.setdefault(case.group, []).append(doubt)
-        if is_last or len(self._failed[case.group]) >= _ENOUGH_FAILURES:
+    def _count_failure(self, case: Case, fault: Fault) -> None:
+        doubts = self._failed.setdefault(case.group, [])
+        if fault.library_name:
+            doubts.append(f"{self._task.name} failed where the assignment's {fault.library_name} refused its call.")
+        else:
+            doubts.append(fault.doubt)
+        # More of a series would tell nothing new, and more endless loops take long.
+        if case.earlier_calls or fault.used_up_budget or len(doubts) >= _ENOUGH_FAILURES:
             self._closed.add(case.group)
 
     def _doubt(self) -> str:

@@ -12,127 +12,103 @@ import sys
 import tempfile
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from importlib import import_module
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from threading import Thread
 from time import process_time, sleep
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
+from libmp.assignment.definition import Assignment
 from libmp.grading.grader import Settings, grade, ungraded
 from libmp.grading.results import Result
-from libmp.grading.verdicts import Attempt, CrashReporter
 from libmp.submissions.discovery import Submission
 
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 CPU_LIMIT = 900  # seconds for one submission. Budgets end every routine long before, so reaching it is our fault.
 
-_LOADED_ON_DEMAND = "emu.check.inspector", "emu.syntax.confinement", "encodings.utf_8_sig"
 _STALLED = 75  # a worker's exit status at CPU_LIMIT
 _WATCH_INTERVAL = 0.03  # seconds
 
-if sys.platform == "win32":
-    _CRASHES = {3, 0xC0000005, 0xC000001D, 0xC0000094, 0xC0000409}  # abort, and the NTSTATUS of each fault
-else:
-    _CRASHES = {-signal.SIGABRT, -signal.SIGSEGV, -signal.SIGBUS, -signal.SIGILL, -signal.SIGFPE, -signal.SIGTRAP}
+if sys.platform != "win32":
     _ENDING_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 
-Task = Callable[[Submission, Settings, CrashReporter], Result]
-
-
-@dataclass
-class _Job:
-    """One submission, through however many workers it takes."""
-
-    index: int
-    submission: Submission
-    deaths: int = 0
-    fatal: list[Attempt] = field(default_factory=list)
-    attempt: Attempt | None = None  # under way; only workers that follow a death report it
+Task = Callable[[Submission, Settings], Result]
 
 
 def grade_all(
     submissions: list[Submission], settings: Settings, jobs: int, task: Task = grade
 ) -> Generator[tuple[int, Result], None, None]:
-    """Yield each submission's index and result, as they finish. Closing the generator ends the workers."""
+    """Yield each submission's index and result, as they finish. Closing the generator ends the workers.
+
+    A worker that dies is replaced once. A second death gives no score, as no program should be able to cause one.
+    """
     settings.assignment.make_cases(settings.seed)  # once here, and inherited by each fork
     if len(submissions) > jobs:  # otherwise each worker can as well load what it needs, at the same time
-        for module in _LOADED_ON_DEMAND:
-            import_module(module)
-        if settings.assignment.program_tasks:
-            import_module("libmp.grading.program_harness")
-        if any(task.forbidden for task in settings.assignment.graded):
-            import_module("capstone")
-            import_module("libmp.assignment.forbidden")
-    waiting = [_Job(*pair) for pair in enumerate(submissions)][::-1]
-    running: dict[Any, tuple[_Job, _Worker]] = {}
+        _preload(settings.assignment)
+    waiting, retried = list(reversed(range(len(submissions)))), set[int]()
+    running: dict[_Worker, int] = {}
     try:
         while waiting or running:
             while waiting and len(running) < jobs:
-                job = waiting.pop()
+                index = waiting.pop()
                 with _signals_blocked():
-                    worker = _Worker(task, job, settings)
-                    running[worker.pipe] = job, worker
-            sentinels = [worker.sentinel for _, worker in running.values()]
-            ready = wait([*running, *sentinels], timeout=0.1)  # on Windows, Ctrl-C does not end a wait
-            for pipe, (job, worker) in list(running.items()):
-                if pipe not in ready and worker.sentinel not in ready:
-                    continue
-                try:
-                    message = worker.receive()
-                except (EOFError, OSError):
-                    message = _after_death(job, worker.end(), settings)
+                    running[_Worker(task, submissions[index], settings)] = index
+            handles = {handle: worker for worker in running for handle in worker.handles}
+            ready = wait(handles, timeout=0.1)  # on Windows, Ctrl-C does not end a wait
+            for worker in {handles[handle] for handle in ready}:
+                result, status = worker.receive(), worker.end()
+                index = running.pop(worker)
+                if result or status == _STALLED or index in retried:
+                    yield index, result or ungraded(submissions[index], settings, _cause_of_death(status))
                 else:
-                    if not isinstance(message, Result):
-                        job.attempt = message
-                        continue
-                    worker.end()
-                del running[pipe]
-                if message:
-                    yield job.index, message
-                else:
-                    waiting.append(job)
+                    retried.add(index)
+                    waiting.append(index)
     finally:
         with _signals_blocked():
-            for _, worker in running.values():
+            for worker in running:
                 worker.end()
 
 
-def _after_death(job: _Job, status: int, settings: Settings) -> Result | None:
-    """Return the result of a job whose worker has died, or None to try again.
+def _preload(assignment: Assignment) -> None:
+    """Import what is otherwise loaded on demand, so that no fork need do so again."""
+    modules = ["emu.check.inspector", "emu.syntax.confinement", "encodings.utf_8_sig"]
+    if assignment.program_tasks:
+        modules.append("libmp.grading.program_harness")
+    if any(task.forbidden for task in assignment.graded):
+        modules.append("capstone")
+    for module in modules:
+        import_module(module)
 
-    The submission is blamed only if a second worker crashes, while running its code.
-    """
-    attempt, job.attempt = job.attempt, None
-    job.deaths += 1
+
+def _cause_of_death(status: int) -> str:
     if status == _STALLED:
-        return ungraded(job.submission, settings, f"the grader was still busy after {CPU_LIMIT} seconds of CPU time")
-    if attempt and status in _CRASHES:
-        job.fatal.append(attempt)
-    elif job.deaths > len(job.fatal) + 1:
-        ending = f"by signal {-status}" if status < 0 else f"with status {status}"
-        return ungraded(job.submission, settings, f"the grader's process was ended {ending}")
-    return None
+        return f"the grader was still busy after {CPU_LIMIT} seconds of CPU time"
+    ending = f"by signal {-status}" if status < 0 else f"with status {status}"
+    return f"the grader's process was ended {ending}"
 
 
 class _Worker:
-    def __init__(self, task: Task, job: _Job, settings: Settings) -> None:
+    """The process that grades one submission, with a temporary folder of its own."""
+
+    def __init__(self, task: Task, submission: Submission, settings: Settings) -> None:
         context: Any = multiprocessing.get_context(START_METHOD)
         # The worker makes it, so that it never exists without someone who would remove it.
         self._folder = Path(tempfile.gettempdir(), f"mousetrap-{os.urandom(8).hex()}")
-        self.pipe, sender = context.Pipe(duplex=False)
+        self._pipe, sender = context.Pipe(duplex=False)
         with sender, _main_script_hidden():
-            self._process = context.Process(target=_work, args=(sender, self._folder, task, job, settings), daemon=True)
+            arguments = sender, self._folder, task, submission, settings
+            self._process = context.Process(target=_work, args=arguments, daemon=True)
             self._process.start()
-        self.sentinel = self._process.sentinel
+        self.handles = self._pipe, self._process.sentinel  # one of which is ready once it has finished or died
 
-    def receive(self) -> Any:
-        """Return its next message, or raise EOFError if it has ended with none left."""
-        if not self.pipe.poll():  # on Windows, one that dies as it starts never takes its end of the pipe, or closes it
-            raise EOFError
-        return self.pipe.recv()
+    def receive(self) -> Result | None:
+        """Return its result, or None if it has died without one."""
+        with suppress(EOFError, OSError):
+            if self._pipe.poll():  # on Windows, one that dies as it starts never closes its end of the pipe
+                return cast(Result, self._pipe.recv())
+        return None
 
     def end(self) -> int:
         """Kill it, with any NASM that it runs, and clear up. Return its exit status."""
@@ -142,7 +118,7 @@ class _Worker:
                 with suppress(ProcessLookupError, PermissionError):  # the group is empty, or was never made
                     os.killpg(self._process.pid, signal.SIGKILL)
             self._process.join()
-            self.pipe.close()
+            self._pipe.close()
             shutil.rmtree(self._folder, ignore_errors=True)
         return int(self._process.exitcode)
 
@@ -176,7 +152,8 @@ def _signals_blocked() -> Iterator[None]:
 # In the worker
 
 
-def _work(pipe: Connection, folder: Path, task: Task, job: _Job, settings: Settings) -> None:
+def _work(pipe: Connection, folder: Path, task: Task, submission: Submission, settings: Settings) -> None:
+    """Grade a submission, and send back the result."""
     gc.freeze()  # a collection would copy each of the parent's pages that it looked at
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if sys.platform != "win32":
@@ -190,12 +167,11 @@ def _work(pipe: Connection, folder: Path, task: Task, job: _Job, settings: Setti
         try:
             folder.mkdir(mode=0o700)
         except OSError as error:
-            pipe.send(ungraded(job.submission, settings, f"no temporary folder could be made: {error.strerror}"))
+            pipe.send(ungraded(submission, settings, f"no temporary folder could be made: {error.strerror}"))
             return
         tempfile.tempdir = str(folder)
-        crash_reporter = CrashReporter(job.fatal, pipe.send if job.deaths else None)
         try:
-            result = task(job.submission, settings, crash_reporter)
+            result = task(submission, settings)
         finally:
             shutil.rmtree(folder, ignore_errors=True)
         pipe.send(result)
@@ -216,6 +192,7 @@ def _watch(folder: Path) -> None:
 
 
 def _leave(folder: Path) -> None:
+    """Clear up, and end this worker at once, with any NASM that it runs."""
     shutil.rmtree(folder, ignore_errors=True)
     if sys.platform != "win32":
         os.killpg(0, signal.SIGKILL)

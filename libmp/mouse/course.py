@@ -26,9 +26,8 @@ from libmp.maze.board import (
     position_text,
     read_board,
 )
-from libmp.mouse import support
 from libmp.mouse.close_ups import close_up, cut_out, magnified, with_footprints, with_tiles
-from libmp.mouse.game import Game
+from libmp.mouse.game import Game, delay, show_lib_use, update_screen
 from libmp.mouse.text import maze_cells
 from libmp.mouse.tracker import Tracker
 
@@ -53,7 +52,7 @@ def _starter(assignment: Assignment) -> str:
 class MazeCourse(Game):
     """The maze's framework: the game that its routines are part of, and what the display and the debugger show."""
 
-    supplied = support.delay, support.update_screen, support.show_lib_use
+    supplied = delay, update_screen, show_lib_use
     includes = {"maze.def": ASM / "maze.def"} | {f"maze/{name}.asm": ASM / f"{name}.asm" for name in _GAME_FILES}
     advice = (Advice("instruction expected", ("tmode", "gmode"), f"TMODE and GMODE are macros: {INCLUDE_IT}"),)
     main: ClassVar = {"..start": ASM / "start.asm", "_MazeManual": ASM / "keyloop.asm"}

@@ -1,4 +1,4 @@
-"""The maze program, as its library routines see it."""
+"""The maze program as its library routines see it, and the library's versions of its helper routines."""
 
 import struct
 from collections.abc import Callable, Sequence
@@ -7,14 +7,20 @@ from ctypes import c_int16, c_uint16
 from typing import ClassVar, cast
 
 from emu.events import Event
+from emu.host.library import Continuation, call
+from emu.pc.device import MILLISECOND
 from emu.pc.machine import Machine
 from emu.pc.video import GRAPHICS_MEMORY, GRAPHICS_MODE, TEXT_MEMORY
 from emu.x86.addresses import little_endian
 from libmp import Guest, Routine
-from libmp.assignment.routines import FRAME, Variable
+from libmp.assignment.routines import FRAME, Variable, machine_routine
 from libmp.maze.board import MAZESIZE, STEPS
 
 MAX_DEPTH = 9  # of the farthest cell that the 3D view shows
+_LISTING_ORDER = (  # the original's; any other routine follows
+    *("ShowMaze", "ShowMode", "Adv", "AutoAdv", "AutoSolve", "UpdateTextScreen"),
+    *("DrawTrap", "DrawBox", "DrawFloorCeiling", "DrawSides", "DrawBackWall"),
+)
 
 
 class Game(Guest):
@@ -93,3 +99,27 @@ class Game(Guest):
     def neighbour(self, position: int, heading: int) -> int:
         """Return the position one step on, as the program's own Movement table has it."""
         return position + self.steps[heading & 3] & 0xFFFF
+
+
+@machine_routine("Delay")
+def delay(game: Game) -> None:
+    """Wait 2 ms for each unit of mazedelay."""
+    game.machine.clock.sleep(2 * MILLISECOND * game.byte("mazedelay"))
+
+
+@machine_routine("UpdateScreen", inputs={"si": "old position", "di": "new position", "al": "heading"})
+def update_screen(game: Game) -> Continuation:
+    """Show a move, through UpdateTextScreen or UpdateGrScreen as VidMode says."""
+    return (call("UpdateGrScreen" if game.byte("VidMode") else "UpdateTextScreen"),)
+
+
+def _rank(name: str) -> int:
+    return (*_LISTING_ORDER, name).index(name)
+
+
+@machine_routine("ShowLibUse")
+def show_lib_use(game: Game) -> None:
+    """Clear the screen and list the library routines that have run."""
+    used = [f"-{name} " for name in sorted(game.library_calls(), key=_rank)] or ["(All Original Code)"]
+    game.machine.video.set_mode(3)
+    game.machine.console.write("\r\n".join(["LIBMP4 Calls: ", *used, "", ""]).encode())

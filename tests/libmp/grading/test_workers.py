@@ -30,21 +30,9 @@ def graded_with(write, *troubles, source=CORRECT):
     return [result for _, result in sorted(workers.grade_all(submissions, settings_for(), 2, grade_with_trouble))]
 
 
-def test_a_routine_that_kills_its_worker_costs_only_itself(write):
-    one, two = graded_with(write, "aborts in AutoAdv", "aborts in Adv AutoSolve")
-    assert (one.score, two.score) == (35, 15)
-    (failure,) = one.routines["AutoAdv"].failures
-    assert (failure.case, failure.summary) == ("AutoAdv-1", "crashed the emulator")
-
-
 def test_an_instruction_that_unicorn_cannot_translate_costs_one_routine(write):
     path = write("a.asm", CORRECT.replace("mov dh, 0", "db 0F0h ; lock\n bts bx, ax"))
     assert mousetrap_json("grade", path)[0]["score"] == 30
-
-
-def test_a_death_in_an_unscored_case_is_advice(write):
-    (result,) = graded_with(write, "aborts in a caller that uses the 386's registers", source=ADV_ALONE)
-    assert result.score == 15 and result.routines["Adv"].advice[0].summary == "crashed the emulator"
 
 
 @pytest.mark.parametrize("method", sorted({workers.START_METHOD, "spawn"}))
@@ -52,6 +40,7 @@ def test_our_trouble_is_no_score_and_touches_nobody_else(write, monkeypatch, met
     monkeypatch.setattr(workers, "START_METHOD", method)
     reasons = {
         "is ended in Adv": "ended with status 1",
+        "aborts in Adv": "process was ended",
         "aborts outside its code": "process was ended",
         "raises in Adv": "KeyError at troubles.py",
         "stalls in Adv": "CPU time",
