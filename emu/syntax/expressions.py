@@ -7,7 +7,7 @@ from typing import NamedTuple
 from emu.syntax.lexer import Token, TokenKind
 
 MAX_DEPTH = 100  # of the tree
-_MAX_SHIFT = 64
+MAX_SHIFT = 64
 
 
 class ExpressionError(Exception):
@@ -41,6 +41,12 @@ NASM_GRAMMAR = Grammar(
     {symbol: level for level, symbols in enumerate(_NASM_LEVELS) for symbol in symbols.split()},
 )
 
+
+def _divide(left: int, right: int) -> int:
+    """Divide as the CPU and the assemblers do, which round towards zero."""
+    return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
+
+
 UNARY: dict[str, Callable[[int], int]] = {"-": operator.neg, "+": operator.pos, "~": operator.inv, "!": operator.not_}
 BINARY: dict[str, Callable[[int, int], int]] = {
     "||": lambda left, right: bool(left or right),
@@ -54,13 +60,13 @@ BINARY: dict[str, Callable[[int, int], int]] = {
     "|": operator.or_,
     "^": operator.xor,
     "&": operator.and_,
-    "<<": lambda left, right: left << right % _MAX_SHIFT,
-    ">>": lambda left, right: left >> right % _MAX_SHIFT,
+    "<<": lambda left, right: left << right % MAX_SHIFT,
+    ">>": lambda left, right: left >> right % MAX_SHIFT,
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
-    **dict.fromkeys(("/", "//"), operator.floordiv),
-    **dict.fromkeys(("%", "%%"), operator.mod),
+    **dict.fromkeys(("/", "//"), _divide),
+    **dict.fromkeys(("%", "%%"), lambda left, right: left - right * _divide(left, right)),
 }
 
 

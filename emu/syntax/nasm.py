@@ -14,7 +14,6 @@ class NasmReader:
     """Takes a source's lines one at a time, and builds `source` from them."""
 
     def __init__(self, defines: Sequence[str] = ()) -> None:
-        """Start reading. `defines` are as on the command line: `NAME` or `NAME=value`."""
         self.source = ParsedSource(Dialect.NASM)
         self._preprocessor = Preprocessor(self.source.constants)
         self._continued: list[SourceLine] = []  # lines that end in a backslash, which joins each to the next
@@ -46,6 +45,10 @@ class NasmReader:
             part.expansion, part.scope = expansion, self._scope
             part.segment = "" if self._structure else self._segment
         return line
+
+    def finish(self) -> ParsedSource:
+        """Return the source. NASM's is read in one pass, so nothing is left to do."""
+        return self.source
 
     def _define(self, name: str, kind: SymbolKind, line: SourceLine) -> Symbol:
         token = next((token for token in line.statement.tokens if token.text == name), None)
@@ -98,10 +101,7 @@ class NasmReader:
 
     def _define_label(self, name: str, line: SourceLine, statement: Statement) -> None:
         if statement.mnemonic == "equ":
-            symbol = self._define(name, SymbolKind.CONSTANT, line)
-            value = constant_value(statement.operands[0].tokens, self.source.constants) if statement.operands else None
-            if value is not None:
-                self.source.constants[symbol.name] = value
+            self.source.add_constant(self._define(name, SymbolKind.CONSTANT, line).name, statement)
             return
         if not name.startswith("."):
             self._scope = name

@@ -1,26 +1,38 @@
-"""Parses the text of one file. `emu.toolchain.source.Source` does the same for a file with its includes."""
+"""The way into the source model: a reader for any dialect, and a function that parses the text of one file.
 
+`emu.toolchain.source.Source` uses the same readers for a file with its includes.
+"""
+
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from emu.syntax.dialects import detect_dialect
 from emu.syntax.lexer import Dialect, split_lines
 from emu.syntax.nasm import NasmReader
 from emu.syntax.symbols import ParsedSource
 
-
-def parse_source(text: str, file: Path = Path(), dialect: Dialect | None = None) -> ParsedSource:
-    """Return the lines and symbols of a source, in the dialect that it shows. `file` is only its name."""
-    lines = split_lines(text)
-    dialect = dialect or detect_dialect(lines)
-    if dialect is Dialect.NASM:
-        nasm = NasmReader()
-        for number, line in enumerate(lines, 1):
-            nasm.read(file, number, line)
-        return nasm.source
+if TYPE_CHECKING:
     from emu.syntax.masm.reader import MasmReader
 
-    masm = MasmReader(dialect)
+
+def reader_for(dialect: Dialect, defines: Sequence[str] = (), externs: Iterable[str] = ()) -> "NasmReader | MasmReader":
+    """Return a reader for a dialect. Call its `read` with each line, and then its `finish`.
+
+    `defines` are as on the command line: `NAME` or `NAME=value`. `externs` are the lower-case names of routines that
+    MASM source may call without an EXTRN.
+    """
+    if dialect is Dialect.NASM:
+        return NasmReader(defines)
+    from emu.syntax.masm.reader import MasmReader
+
+    return MasmReader(dialect, defines, externs)
+
+
+def parse_source(text: str, file: Path = Path(), dialect: Dialect | None = None) -> ParsedSource:
+    """Return the lines and symbols of a source, by default in the dialect that it shows. `file` is only its name."""
+    lines = split_lines(text)
+    reader = reader_for(dialect or detect_dialect(lines))
     for number, line in enumerate(lines, 1):
-        masm.read(file, number, line)
-    masm.finish()
-    return masm.source
+        reader.read(file, number, line)
+    return reader.finish()

@@ -167,6 +167,11 @@ def parse_statement(text: str, dialect: Dialect = Dialect.NASM, macros: frozense
     return Statement(text, tuple(tokens), comment, label, prefixes, tuple(times), operation, mnemonic, operands, words)
 
 
+def parse_masm(text: str) -> Statement:
+    """Take one line of MASM, TASM or emu8086 source apart."""
+    return parse_statement(text, Dialect.MASM)
+
+
 def _is_operation(token: Token, macros: frozenset[str]) -> bool:
     return token.key in keywords.NASM_WORDS or token.key in macros
 

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
+from typing import NamedTuple
 
+from emu.syntax.expressions import constant_value
 from emu.syntax.lexer import Dialect, Token
 from emu.syntax.statement import Statement
 
@@ -23,6 +25,7 @@ class SourceLine:
     segment: str = ""  # as the source names it; `.text` before the first is named, and "" in a structure
     dialect: Dialect = Dialect.NASM
     structure: "Symbol | None" = None  # the STRUC that it fills in an instance of, or reserves room for
+    included: Path | None = None  # of an include whose file was found: that file, whose lines come next
 
     @property
     def text(self) -> str:
@@ -99,6 +102,36 @@ class SymbolTable:
         return in_procedure or self._symbols.get(self._key(full_name(name, scope)))
 
 
+class Problem(NamedTuple):
+    """An error or a warning about a line, whether NASM found it or we did."""
+
+    line: SourceLine | None  # None if it is about the whole source
+    message: str
+    hint: str = ""
+    is_error: bool = True
+    columns: tuple[int, int] | None = None  # of the wrong part of the line
+    fixes: tuple[str, ...] = ()  # texts that could replace those columns
+
+
+class InputLine(NamedTuple):
+    """A line as NASM gets it, and the line of the source that it comes from."""
+
+    text: str
+    origin: SourceLine
+
+
+@dataclass
+class Translation:
+    """A MASM source written as NASM, with what the build must know besides."""
+
+    lines: list[InputLine] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    is_flat: bool = False  # it makes one image that needs no linker, such as a .com program
+    entry: str = ""  # the label where it starts, if the source names one
+    publics: list[str] = field(default_factory=list)
+    externs: list[str] = field(default_factory=list)  # the names that it uses without declaring them
+
+
 @dataclass(eq=False)
 class ParsedSource:
     """A source and its includes, in the order in which the assembler reads their lines."""
@@ -107,6 +140,13 @@ class ParsedSource:
     lines: list[SourceLine] = field(default_factory=list)
     symbols: SymbolTable = field(default_factory=SymbolTable)
     constants: dict[str, int] = field(default_factory=dict)  # those whose values need no addresses
+    translation: Translation | None = None  # of a source that is not NASM
+
+    def add_constant(self, name: str, definition: Statement) -> None:
+        """Add the value of an `equ` to `constants`, if it can be worked out from those before it."""
+        value = constant_value(definition.operands[0].tokens, self.constants) if definition.operands else None
+        if value is not None:
+            self.constants[name] = value
 
     def references(self, symbol: Symbol) -> Iterator[tuple[SourceLine, Token]]:
         """Yield each place where a symbol's name is typed, its definition included."""

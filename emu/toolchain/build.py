@@ -9,15 +9,14 @@ from emu.errors import UserError, read_limited
 from emu.paths import find_any_case
 from emu.syntax.keywords import RENAMED
 from emu.syntax.parser import parse_source
-from emu.toolchain import nasm
-from emu.toolchain.boot import IMAGE_SUFFIXES, MAX_IMAGE_BYTES, read_image
-from emu.toolchain.diagnostic import AssemblyError
-from emu.toolchain.executables import read_executable
+from emu.toolchain.diagnostic import AssemblyError, diagnostic_for
+from emu.toolchain.executables import IMAGE_SUFFIXES, read_executable
 from emu.toolchain.flat import assemble_flat, is_flat
 from emu.toolchain.linker import select_members
 from emu.toolchain.module import LineEntry, Module, Reference, Symbol
+from emu.toolchain.nasm import Assembly
 from emu.toolchain.omf import read_modules
-from emu.toolchain.program import Program
+from emu.toolchain.program import MAX_IMAGE_BYTES, Program
 from emu.toolchain.source import Source, SourceOptions, read_lines
 
 MAX_BINARY_BYTES = 4 << 20
@@ -48,10 +47,9 @@ def read_inputs(paths: Sequence[Path], options: SourceOptions) -> list[Module] |
 
 def _read_input(path: Path, options: SourceOptions) -> list[Module] | Program:
     match path.suffix.lower():
-        case ".exe" | ".com":
-            return read_executable(read_limited(path, MAX_BINARY_BYTES), path)
-        case suffix if suffix in IMAGE_SUFFIXES:
-            return read_image(read_limited(path, MAX_IMAGE_BYTES), path)
+        case suffix if suffix in (".exe", ".com", *IMAGE_SUFFIXES):
+            limit = MAX_IMAGE_BYTES if suffix in IMAGE_SUFFIXES else MAX_BINARY_BYTES
+            return read_executable(read_limited(path, limit), path)
         case ".obj" | ".lib":
             modules = read_modules(read_limited(path, MAX_BINARY_BYTES), path)
             for module in modules:
@@ -68,18 +66,18 @@ def assemble(source: Source) -> Module | Program:
 
 def assemble_module(source: Source) -> Module:
     """Assemble a source that has segments."""
-    output = nasm.assemble(source, "obj", "-g")
+    output = Assembly(source, "obj", "-g")
     (module,) = read_modules(output.files["output"], source.path)
     suspect_words = _WINDOWS_WORDS if module.start else _WINDOWS_WORDS | _FOREIGN_WORDS
     if not suspect_words.isdisjoint(map(str.lower, source.words)):
         from emu.toolchain.advice.foreign import other_system
 
         if foreign := other_system(source):
-            raise AssemblyError([foreign])
+            raise AssemblyError([diagnostic_for(foreign)])
     module.lines = [
         LineEntry(entry.segment, entry.offset, line.origin.file, line.origin.number, source.holds_data(line))
         for entry in module.lines
-        for line in source.input[entry.number - 1 : entry.number]
+        for line in output.input[entry.number - 1 : entry.number]
     ]
     module.sources, module.parsed = source.files, source.parsed
     module.warnings = output.warnings
@@ -103,7 +101,7 @@ def _export(module: Module, publics: list[str], entry: str) -> None:
 
 def _constants(source: Source) -> dict[str, int]:
     """Return the EQUs and STRUC fields. The object file leaves them out, and NASM's `dbg` format prints them."""
-    log = nasm.assemble(source, "dbg").files["output"].decode("utf-8", "replace")
+    log = Assembly(source, "dbg").files["output"].decode("utf-8", "replace")
     return {
         name.replace(RENAMED, ""): int.from_bytes(bytes.fromhex(value), signed=True)
         for name, value in _CONSTANT.findall(log)
@@ -111,7 +109,7 @@ def _constants(source: Source) -> dict[str, int]:
 
 
 def _attach_sources(module: Module) -> None:
-    """Keep an object's line numbers only for sources that lie beside it."""
+    """Give an object the source files that lie beside it, and drop its line numbers for any others."""
     found = {file: find_any_case(module.file.parent, file.name) for file in {entry.file for entry in module.lines}}
     module.sources = {path: read_lines(path) for path in found.values() if path and path != module.file}
     parsed = {path: parse_source("\n".join(texts), path) for path, texts in module.sources.items()}

@@ -1,73 +1,65 @@
-"""Turns NASM's messages into diagnostics: one for each line, with the advice that a beginner needs."""
+"""Turns the problems of a build into its diagnostics: one for each line, with the advice that a beginner needs."""
 
 from collections.abc import Callable
 
 from emu.syntax.lexer import tokenize
 from emu.syntax.statement import Statement
-from emu.syntax.symbols import SourceLine
+from emu.syntax.symbols import Problem, SourceLine
 from emu.toolchain.advice import Explanation, WrongLine, explain
 from emu.toolchain.advice.foreign import other_assembler, other_system
-from emu.toolchain.diagnostic import Diagnostic, Fix
-from emu.toolchain.nasm_log import Message
+from emu.toolchain.diagnostic import Diagnostic, Fix, diagnostic_for
 from emu.toolchain.source import Source
 
 MAX_MESSAGES = 20
 _LONGEST_FIX_SHOWN = 100  # characters
 
-# Given new code for some lines, it returns those that NASM still refuses.
+# A function that is given new code for some lines, and returns those of them that NASM still refuses
 Trial = Callable[[dict[SourceLine, str]], set[SourceLine]]
 
 
-def diagnose(source: Source, messages: list[Message], refused: Trial) -> list[Diagnostic]:
-    """Return a diagnostic for each line in `messages`, errors first. A fix in NASM is tried first."""
-    has_errors = any(message.severity == "error" for message in messages)
+def diagnose(source: Source, problems: list[Problem], refused: Trial) -> list[Diagnostic]:
+    """Return a diagnostic for each line that has a problem, errors first. Fixes that NASM refuses are left out."""
+    has_errors = any(problem.is_error for problem in problems)
     if has_errors and (foreign := other_assembler(source) or other_system(source)):
-        return [foreign]
+        return [diagnostic_for(foreign)]
     order: dict[SourceLine | None, int] = {line: index for index, line in enumerate(source.lines)}
-    by_line: dict[SourceLine | str, Message] = {}
-    for message in sorted(messages, key=lambda message: (message.severity != "error", order.get(message.line, 0))):
-        by_line.setdefault(message.line or message.text, message)
-    explanations = {message: _explanation(source, message) for message in list(by_line.values())[:MAX_MESSAGES]}
-    fixes = {message.line: found.fixes[0] for message, found in explanations.items() if message.line and found.fixes}
+    by_line: dict[SourceLine | str, Problem] = {}
+    for problem in sorted(problems, key=lambda problem: (not problem.is_error, order.get(problem.line, 0))):
+        by_line.setdefault(problem.line or problem.message, problem)
+    advice = {problem: _explanation(source, problem) for problem in list(by_line.values())[:MAX_MESSAGES]}
+    fixes = {one.line: found.fixes[0] for one, found in advice.items() if one.line and found and found.fixes}
     wrong = refused(fixes) if fixes and has_errors and not source.translation else set()
-    diagnostics = [
-        _diagnostic(source, message, found._replace(fixes=()) if message.line in wrong else found)
-        for message, found in explanations.items()
-    ]
+    diagnostics = []
+    for problem, explanation in advice.items():
+        diagnostic = diagnostic_for(problem, source.path)
+        if explanation and problem.line:
+            explanation = explanation._replace(fixes=()) if problem.line in wrong else explanation
+            diagnostic = _with_advice(diagnostic, problem.line.statement, explanation)
+        diagnostics.append(diagnostic)
     if len(by_line) > MAX_MESSAGES:
         diagnostics.append(Diagnostic("note", None, None, f"and {len(by_line) - MAX_MESSAGES} more"))
-    return list(dict.fromkeys(diagnostics))
+    return list(dict.fromkeys(diagnostics))  # a file may be included twice
 
 
-def ranked(source: Source, diagnostics: list[Diagnostic]) -> list[Diagnostic]:
-    """Return the first message about each line of a source that could not be translated, errors first."""
-    if foreign := other_assembler(source):
-        return [foreign]
-    by_line: dict[tuple[object, object], Diagnostic] = {}
-    for diagnostic in sorted(diagnostics, key=lambda diagnostic: diagnostic.severity != "error"):
-        by_line.setdefault((diagnostic.file, diagnostic.line), diagnostic)
-    left_out = [Diagnostic("note", None, None, f"and {len(by_line) - MAX_MESSAGES} more")]
-    return list(by_line.values())[:MAX_MESSAGES] + (left_out if len(by_line) > MAX_MESSAGES else [])
-
-
-def _explanation(source: Source, message: Message) -> Explanation:
-    if not message.line:
-        return Explanation("")
-    line = WrongLine(source, message.line, message.text)
+def _explanation(source: Source, problem: Problem) -> Explanation | None:
+    """Return the course's advice on a problem, or else ours. One that has a hint already needs none."""
+    if not problem.line or problem.hint:
+        return None
+    line = WrongLine(source, problem.line, problem.message)
     for advice in source.options.advice:
-        if advice.nasm_says in message.text and line.find(advice.words):
+        if advice.nasm_says in problem.message and line.find(advice.words):
             return Explanation(advice.hint)
-    return explain(line, message.severity == "error") or Explanation("")
+    return explain(line, problem.is_error)
 
 
-def _diagnostic(source: Source, message: Message, explanation: Explanation) -> Diagnostic:
-    text = explanation.message or message.text[:200]
-    if not message.line:
-        return Diagnostic(message.severity, source.path, None, text)
-    statement = message.line.statement
+def _with_advice(diagnostic: Diagnostic, statement: Statement, explanation: Explanation) -> Diagnostic:
     fixes = tuple(_fix(statement, code, explanation.replaces_comment) for code in explanation.fixes)
-    diagnostic = source.diagnostic(message.line, text, _hint(explanation.cause, fixes), message.severity)
-    return diagnostic._replace(fixes=fixes, columns=_columns(statement, explanation))
+    return diagnostic._replace(
+        message=explanation.message or diagnostic.message,
+        hint=_hint(explanation.cause, fixes),
+        fixes=fixes,
+        columns=_columns(statement, explanation),
+    )
 
 
 def _fix(statement: Statement, code: str, replaces_comment: bool) -> Fix:

@@ -1,4 +1,4 @@
-"""The errors and warnings of a build."""
+"""The errors and warnings of a build, as values that are ready to print or to send to an editor."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -7,8 +7,7 @@ from typing import Literal, NamedTuple
 
 from emu.errors import UserError, printable
 from emu.syntax.lexer import tokenize
-
-Severity = Literal["error", "warning", "note"]
+from emu.syntax.symbols import Problem
 
 _SHORT_HINT = 40  # characters; such a hint shares the message's line
 _LONGEST_QUOTE = 120
@@ -33,7 +32,7 @@ class Fix(NamedTuple):
 class Diagnostic(NamedTuple):
     """An error or a warning, at its file and line."""
 
-    severity: Severity
+    severity: Literal["error", "warning", "note"]
     file: Path | None  # None for a note on the whole list, such as how many were left out
     line: int | None
     message: str
@@ -78,9 +77,17 @@ def _with_single_spaces(line: str) -> str:
     return "".join(" " * (left.end < right.column) + right.text for left, right in pairwise([*tokens[:1], *tokens]))
 
 
-def quote(lines: Sequence[str], number: int) -> str:
+def diagnostic_for(problem: Problem, main_file: Path | None = None) -> Diagnostic:
+    """Return a problem as a diagnostic that quotes its line. One that has no line is put in `main_file`."""
+    line, message, hint, is_error, columns, fixes = problem
+    file, number, text = (line.file, line.number, line.text) if line else (main_file, None, "")
+    edits = tuple(Fix(*columns, fix) for fix in fixes) if columns else ()
+    return Diagnostic("error" if is_error else "warning", file, number, message, hint, quote(text), edits, columns)
+
+
+def quote(text: str) -> str:
     """Return a source line as a message shows it: short, and safe to print."""
-    text = " ".join("".join(lines[number - 1 : number]).split("\t")).strip()
+    text = text.replace("\t", " ").strip()
     return printable(text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}...")
 
 

@@ -1,30 +1,60 @@
-"""Reads `.exe` and `.com` files."""
+"""Makes a `Program` of each kind of file that needs no linker: an `.exe`, a `.com`, or a disk that boots."""
 
 import struct
 from pathlib import Path
 
 from emu.errors import UserError
+from emu.toolchain.diagnostic import Diagnostic
 from emu.toolchain.program import (
     COM_ORIGIN,
     COM_STACK,
     LOAD_SEGMENT,
+    MAX_IMAGE_BYTES,
     MEMORY_TOP,
     PSP_PARAGRAPHS,
+    SECTOR_SIZE,
     Program,
     padding_to_split,
 )
 from emu.x86.addresses import PAGE_SIZE, linear
 
+IMAGE_SUFFIXES = (".bin", ".img", ".ima", ".flp")
+BOOT_ADDRESS = 0x7C00
+NO_SIGNATURE = "the first sector does not end in the boot signature, 55h AAh"
+ADD_SIGNATURE = "end it with `times 510-($-$$) db 0` and `dw 0AA55h`"
+
+_BIOS_STACK = 0x6F00
 _MZ_HEADER = struct.Struct("<2s12H")
 
 
 def read_executable(data: bytes, path: Path) -> Program:
-    """Return the program in a DOS executable. As in DOS, the content decides which kind it is."""
+    """Return the program in a disk image or a DOS executable. As in DOS, the content tells an .exe from a .com."""
+    if path.suffix.lower() in IMAGE_SUFFIXES:
+        if not has_signature(data):
+            raise UserError(f"not a bootable image: {NO_SIGNATURE}", path, hint="name a DOS program .com")
+        return boot_program(data, path)
     if data[:2] in (b"MZ", b"ZM"):
         return _read_exe(data, path)
     if path.suffix.lower() == ".exe":
         raise UserError("not a DOS executable: it does not begin with MZ", path)
     return com_program(data, path, range(len(data)))
+
+
+def has_signature(image: bytes) -> bool:
+    """Return whether the first sector ends in the two bytes that a BIOS looks for."""
+    return image[SECTOR_SIZE - 2 : SECTOR_SIZE] == b"\x55\xaa"
+
+
+def boot_program(data: bytes, path: Path) -> Program:
+    """Return the program that boots from these sectors, with a warning if they lack the signature."""
+    if not 0 < len(data) <= MAX_IMAGE_BYTES:
+        raise UserError(f"a disk holds 1 byte to {MAX_IMAGE_BYTES >> 20} MB, and this has {len(data):,} bytes", path)
+    disk = data + bytes(-len(data) % SECTOR_SIZE)
+    program = Program(path, disk[:SECTOR_SIZE], (0, BOOT_ADDRESS), (0, _BIOS_STACK), BOOT_ADDRESS // 16, disk=disk)
+    if not has_signature(disk):
+        message = f"{NO_SIGNATURE}, so a real PC would not boot it"
+        program.warnings = (Diagnostic("warning", path, None, message, ADD_SIGNATURE),)
+    return program
 
 
 def com_program(image: bytes, path: Path, code: range) -> Program:
@@ -49,11 +79,14 @@ def com_program(image: bytes, path: Path, code: range) -> Program:
 
 
 def _first_jump(image: bytes) -> int:
+    """Return the offset in an image that its first instruction jumps to, or 0 if that is no `jmp`."""
     size = {0xEB: 2, 0xE9: 3}.get(image[0], 0)
     return size + int.from_bytes(image[1:size], "little") if size else 0
 
 
 def _read_exe(data: bytes, path: Path) -> Program:
+    """Return the program in an MZ file, with its relocations applied for `LOAD_SEGMENT`."""
+
     def corrupt(cause: str) -> UserError:
         return UserError(f"not a usable DOS executable: {cause}", path)
 

@@ -8,14 +8,19 @@ from itertools import pairwise
 
 from emu.errors import UserError
 from emu.syntax.keywords import RENAMED
-from emu.syntax.masm import Format
 from emu.syntax.statement import Statement
-from emu.syntax.symbols import SourceLine
-from emu.toolchain import nasm
-from emu.toolchain.boot import ADD_SIGNATURE, BOOT_ADDRESS, NO_SIGNATURE, SECTOR_SIZE, boot_program, has_signature
-from emu.toolchain.diagnostic import AssemblyError
-from emu.toolchain.executables import com_program
-from emu.toolchain.program import COM_ORIGIN, COM_STACK, LOAD_SEGMENT, Program
+from emu.syntax.symbols import InputLine, Problem, SourceLine
+from emu.toolchain.diagnostic import AssemblyError, diagnostic_for
+from emu.toolchain.executables import (
+    ADD_SIGNATURE,
+    BOOT_ADDRESS,
+    NO_SIGNATURE,
+    boot_program,
+    com_program,
+    has_signature,
+)
+from emu.toolchain.nasm import Assembly
+from emu.toolchain.program import COM_ORIGIN, COM_STACK, LOAD_SEGMENT, SECTOR_SIZE, Program
 from emu.toolchain.source import Source
 from emu.toolchain.sourcemap import Label, Line, SourceMap
 from emu.x86.addresses import linear
@@ -31,7 +36,7 @@ _LISTED = re.compile(r"^ *(\d+) ([\dA-F]{8}) ", re.M)
 def is_flat(source: Source) -> bool:
     """Return whether a source is a .com program or a boot sector."""
     if source.translation:
-        return source.translation.format is not Format.EXE
+        return source.translation.is_flat
     return _org_line(source) is not None or _is_laid_out_to_boot(source)
 
 
@@ -66,15 +71,15 @@ def _has_signature(numbers: list[int]) -> bool:
 
 def assemble_flat(source: Source) -> Program:
     """Assemble a .com program or a boot sector."""
-    output = nasm.assemble(source, "bin", "-l", "listing")
+    output = Assembly(source, "bin", "-l", "listing")
     listing, layout = (output.files.get(name, b"").decode("utf-8", "replace") for name in ("listing", "map"))
     layout = layout.replace(RENAMED, "")
     origin = next((int(origin, 16) for origin in _ORIGIN.findall(layout)), 0)
-    image, lines = output.files["output"], _lines(source, listing, layout)
+    image, lines = output.files["output"], _lines(source, output.input, listing, layout)
     ends_in_code = bool(source.translation and lines) and not max(lines).is_data and origin != BOOT_ADDRESS
     if ends_in_code:
         image += bytes([INT3])  # as the linker does, to catch a program that runs past its last instruction
-    if source.translation and source.translation.format is Format.BIN:
+    if source.translation and origin not in (COM_ORIGIN, BOOT_ADDRESS):
         program, segment = _bin_program(bytes(origin) + image, origin, source), LOAD_SEGMENT
     elif origin == COM_ORIGIN:
         code = [line for line in lines if not line.is_data]
@@ -87,7 +92,7 @@ def assemble_flat(source: Source) -> Program:
     elif org := _org_line(source):
         message = f"only `org 100h` can run, as a .com program, or `org 7C00h`, as a boot sector; this is {origin:X}h"
         hint = "write `org 100h`: without the h, a number is decimal" if origin == 100 else "write `org 100h`"
-        raise AssemblyError([source.diagnostic(org, message, hint)])
+        raise AssemblyError([diagnostic_for(Problem(org, message, hint))])
     else:
         raise UserError(NO_SIGNATURE, source.path, hint=ADD_SIGNATURE)
     constants = {name: int(value, 16) for value, name in _CONSTANT.findall(layout)}
@@ -113,21 +118,21 @@ def _bin_program(image: bytes, origin: int, source: Source) -> Program:
     return Program(source.path, image, (LOAD_SEGMENT, origin), (LOAD_SEGMENT, COM_STACK))
 
 
-def _lines(source: Source, listing: str, layout: str) -> list[Line]:
+def _lines(source: Source, lines: list[InputLine], listing: str, layout: str) -> list[Line]:
     """Return the addresses of each line. The listing gives offsets within sections that it does not name."""
     sections, section = [], ".text"
-    for text, origin in source.input:
+    for text, origin in lines:
         if not source.translation:
             section = origin.segment
         elif text.startswith("section "):
             section = text.split()[1]
         sections.append(section)
     listed = [(int(offset, 16), int(number) - 1) for number, offset in _LISTED.findall(listing)]
-    lines = []
+    placed = []
     for start, size, name in _SECTION.findall(layout):
         base = int(start, 16)
         entries = sorted(entry for entry in listed if sections[entry[1] : entry[1] + 1] == [name])
         for (offset, index), (end, _) in pairwise([*entries, (int(size, 16), 0)]):
-            line = source.input[index]
-            lines.append(Line(base + offset, base + end, line.origin.file, line.origin.number, source.holds_data(line)))
-    return lines
+            origin, is_data = lines[index].origin, source.holds_data(lines[index])
+            placed.append(Line(base + offset, base + end, origin.file, origin.number, is_data))
+    return placed

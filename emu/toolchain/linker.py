@@ -1,4 +1,8 @@
-"""The linker. It orders and combines segments as TLINK does, and places the program in memory."""
+"""The linker, which joins object modules into a program. It orders and combines segments as TLINK does.
+
+Each module has a *share* of a segment, and the shares of one name lie side by side. A *frame* is the value that a
+segment register must hold to reach an address. The program is linked for the place where it will be loaded.
+"""
 
 import re
 from collections.abc import Mapping
@@ -10,18 +14,18 @@ from emu.errors import UserError, did_you_mean
 from emu.syntax.lexer import Dialect
 from emu.toolchain.diagnostic import AssemblyError, Diagnostic, quote
 from emu.toolchain.module import (
+    MAX_SEGMENT,
     Combine,
     External,
     Fixup,
     LineEntry,
-    Location,
     Module,
+    Reference,
     Segment,
     SegmentGroup,
     Symbol,
     Target,
 )
-from emu.toolchain.omf import MAX_SEGMENT, PATCH_SIZES
 from emu.toolchain.program import (
     COM_ORIGIN,
     COM_STACK,
@@ -50,13 +54,8 @@ class NoStartError(UserError):
     """The program has no first instruction. It may be a file of routines alone."""
 
 
-class _Undefined(Exception):
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-
 def select_members(modules: list[Module]) -> list[Module]:
-    """Keep every object, and of the library members those that something needs."""
+    """Return the modules to link: every object, and those members of libraries that something needs."""
     chosen = [module for module in modules if not module.from_library]
     defined = {name.lower() for module in chosen for name in module.publics}
     suppliers = {name.lower(): module for module in reversed(modules) for name in module.publics}
@@ -78,6 +77,8 @@ def link(modules: list[Module], extra_stack: int = 0, hints: Mapping[str, str] |
 
 
 class _Linker:
+    """One link. Creating it lays the segments out, and `program` then fills in the addresses."""
+
     def __init__(self, modules: list[Module], extra_stack: int, hints: Mapping[str, str]) -> None:
         self.hints = hints
         self.file = modules[0].file
@@ -108,20 +109,20 @@ class _Linker:
         return module
 
     def _collect_publics(self) -> dict[str, Symbol]:
+        """Return the public symbols of all the modules, each under its own name and in lower case too."""
         owners: dict[str, Module] = {}
         for module in self.modules:
-            for name in module.publics:
+            for name, symbol in module.publics.items():
                 if owners.setdefault(name, module) is not module and not module.from_library:
-                    symbol = module.publics[name]
-                    line = self._line_at(symbol.segment, symbol.offset) if symbol.segment else None
-                    message = f"{name} is also defined in {owners[name].file}"
-                    raise _error(module, line, message, "rename one, or keep one and declare it `extern` elsewhere")
+                    hint = "rename one, or keep one and declare it `extern` elsewhere"
+                    raise self._error(module, symbol, f"{name} is also defined in {owners[name].file}", hint)
         publics = {name: module.publics[name] for name, module in owners.items()}
         return {name.lower(): symbol for name, symbol in publics.items()} | publics
 
     # Layout
 
     def _combined_segments(self) -> list[list[Segment]]:
+        """Return the shares of each segment, with the segments of one class together. Fixed ones are only placed."""
         combined: dict[object, list[Segment]] = {}
         for module in self.modules:
             for share in module.segments:
@@ -134,6 +135,7 @@ class _Linker:
         return sorted(combined.values(), key=lambda shares: classes.index(shares[0].class_name))
 
     def _place(self, shares: list[Segment], extra_stack: int) -> None:
+        """Add the shares of one segment to the image. An `int3` after each share's code stops a run past its end."""
         is_stack = not self.stack[0] and any(share.combine == Combine.STACK for share in shares)
         size = 0
         if is_stack:
@@ -176,21 +178,16 @@ class _Linker:
         return gap
 
     def _code_span(self, share: Segment) -> range:
+        """Return the offsets in a share from its first instruction to its last, as far as its source lines tell."""
         code = [line for line in self.lines.get(share, ()) if not line.is_data]
         return range(code[0].address, code[-1].end) if code else range(0)
-
-    def _line_at(self, share: Segment, offset: int) -> Line | None:
-        return next((line for line in self.lines.get(share, ()) if line.address <= offset < line.end), None)
 
     # Addresses
 
     def _resolve(self, target: Target) -> _Place:
         match target:
             case External(name):
-                symbol = self.publics.get(name) or self.publics.get(name.lower())
-                if not symbol:
-                    raise _Undefined(name)
-                return self._symbol(symbol)
+                return self._symbol(self.publics.get(name) or self.publics[name.lower()])
             case SegmentGroup(name):
                 members = [share for module in self.modules for share in module.groups.get(name, ())]
                 frame = min((self.places[share].frame for share in members), default=0)
@@ -202,26 +199,24 @@ class _Linker:
         frame = self._resolve(symbol.group).frame if symbol.group else home.frame
         return _Place(frame, home.address + symbol.offset, home.is_fixed)
 
-    def _patch(self, fixup: Fixup) -> None:
-        target, frame_target, displacement = fixup.reference
-        address = self._resolve(target).address
-        base = self._resolve(frame_target or target)
-        here = self.places[fixup.segment].address + fixup.offset
-        size = PATCH_SIZES[fixup.location]
-        offset = address + displacement - (here + size if fixup.self_relative else linear(base.frame))
-        match fixup.location:
-            case Location.BASE:
-                self._add_segment(here, base)
-            case Location.POINTER:
-                self._add(here, 2, offset)
-                self._add_segment(here + 2, base)
-            case _:
-                self._add(here, size, offset)
+    def _follow(self, reference: Reference, module: Module, fixup: Fixup | None = None) -> tuple[_Place, int]:
+        """Return what a reference counts from, and the linear address that it points to."""
+        for target in (reference.target, reference.frame):
+            if isinstance(target, External) and target.name.lower() not in self.publics:
+                raise self._undefined(module, target.name, fixup)
+        address = self._resolve(reference.target).address + reference.displacement
+        return self._resolve(reference.frame or reference.target), address
 
-    def _add_segment(self, address: int, place: _Place) -> None:
-        self._add(address, 2, place.frame)
-        if not place.is_fixed:
-            self.relocations.append(address - linear(LOAD_SEGMENT))
+    def _patch(self, module: Module, fixup: Fixup) -> None:
+        """Put the offset that a fixup asks for into the image, and then the segment, if it asks for that."""
+        base, address = self._follow(fixup.reference, module, fixup)
+        here = self.places[fixup.segment].address + fixup.offset
+        size, has_segment = fixup.location
+        self._add(here, size, address - (here + size if fixup.self_relative else linear(base.frame)))
+        if has_segment:
+            self._add(here + size, 2, base.frame)
+            if not base.is_fixed:
+                self.relocations.append(here + size - linear(LOAD_SEGMENT))
 
     def _add(self, address: int, size: int, value: int) -> None:
         """Add a value to the number that is stored at an address."""
@@ -238,18 +233,22 @@ class _Linker:
             from emu.syntax.spelling import nearest
 
             hint = did_you_mean(name, nearest(name, known)) or self.hints.get(name.lower(), "")
-        line = self._line_at(fixup.segment, fixup.offset) if fixup else None
         hint = hint or "define it, or name the file that has it on the command line too"
-        return _error(module, line, f"undefined symbol {name}", hint)
+        return self._error(module, fixup, f"undefined symbol {name}", hint)
+
+    def _error(self, module: Module, place: Fixup | Symbol | None, message: str, hint: str) -> AssemblyError:
+        """Return an error at the source line of a fixup or a symbol, or else at its module's file."""
+        for line in self.lines.get(place.segment, ()) if place and place.segment else ():
+            if place and line.address <= place.offset < line.end:
+                text = quote("".join(module.sources.get(line.file, ())[line.number - 1 : line.number]))
+                return AssemblyError([Diagnostic("error", line.file, line.number, message, hint, text)])
+        return AssemblyError([Diagnostic("error", module.file, None, message, hint)])
 
     def program(self) -> Program:
         for module in self.modules:
             for fixup in module.fixups:
-                try:
-                    if fixup.segment.fixed_address is None:
-                        self._patch(fixup)
-                except _Undefined as error:
-                    raise self._undefined(module, error.name, fixup) from None
+                if fixup.segment.fixed_address is None:
+                    self._patch(module, fixup)
         targets = {fixup.reference.target for module in self.modules for fixup in module.fixups}
         program = Program(
             self.file,
@@ -282,14 +281,11 @@ class _Linker:
         )
 
     def _entry(self) -> tuple[int, int]:
+        """Return the CS and IP at which the program starts."""
         for module in self.modules:
             if module.start:
-                try:
-                    frame = self._resolve(module.start.frame or module.start.target).frame
-                    address = self._resolve(module.start.target).address + module.start.displacement
-                except _Undefined as error:
-                    raise self._undefined(module, error.name, None) from None
-                return frame, (address - linear(frame)) & 0xFFFF
+                base, address = self._follow(module.start, module)
+                return base.frame, (address - linear(base.frame)) & 0xFFFF
         if code := self._first_foreign_code():
             frame, address, _ = self.places[code]
             starts_as_com = len(code.data) > COM_ORIGIN and not any(code.data[:COM_ORIGIN])
@@ -310,7 +306,6 @@ class _Linker:
 
     def _source_map(self) -> SourceMap:
         labels: list[Label] = []
-        lines: list[Line] = []
         sources: dict[Path, list[str]] = {}
         modules = self.modules
         for module in modules:
@@ -319,8 +314,7 @@ class _Linker:
                 if symbol.segment:
                     frame, address, _ = self._symbol(symbol)
                     labels.append(Label(name, frame, address - linear(frame)))
-        for share, own_lines in self.lines.items():
-            lines += [line.moved(self.places[share].address) for line in own_lines]
+        lines = [line.moved(self.places[share].address) for share, own in self.lines.items() for line in own]
         segments = {share.name: place.frame for share, place in self.places.items()}
         segments |= {name: self._resolve(SegmentGroup(name)).frame for module in modules for name in module.groups}
         return SourceMap(
@@ -331,13 +325,6 @@ class _Linker:
             segments,
             [module.parsed for module in modules if module.parsed],
         )
-
-
-def _error(module: Module, line: Line | None, message: str, hint: str) -> AssemblyError:
-    if not line:
-        return AssemblyError([Diagnostic("error", module.file, None, message, hint)])
-    text = quote(module.sources.get(line.file, ()), line.number)
-    return AssemblyError([Diagnostic("error", line.file, line.number, message, hint, text)])
 
 
 def _lines_by_segment(module: Module) -> dict[Segment, list[Line]]:

@@ -8,21 +8,20 @@ from emu.syntax.expressions import constant_value
 from emu.syntax.keywords import DEFINE_SIZES, RESERVE_SIZES
 from emu.syntax.lexer import Dialect, Token, TokenKind
 from emu.syntax.statement import Statement
-from emu.syntax.symbols import SourceLine, SymbolKind
-from emu.toolchain.boot import MAX_IMAGE_BYTES
-from emu.toolchain.diagnostic import AssemblyError, Diagnostic
+from emu.syntax.symbols import Problem, SourceLine, SymbolKind
+from emu.toolchain.program import MAX_IMAGE_BYTES
 from emu.toolchain.source import Source
 
 
-def warnings(source: Source) -> list[Diagnostic]:
+def warnings(source: Source) -> list[Problem]:
     """Return our own warnings about a source that assembles."""
     if source.translation:
         return list(_doubted_dialect(source))
     return [*_doubted_dialect(source), *_swallowed_lines(source), *_missing_commas(source), *_bracketed_numbers(source)]
 
 
-def check_size(source: Source) -> None:
-    """Refuse a line that asks for more room than any program has, before NASM fills the memory with it."""
+def oversized_lines(source: Source) -> Iterator[Problem]:
+    """Yield an error for each line that asks for more room than any program has. NASM would fill the memory with it."""
     constants = source.parsed.constants
     for line in source.lines:
         for statement in line.expansion:
@@ -32,44 +31,42 @@ def check_size(source: Source) -> None:
             size *= statement.item_size or 1
             if size > MAX_IMAGE_BYTES:
                 message = f"this line takes {size:,} bytes, and the PC has 640 KB"
-                raise AssemblyError([source.diagnostic(line, message, "a segment holds at most 65,536 bytes")])
+                yield Problem(line, message, "a segment holds at most 65,536 bytes")
 
 
-def _doubted_dialect(source: Source) -> Iterator[Diagnostic]:
-    """Name the doubt where the dialect was told from little, and a line means something else in the other one."""
+def _doubted_dialect(source: Source) -> Iterator[Problem]:
+    """Warn if the file could as well be in the other of NASM and emu8086, and one of its lines would differ there."""
     if source.options.dialect or source.dialect is Dialect.MASM:
         return
     statements = [line.statement for line in source.lines]
     is_suggested = suggests_emu8086(statements, source.files[source.path])
-    if source.dialect is Dialect.NASM and not is_suggested:
-        return
-    statement = bare_variable_use(statements)
-    if source.dialect is Dialect.NASM:
-        message = "this is read as NASM, where a variable without brackets is its address, and not its contents"
-        sections = [one for one in statements if one.code.lower() in (".data", ".code")]
-        if not statement and [one.code.lower() for one in sections] == [".data", ".code"]:
-            statement, message = (
-                sections[0],
-                "this is read as NASM, where `.data` is only a label: emu8086 jumps over it",
-            )
+    if source.dialect is Dialect.NASM and is_suggested:
         hint = "if the file is for emu8086, pass --dialect emu8086"
-    elif not is_suggested and may_be_nasm(statements):
-        message = "this is read as emu8086 source, where a variable without brackets is its contents"
+        sections = [one for one in statements if one.code.lower() in (".data", ".code")]
+        message = "this is read as NASM, where a variable without brackets is its address, and not its contents"
+        statement = bare_variable_use(statements)
+        if not statement and [one.code.lower() for one in sections] == [".data", ".code"]:
+            message = "this is read as NASM, where `.data` is only a label: emu8086 jumps over it"
+            statement = sections[0]
+    elif source.dialect is Dialect.EMU8086 and not is_suggested and may_be_nasm(statements):
         hint = "NASM needs the brackets: pass --dialect nasm if the file is for NASM, or else --dialect emu8086"
+        message = "this is read as emu8086 source, where a variable without brackets is its contents"
+        statement = bare_variable_use(statements)
     else:
         return
     if statement:
-        yield source.diagnostic(source.lines[statements.index(statement)], message, hint, "warning")
+        yield Problem(source.lines[statements.index(statement)], message, hint, is_error=False)
 
 
-def _swallowed_lines(source: Source) -> Iterator[Diagnostic]:
+def _swallowed_lines(source: Source) -> Iterator[Problem]:
+    """Find a comment that ends in a backslash, which makes the next line part of it."""
     for line, following in pairwise(source.lines):
         if line.statement.comment and line.text.endswith("\\") and following.statement.tokens:
             message = f"this comment ends in a backslash, so NASM takes line {following.number} as part of it"
-            yield source.diagnostic(line, message, "remove the backslash, or put something after it", "warning")
+            yield Problem(line, message, "remove the backslash, or put something after it", is_error=False)
 
 
-def _missing_commas(source: Source) -> Iterator[Diagnostic]:
+def _missing_commas(source: Source) -> Iterator[Problem]:
     """Find two values side by side, as in `dw 10 20`. NASM 2 keeps one of them."""
     for line in source.lines:
         for statement in line.expansion:
@@ -79,7 +76,7 @@ def _missing_commas(source: Source) -> Iterator[Diagnostic]:
             for first, second in pairs:
                 if _is_value(source, line, first) and _is_value(source, line, second):
                     message = f"there is no comma between `{first.text}` and `{second.text}`, so NASM drops a value"
-                    yield source.diagnostic(line, message, "put a comma between them", "warning")
+                    yield Problem(line, message, "put a comma between them", is_error=False)
                     break
 
 
@@ -112,7 +109,7 @@ def _is_length(source: Source, definition: Statement) -> bool:
     return False
 
 
-def _bracketed_numbers(source: Source) -> Iterator[Diagnostic]:
+def _bracketed_numbers(source: Source) -> Iterator[Problem]:
     """Find brackets round a plain number, as in `mov cx, [length]`."""
     numbers = plain_numbers(source)
     for line in source.lines:
@@ -122,4 +119,4 @@ def _bracketed_numbers(source: Source) -> Iterator[Diagnostic]:
             match [token.text for token in operand.value_tokens]:
                 case ["[", name, "]"] if name in numbers:
                     message = f"`{name}` is a number, and not a variable, so this uses whatever is at that address"
-                    yield source.diagnostic(line, message, "leave out the brackets", "warning")
+                    yield Problem(line, message, "leave out the brackets", is_error=False)

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from emu.syntax.symbols import ParsedSource
 from emu.toolchain.diagnostic import Diagnostic
 
+MAX_SEGMENT = 0x10000  # bytes
+
 
 class Combine(IntEnum):
     """How the linker joins segments of one name."""
@@ -62,14 +64,11 @@ class Reference(NamedTuple):
     displacement: int
 
 
-class Location(IntEnum):
-    """What a fixup patches."""
+class Location(NamedTuple):
+    """What a fixup fills in: an offset, a segment, or an offset and then a segment."""
 
-    LOW_BYTE = 0
-    OFFSET = 1
-    BASE = 2
-    POINTER = 3
-    OFFSET32 = 9
+    offset_size: int  # in bytes
+    has_segment: bool = False
 
 
 class Fixup(NamedTuple):
@@ -78,7 +77,7 @@ class Fixup(NamedTuple):
     segment: Segment
     offset: int
     location: Location
-    self_relative: bool
+    self_relative: bool  # the offset counts from the end of the place, as that of a near `call` does
     reference: Reference
 
 

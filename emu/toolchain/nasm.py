@@ -1,172 +1,160 @@
-"""Assembles a gathered source, with one result on every version of NASM."""
+"""Runs NASM on a source, as often as it takes to get its output or its errors."""
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from copy import copy
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterator
 
 from emu.errors import UserError
 from emu.syntax.keywords import LOOPS, RENAMED
-from emu.syntax.statement import parse_statement
-from emu.syntax.symbols import SourceLine
-from emu.toolchain.diagnostic import AssemblyError, Diagnostic, Fix, Severity
-from emu.toolchain.lint import check_size, warnings
-from emu.toolchain.nasm_log import UNDEFINED, Message, parse_messages
-from emu.toolchain.nasm_versions import FIRST_LENIENT_VERSION, plain_refusal, refusal, renamings, respell
+from emu.syntax.statement import Statement, parse_statement
+from emu.syntax.symbols import InputLine, Problem, SourceLine
+from emu.toolchain import lint, nasm_versions
+from emu.toolchain.diagnostic import AssemblyError, Diagnostic
+from emu.toolchain.nasm_log import UNDEFINED, parse_log
 from emu.toolchain.sandbox import Limits, find_nasm, nasm_version, run_nasm
-from emu.toolchain.source import InputLine, Source
+from emu.toolchain.source import Source
 
-if TYPE_CHECKING:
-    from emu.syntax.masm.names import Problem
-    from emu.syntax.masm.to_nasm import Translation
-
-__all__ = ["Output", "assemble", "find_nasm"]
+__all__ = ["Assembly", "find_nasm"]
 
 TIME_LIMIT = 10  # seconds of CPU time, so that the machine's load changes nothing
 
 _LISTED = re.compile(r"^ *(?P<number>\d+) .{28}(?: ?<(?P<depth>\d+)>)?(?P<text>.*)", re.M)
 
-_ORG_GOES_BACK = "this ORG goes back over what is already assembled, which Mousetrap does not support"
 
+class Assembly:
+    """What NASM makes of a source in one output format. Creating it raises AssemblyError if there are errors."""
 
-class Output(NamedTuple):
-    files: dict[str, bytes]  # "output", and any listing or map
-    warnings: list[Diagnostic]
-    implicit_externs: list[str]  # the names that were imported without an EXTERN
+    def __init__(self, source: Source, output_format: str, *options: str) -> None:
+        self._source, self._format = source, output_format
+        self._arguments = ["-f", output_format]
+        if output_format == "bin":  # NASM writes only the first map that is asked for, so a source cannot name a file
+            self._arguments += ["--before", "[map all map]"]
+        self.input = source.input  # the lines that NASM was given in the end
+        self.implicit_externs: list[str] = []  # the names that were imported without an EXTERN
+        if source.translation:
+            self.implicit_externs += source.translation.externs
+            problems = list(source.translation.problems)
+        else:
+            self.input = nasm_versions.respelled(source)
+            self._arguments += _definitions(source)
+            self._drop_globals({name for line in source.lines for name in _declared(line.statement, "extern")})
+            problems = list(lint.oversized_lines(source))
+        self._stop_at_errors(problems)
 
+        while True:
+            self.files, found = self._run(self.input, *options)  # "output", and any listing or map
+            if not self._import_undefined(found) and not self._lengthen_loops(found):
+                break
+        self._stop_at_errors(found)
+        if nasm_versions.may_need_refusal(source, self.input) and nasm_version() >= nasm_versions.FIRST_LENIENT_VERSION:
+            self._stop_at_errors([*self._wrongly_accepted(), *found])
+        self.warnings = self._diagnose([*problems, *found, *lint.warnings(source)])
 
-def assemble(source: Source, output_format: str, *options: str) -> Output:
-    """Run NASM on a source, and raise AssemblyError if it is refused."""
-    if source.translation:
-        return _assemble_translation(source, source.translation, output_format, options)
-    check_size(source)
-    lines, needs_check = respell(source)
-    # Old programs declare a name both GLOBAL and EXTERN. To today's NASM, EXTERN alone means that.
-    declared = {name for line in source.lines if line.statement.mnemonic == "extern" for name in line.words[1:]}
-    if declared:
-        lines = [_without_globals(line, declared) for line in lines]
-    arguments = [*_format_options(output_format), *_definitions(source)]
-    externs: list[str] = []
-    while True:
-        files, messages = _run(source, lines, [*arguments, *options])
-        errors = [message for message in messages if message.severity == "error"]
-        if not errors:
-            break
-        undefined = {match[1] for error in errors if (match := UNDEFINED.match(error.text))}
-        importable = {name for name in undefined if name.lower() in source.options.implicit_externs} - {*externs}
-        if not importable or output_format == "bin":
-            raise AssemblyError(_diagnose(source, messages, lines, arguments))
-        for name in sorted(importable):
-            externs.append(name)
-            arguments += ["--before", f"extern {name}"]
-        lines = [_without_globals(line, importable) for line in lines]
-    if needs_check and nasm_version() >= FIRST_LENIENT_VERSION:
-        errors = list(_wrongly_accepted(source, lines, arguments))
-        if errors:
-            raise AssemblyError(_diagnose(source, [*errors, *messages], lines, arguments))
-    return Output(files, [*_diagnose(source, messages, lines, arguments), *warnings(source)], externs)
+    def _run(self, lines: list[InputLine], *options: str) -> tuple[dict[str, bytes], list[Problem]]:
+        """Run NASM once, and return the files that it wrote and the problems that it found."""
+        source, texts = self._source, [line.text for line in lines]
+        if source.options.untrusted:
+            from emu.syntax.confinement import confine
 
+            texts = confine(texts, [(origin.file, origin.number) for _, origin in lines])
+        limits = Limits(TIME_LIMIT, confined=source.options.untrusted)
+        run = run_nasm("\n".join([*texts, ""]), [*self._arguments, *options], limits)
+        if run.out_of_time:
+            raise UserError(f"NASM did not finish within {TIME_LIMIT} seconds of CPU time", source.path)
+        problems = parse_log(run.log.replace(RENAMED, ""), lines, source) if run.log else []
+        if not run.succeeded and not any(problem.is_error for problem in problems):
+            raise UserError("NASM failed, or passed its limit of memory or output", source.path)
+        return run.files, problems
 
-def _assemble_translation(
-    source: Source, translation: "Translation", output_format: str, options: Sequence[str]
-) -> Output:
-    """Run NASM on what was translated from another dialect. Its errors go to the lines that they come from."""
-    found = [_problem_diagnostic(source, problem) for problem in translation.problems]
-    if any(problem.is_error for problem in translation.problems):
-        from emu.toolchain.diagnosis import ranked
+    # Errors that we mend
 
-        raise AssemblyError(ranked(source, found))
-    arguments = _format_options(output_format)
-    while True:
-        lines = [line.text for line in source.input]
-        files, messages = _run(source, lines, [*arguments, *options])
-        too_far = {message.line for message in messages if "short jump" in message.text and "range" in message.text}
-        longer = [_with_long_loop(line) if line.origin in too_far else [line] for line in source.input]
-        if all(len(part) == 1 for part in longer):
-            break
-        source.input = [line for part in longer for line in part]
-    messages = [one._replace(text=_ORG_GOES_BACK) if _is_backward_org(one) else one for one in messages]
-    messages += [
-        Message(line, "error", reason)
-        for line in source.lines
-        for statement in line.expansion
-        if (reason := plain_refusal(statement))
-    ]
-    diagnostics = _diagnose(source, messages, lines, arguments)
-    if any(message.severity == "error" for message in messages):
-        raise AssemblyError(diagnostics)
-    return Output(files, [*dict.fromkeys(found), *diagnostics, *warnings(source)], translation.externs)
+    def _import_undefined(self, problems: list[Problem]) -> bool:
+        """Declare each undefined name that the course's library has as EXTERN. Return whether there were any."""
+        undefined = {match[1] for problem in problems if (match := UNDEFINED.match(problem.message))}
+        names = {name for name in undefined if name.lower() in self._source.options.implicit_externs}
+        if self._format == "bin" or not (names := names.difference(self.implicit_externs)):
+            return False
+        for name in sorted(names):
+            self.implicit_externs.append(name)
+            self._arguments += ["--before", f"extern {name}"]
+        self._drop_globals(names)
+        return True
 
+    def _drop_globals(self, externs: set[str]) -> None:
+        """Take external names out of the GLOBAL lines. Old programs declare them both ways, which NASM now refuses."""
+        dropped = set(map(str.lower, externs))
+        for index, (text, origin) in enumerate(self.input):
+            names = _declared(parse_statement(text), "global") if origin.statement.mnemonic == "global" else []
+            kept = [name for name in names if name.lower() not in dropped]
+            if kept != names:
+                self.input[index] = InputLine(f"global {', '.join(kept)}" if kept else "", origin)
 
-def _is_backward_org(message: Message) -> bool:
-    """Return whether NASM has refused the padding that an ORG was translated to."""
-    return message.line is not None and message.line.statement.mnemonic == "org" and "is negative" in message.text
+    def _lengthen_loops(self, problems: list[Problem]) -> bool:
+        """Let each `loop` or `jcxz` that falls short go by way of a `jmp`, as in emu8086. Return whether any did."""
+        too_far = {one.line for one in problems if "short jump" in one.message and "range" in one.message}
+        if not too_far or not self._source.translation:
+            return False
+        lines, self.input = self.input, []
+        for text, origin in lines:
+            mnemonic, _, target = text.partition(" ")
+            is_too_short = origin in too_far and mnemonic in LOOPS and target != "$+4"
+            texts = [f"{mnemonic} $+4", "jmp short $+5", f"jmp strict near {target}"] if is_too_short else [text]
+            self.input += [InputLine(text, origin) for text in texts]
+        return len(self.input) > len(lines)
 
+    # Errors that we report
 
-def _problem_diagnostic(source: Source, problem: "Problem") -> Diagnostic:
-    severity: Severity = "error" if problem.is_error else "warning"
-    diagnostic = source.diagnostic(problem.line, problem.message, problem.hint, severity)
-    if not problem.columns:
-        return diagnostic
-    return diagnostic._replace(
-        columns=problem.columns, fixes=tuple(Fix(*problem.columns, text) for text in problem.fixes)
-    )
+    def _stop_at_errors(self, problems: list[Problem]) -> None:
+        if any(problem.is_error for problem in problems):
+            raise AssemblyError(self._diagnose(problems))
 
+    def _diagnose(self, problems: list[Problem]) -> list[Diagnostic]:
+        if not problems:
+            return []
+        from emu.toolchain.diagnosis import diagnose
 
-def _with_long_loop(line: InputLine) -> list[InputLine]:
-    """Let a `loop` or `jcxz` reach any label by way of a `jmp`, as emu8086 and TASM's JUMPS do."""
-    mnemonic, _, target = line.text.partition(" ")
-    if mnemonic not in LOOPS or target == "$+4":
-        return [line]
-    return [line._replace(text=text) for text in (f"{mnemonic} $+4", "jmp short $+5", f"jmp strict near {target}")]
+        return diagnose(self._source, problems, self._refused_fixes)
 
-
-def _format_options(output_format: str) -> list[str]:
-    """Return the options for a format.
-
-    NASM writes only the first map that is asked for, so asking first keeps a source from naming a file.
-    """
-    return ["-f", output_format, *(["--before", "[map all map]"] if output_format == "bin" else [])]
-
-
-def _diagnose(source: Source, messages: list[Message], lines: list[str], arguments: list[str]) -> list[Diagnostic]:
-    if not messages:
-        return []
-    from emu.toolchain.diagnosis import diagnose
-
-    def refused(fixes: dict[SourceLine, str]) -> set[SourceLine]:
-        """Try the source with these lines replaced. A fix may be of several lines."""
-        trial = copy(source)
-        trial.input = [
-            InputLine(text, origin)
-            for line, (_, origin) in zip(lines, source.input, strict=True)
-            for text in fixes.get(origin, line).split("\n")
-        ]
+    def _refused_fixes(self, fixes: dict[SourceLine, str]) -> set[SourceLine]:
+        """Try the source with new code on some lines, and return the lines that NASM still refuses."""
+        lines = [InputLine(part, origin) for text, origin in self.input for part in fixes.get(origin, text).split("\n")]
         try:
-            _, complaints = _run(trial, [line.text for line in trial.input], arguments)
+            _, problems = self._run(lines)
         except UserError:
             return set(fixes)
-        errors = [one for one in complaints if one.severity == "error" and not UNDEFINED.match(one.text)]
-        return {error.line for error in errors if error.line}
+        return {one.line for one in problems if one.line and one.is_error and not UNDEFINED.match(one.message)}
 
-    return diagnose(source, messages, refused)
+    def _wrongly_accepted(self) -> Iterator[Problem]:
+        """Yield an error for each instruction that NASM 3 has accepted and that 2.16 would refuse.
+
+        Only a listing shows each instruction as NASM's own macros leave it. That takes another run, since it would
+        spoil the line numbers in an object file.
+        """
+        lines = [line for line in self.input if line.origin.statement.code.lower().replace(" ", "") != "[list-]"]
+        files, problems = self._run(lines, "-Lef", "-l", "listing")
+        yield from (problem for problem in problems if problem.is_error)
+        line, version = lines[0].origin, nasm_version()
+        in_repeat = False  # a %rep is listed after its %endrep, one level down, with its own line numbers
+        for listed in _LISTED.finditer(files.get("listing", b"").decode("utf-8", "replace")):
+            number, depth = int(listed["number"]), int(listed["depth"] or 0)
+            if (depth == 0 or (depth == 1 and in_repeat)) and 0 < number <= len(lines):
+                line = lines[number - 1].origin
+            if depth == 0:
+                in_repeat = line.statement.mnemonic == "%endrep"
+            typed, _, expanded = listed["text"].partition(" ;;; ")
+            if not typed.strip() and (reason := nasm_versions.refusal(parse_statement(expanded), version)):
+                yield Problem(line, reason)
 
 
-def _without_globals(line: str, names: set[str]) -> str:
-    """Return a line, and if it is a GLOBAL, take `names` out of it."""
-    if "global" not in line.lower() or (statement := parse_statement(line)).mnemonic != "global":
-        return line
-    kept = [name for name in statement.words[1:] if name.lower() not in map(str.lower, names)]
-    if kept == statement.words[1:]:
-        return line
-    return f"global {', '.join(kept)}" if kept else ""
+def _declared(statement: Statement, directive: str) -> list[str]:
+    """Return the names that a statement lists, if it is that directive."""
+    return statement.words[1:] if statement.mnemonic == directive else []
 
 
 def _definitions(source: Source) -> list[str]:
     """Return the options that give NASM the user's macros and folders, and our own spellings of names."""
     options = source.options
-    spellings = renamings(source) | _respellings(source)
+    spellings = nasm_versions.renamings(source) | _respellings(source)
     arguments = [f"-D{typed}={name}" for typed, name in spellings.items()]
     arguments += [f"-D{define}" for define in options.defines]
     if not options.untrusted:
@@ -190,40 +178,3 @@ def _respellings(source: Source) -> dict[str, str]:
         for word in source.words
         if (name := constants.get(word.lower(), word)) != word and (not symbols.find(word) or name == "..start")
     }
-
-
-def _run(source: Source, lines: list[str], arguments: Sequence[str]) -> tuple[dict[str, bytes], list[Message]]:
-    if source.options.untrusted:
-        from emu.syntax.confinement import confine
-
-        places = [(line.file, line.number) for _, line in source.input]
-        lines = confine(lines, places)
-    run = run_nasm("\n".join([*lines, ""]), arguments, Limits(TIME_LIMIT, confined=source.options.untrusted))
-    if run.out_of_time:
-        raise UserError(f"NASM did not finish within {TIME_LIMIT} seconds of CPU time", source.path)
-    messages = parse_messages(run.log.replace(RENAMED, ""), source)
-    if not run.succeeded and all(message.severity == "warning" for message in messages):
-        raise UserError("NASM failed, or passed its limit of memory or output", source.path)
-    return run.files, messages
-
-
-def _wrongly_accepted(source: Source, lines: list[str], arguments: Sequence[str]) -> Iterator[Message]:
-    """Yield an error for each instruction that NASM 3 took and 2.16 would refuse.
-
-    Only a listing shows each one as the macros left it. That is a run of its own, as it spoils an object's lines.
-    """
-    lines = ["" if "".join(line.partition(";")[0].lower().split()) == "[list-]" else line for line in lines]
-    files, messages = _run(source, lines, [*arguments, "-Lef", "-l", "listing"])
-    yield from (message for message in messages if message.severity == "error")
-    version = nasm_version()
-    line = source.lines[0]
-    in_repeat = False  # a %rep is listed after its %endrep, one level down, with its own line numbers
-    for listed in _LISTED.finditer(files.get("listing", b"").decode("utf-8", "replace")):
-        number, depth = int(listed["number"]), int(listed["depth"] or 0)
-        if (depth == 0 or (depth == 1 and in_repeat)) and 0 < number <= len(source.input):
-            line = source.input[number - 1].origin
-        if depth == 0:
-            in_repeat = line.statement.mnemonic == "%endrep"
-        typed, _, expanded = listed["text"].partition(" ;;; ")
-        if not typed.strip() and (reason := refusal(expanded, version)):
-            yield Message(line, "error", reason)

@@ -1,16 +1,17 @@
-"""Gives one language on NASM 2.14 to 3.02: that of 2.16.
+"""Makes every NASM from 2.14 to 3.02 take the same language, that of 2.16, and give the same bytes.
 
-A line that some version misreads or refuses is respelled for all of them. What only NASM 3 accepts is refused.
-The tables come from assembling some 95,000 forms of the 386's and 387's instructions on each version.
+A line that some version misreads or refuses is respelled for all of them. What only NASM 3 accepts is refused, and a
+name that a later version reserves is renamed. The tables come from assembling some 95,000 forms of the 386's and the
+387's instructions on each version.
 """
 
 import re
-from functools import cache, lru_cache
-from typing import NamedTuple
+from collections.abc import Container
+from functools import lru_cache
 
 from emu.syntax import keywords
-from emu.syntax.statement import Operand, Statement, parse_statement
-from emu.syntax.symbols import SymbolKind
+from emu.syntax.statement import Operand, Statement
+from emu.syntax.symbols import InputLine, SymbolKind
 from emu.toolchain.source import Source
 
 FIRST_LENIENT_VERSION = (3, 0)
@@ -30,47 +31,38 @@ _BRANCHES = " ".join(keywords.BRANCHES)
 _FAR_LOADS = "lds les lfs lgs lss"
 _R16, _R32 = "(r16|cx)", "(r32|ecx)"
 
-
-class _Refusal(NamedTuple):
-    """A form of instruction that NASM 3 accepts and NASM 2 does not."""
-
-    mnemonics: str
-    shape: str  # a pattern for what `_shape` returns
-    message: str  # NASM 2's
-
-
+# The instructions that only NASM 3 accepts: their mnemonics, a pattern for what `_shape` returns, and NASM 2's message
 _REFUSALS = [
-    _Refusal(f"{_UNARY} {_FPU} {_FPU_INTEGER}", "m", _NO_SIZE),
-    _Refusal(f"mov test {_ARITHMETIC}", "m,i", _NO_SIZE),
-    _Refusal(_SHIFTS, r"m,(cl|(\w+ )?i)", _NO_SIZE),
-    _Refusal(_BIT_TESTS, "m,(byte )?i", _NO_SIZE),
-    _Refusal(_SHIFTS, ".*,e?cx", _WRONG_OPERANDS),
-    _Refusal(_SHIFTS, ".*,d?word i", _WRONG_SIZE),
-    _Refusal("movzx movsx", f"{_R16},({_R16}|{_R32})|{_R32},({_R32}|dword m)", _WRONG_OPERANDS),
-    _Refusal("movzx movsx", f"{_R16},d?word m", _WRONG_SIZE),
-    _Refusal(f"bound {_FAR_LOADS}", r".*,(byte|\w?word) m", _WRONG_SIZE),
-    _Refusal("loop loope loopz loopne loopnz jcxz jecxz", r"\w+ i", _WRONG_SIZE),
-    _Refusal(_BRANCHES, "(byte|d?word) i", _WRONG_SIZE),
-    _Refusal("jmp", "byte i", _WRONG_SIZE),
-    _Refusal("lgdt sgdt lidt sidt invlpg fsave fnsave frstor fldenv fstenv fnstenv", r"\w+ m", _WRONG_SIZE),
-    _Refusal("fbld fbstp", r"(?!tword)\w+ m", _WRONG_SIZE),
-    _Refusal("fldcw fstcw fnstcw fstsw fnstsw", r"(?!word)\w+ m", _WRONG_SIZE),
-    _Refusal("enter", r".*\w i.*", _WRONG_SIZE),
-    _Refusal("shld shrd", ".*,byte i", _WRONG_SIZE),
-    _Refusal("mul", ".*,.*", _WRONG_OPERANDS),  # NASM 3 makes it an `imul`
-    _Refusal("bswap", _R16, _WRONG_OPERANDS),
-    _Refusal("verr verw", _R32, _WRONG_OPERANDS),
+    (f"{_UNARY} {_FPU} {_FPU_INTEGER}", "m", _NO_SIZE),
+    (f"mov test {_ARITHMETIC}", "m,i", _NO_SIZE),
+    (_SHIFTS, r"m,(cl|(\w+ )?i)", _NO_SIZE),
+    (_BIT_TESTS, "m,(byte )?i", _NO_SIZE),
+    (_SHIFTS, ".*,e?cx", _WRONG_OPERANDS),
+    (_SHIFTS, ".*,d?word i", _WRONG_SIZE),
+    ("movzx movsx", f"{_R16},({_R16}|{_R32})|{_R32},({_R32}|dword m)", _WRONG_OPERANDS),
+    ("movzx movsx", f"{_R16},d?word m", _WRONG_SIZE),
+    (f"bound {_FAR_LOADS}", r".*,(byte|\w?word) m", _WRONG_SIZE),
+    ("loop loope loopz loopne loopnz jcxz jecxz", r"\w+ i", _WRONG_SIZE),
+    (_BRANCHES, "(byte|d?word) i", _WRONG_SIZE),
+    ("jmp", "byte i", _WRONG_SIZE),
+    ("lgdt sgdt lidt sidt invlpg fsave fnsave frstor fldenv fstenv fnstenv", r"\w+ m", _WRONG_SIZE),
+    ("fbld fbstp", r"(?!tword)\w+ m", _WRONG_SIZE),
+    ("fldcw fstcw fnstcw fstsw fnstsw", r"(?!word)\w+ m", _WRONG_SIZE),
+    ("enter", r".*\w i.*", _WRONG_SIZE),
+    ("shld shrd", ".*,byte i", _WRONG_SIZE),
+    ("mul", ".*,.*", _WRONG_OPERANDS),  # NASM 3 makes it an `imul`
+    ("bswap", _R16, _WRONG_OPERANDS),
+    ("verr verw", _R32, _WRONG_OPERANDS),
 ]
 _JUMPS = keywords.BRANCHES | {"jmp", "call"}
 
 # Every line that the versions disagree on holds one of these tokens.
-_NOTABLE_TOKENS = "[ byte word dword qword tword short near far cx ecx movsx movzx lea mul bswap verr verw"
-_NOTABLE = frozenset(_NOTABLE_TOKENS.split())
-# With these, a line can hold text that we do not see.
-_COMPUTED_TEXT = frozenset({"%+", "%", "%include", "%require", "%deftok", "%ideftok", "%tok", "\\"})
+_NOTABLE = keywords.word_set("[ byte word dword qword tword short near far cx ecx movsx movzx lea mul bswap verr verw")
+# Our own expansion of macros does not follow these directives, so they may hide any line.
+_UNFOLLOWED = keywords.word_set("%rotate %require %deftok %ideftok %tok")
 
 # Names that were free in old programs or on NASM 2.14, and that a later NASM reserves
-_LATER_INSTRUCTIONS = """
+_LATER_INSTRUCTIONS = keywords.word_set("""
     aadd aand aor axor brkpt clrssbsy clui endbr32 endbr64 enqcmd enqcmds erets eretu hint_nop hreset incsspd incsspq
     jmpabs kadd kmov kunpck ldtilecfg lkgs loadiwkey movabs movb movrs movsxb movsxw movw movzxb movzxd movzxw nop2
     pbndkb pop2 pop2p popp prefetchit0 prefetchit1 prefetchrst2 push2 push2p pushp pvalidate rdmsrlist rdsspd rdsspq
@@ -78,7 +70,7 @@ _LATER_INSTRUCTIONS = """
     sttilecfg stui testui ttransposed udb udw uiret urdmsr uwrmsr vbitrev vmgexit vmovw wrmsrlist wrmsrns wrssd wrssq
     wrussd wrussq xresldtrk xsusldtrk kand kandn knot kor kortest kshiftl kshiftr ktest kxnor kxor
     kunpckd kunpckq kunpckw
-"""
+""")
 _LATER_FAMILIES = re.compile(
     r"k[0-7]|r(?:[89]|[12]\d|3[01])[bwdl]?|[cd]r(?:1[6-9]|2\d|3[01])|bnd[0-3]|tmm[0-7]"  # registers
     r"|(?:add|andn?|not|x?or|test|enter|leave|monitor|loop(?:n?[ez])?)[bwdq]"
@@ -89,57 +81,39 @@ _LATER_FAMILIES = re.compile(
 _NAME = re.compile(r"\$?(?P<owner>\w+?)(?P<rest>\..*|_size|)")
 
 
-class Respelled(NamedTuple):
-    """NASM's input, in words that every version reads alike."""
-
-    lines: list[str]
-    needs_check: bool  # whether NASM 3 might accept a line that `refusal` would not
-
-
-def respell(source: Source) -> Respelled:
-    """Respell each line of a source's input that some version of NASM misreads."""
+def respelled(source: Source) -> list[InputLine]:
+    """Return a NASM source's input, in words that every version reads alike."""
     macros = {symbol.name.lower() for symbol in source.parsed.symbols if symbol.kind is SymbolKind.MACRO}
     macros |= {define.partition("=")[0].lower() for define in source.options.defines}
-    defines = [parse_statement(f"%define {define}") for define in source.options.defines]
-    lines, needs_check = [], any(token.key in _NOTABLE for define in defines for token in define.tokens)
+    lines = []
     for text, origin in source.input:
-        statement = origin.statement if text == origin.text else parse_statement(text)
-        keys = {token.key for token in statement.tokens}
-        needs_check |= not keys.isdisjoint(_COMPUTED_TEXT)
-        if not keys.isdisjoint(_NOTABLE):
-            uses_macro = ("%" in text or not keys.isdisjoint(macros)) and _has_macro_outside_brackets(statement, macros)
-            is_wrong = False
-            if statement.mnemonic in keywords.INSTRUCTIONS and statement.mnemonic not in macros:
-                text, is_wrong = _respelled(statement, uses_macro)
-            needs_check |= uses_macro or is_wrong
-        lines.append(text)
-    return Respelled(lines, needs_check)
+        statement = origin.statement
+        if text == origin.text and _is_notable(statement) and statement.mnemonic not in macros:
+            text = _respelled(statement, _has_macro_outside_brackets(statement, macros))
+        lines.append(InputLine(text, origin))
+    return lines
 
 
-def plain_refusal(statement: Statement) -> str | None:
-    """Return why a statement with no macros in it must be refused, whichever NASM is installed."""
-    is_notable = any(token.key in _NOTABLE for token in statement.tokens)
-    return _refusal(statement, _shape(statement), _FIRST_VERSION_WITH_RIGHT_BYTES) if is_notable else None
+def may_need_refusal(source: Source, lines: list[InputLine]) -> bool:
+    """Return whether the respelled `lines` may hold an instruction that only NASM 3 accepts.
+
+    This is a cheap first look. What it finds may be in a false %if, which only a run of NASM can tell.
+    """
+    unchanged = {origin for text, origin in lines if source.translation or text == origin.text}
+    statements = (statement for line in unchanged for statement in line.expansion)
+    is_seen = any(refusal(statement, FIRST_LENIENT_VERSION) for statement in statements)
+    return is_seen or not _UNFOLLOWED.isdisjoint(map(str.lower, source.words))
 
 
-def refusal(text: str, version: tuple[int, int]) -> str | None:
-    """Return why a line that NASM 3 has accepted must be refused, if it must. Its macros are already expanded."""
-    statement = parse_statement(text)
-    return _refusal(statement, _shape(statement), version)
-
-
-@cache
-def _refusals_for(mnemonic: str) -> list[_Refusal]:
-    return [rule for rule in _REFUSALS if mnemonic in rule.mnemonics.split()]
-
-
-def _refusal(statement: Statement, shape: str, version: tuple[int, int]) -> str | None:
-    mnemonic = statement.mnemonic
-    if mnemonic not in keywords.INSTRUCTIONS:
+@lru_cache(maxsize=1 << 12)
+def refusal(statement: Statement, version: tuple[int, int]) -> str | None:
+    """Return why we must refuse a statement that this version of NASM 3 accepts, or None if it is right."""
+    if not _is_notable(statement):
         return None
-    for rule in _refusals_for(mnemonic):
-        if re.fullmatch(rule.shape, shape):
-            return rule.message
+    mnemonic, shape = statement.mnemonic, _shape(statement)
+    for mnemonics, pattern, message in _REFUSALS:
+        if mnemonic in mnemonics.split() and re.fullmatch(pattern, shape):
+            return message
     if mnemonic not in _JUMPS and mnemonic != "lea" and re.search("far|near|short", shape):
         return _WRONG_SIZE
     if mnemonic in ("call", "jmp") and shape == "far i" and ":" in statement.operands[0].value:
@@ -150,6 +124,10 @@ def _refusal(statement: Statement, shape: str, version: tuple[int, int]) -> str 
             "write `byte` before the bracket, or install NASM 3.02"
         )
     return None
+
+
+def _is_notable(statement: Statement) -> bool:
+    return statement.mnemonic in keywords.INSTRUCTIONS and any(token.key in _NOTABLE for token in statement.tokens)
 
 
 def _shape(statement: Statement) -> str:
@@ -166,7 +144,7 @@ def _kind(operand: Operand) -> str:
     return " ".join([*(word for word in operand.qualifiers if word != "strict"), "m" if operand.is_memory else "i"])
 
 
-def _has_macro_outside_brackets(statement: Statement, macros: set[str]) -> bool:
+def _has_macro_outside_brackets(statement: Statement, macros: Container[str]) -> bool:
     is_inside = False
     for token in statement.tokens:
         is_inside = token.text == "[" or (is_inside and token.text != "]")
@@ -176,8 +154,8 @@ def _has_macro_outside_brackets(statement: Statement, macros: set[str]) -> bool:
 
 
 @lru_cache(maxsize=1 << 12)
-def _respelled(statement: Statement, uses_macro: bool) -> tuple[str, bool]:
-    """Return an instruction's text for every version, and whether it is one that only NASM 3 would accept."""
+def _respelled(statement: Statement, uses_macro: bool) -> str:
+    """Return an instruction's text in words that every version reads alike."""
     mnemonic, shape = statement.mnemonic, _shape(statement)
     qualifiers = [operand.qualifiers for operand in statement.operands]
     values = [_with_segment_inside(operand) for operand in statement.operands]
@@ -205,9 +183,7 @@ def _respelled(statement: Statement, uses_macro: bool) -> tuple[str, bool]:
     for operand, words, value in reversed(list(zip(statement.operands, qualifiers, values, strict=True))):
         if (words, value) != (operand.qualifiers, operand.value):
             text = f"{text[: operand.column]} {' '.join([*words, value])}{text[operand.end :]}"
-    if text == statement.text:
-        return text, _refusal(statement, shape, FIRST_LENIENT_VERSION) is not None
-    return text, refusal(text, FIRST_LENIENT_VERSION) is not None
+    return text
 
 
 def _with_segment_inside(operand: Operand) -> str:
@@ -220,13 +196,12 @@ def _with_segment_inside(operand: Operand) -> str:
 
 
 def renamings(source: Source) -> dict[str, str]:
-    """Return what to call each reserved name of a source. A macro's name never reaches the assembler, and stays."""
+    """Return a new name for each of a source's names that some NASM reserves. A macro's name can stay."""
     macros = {symbol.name.lower() for symbol in source.parsed.symbols if symbol.line.statement.mnemonic.startswith("%")}
-    instructions = set(_LATER_INSTRUCTIONS.split())
     renamed = {}
     for name in source.words:
         if parts := _NAME.fullmatch(name):
             owner = parts["owner"].lower()
-            if (owner in instructions or _LATER_FAMILIES.fullmatch(owner)) and owner not in macros:
+            if (owner in _LATER_INSTRUCTIONS or _LATER_FAMILIES.fullmatch(owner)) and owner not in macros:
                 renamed[name] = parts["owner"] + keywords.RENAMED + parts["rest"]
     return renamed

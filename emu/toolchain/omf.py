@@ -4,7 +4,6 @@ Checksums are ignored, because most course libraries have wrong ones. Lines and 
 the Borland comment records that `nasm -g` writes.
 """
 
-import struct
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -12,6 +11,7 @@ from typing import TypeVar
 from emu.errors import UserError
 from emu.syntax.keywords import RENAMED
 from emu.toolchain.module import (
+    MAX_SEGMENT,
     Combine,
     External,
     Fixup,
@@ -26,7 +26,6 @@ from emu.toolchain.module import (
 )
 from emu.x86.addresses import linear
 
-MAX_SEGMENT = 0x10000
 MAX_TOTAL = 8 << 20  # of all the segments that one file declares
 
 _THEADR, _LHEADR, _MODEND, _LIBRARY_HEADER, _LIBRARY_END = 0x80, 0x82, 0x8A, 0xF0, 0xF1
@@ -34,20 +33,14 @@ _TRANSLATOR_COMMENT, _LABELS_COMMENT, _FILE_COMMENT = 0x00, 0xE6, 0xE8
 _IGNORED_RECORDS = (0x8E, 0xCC, 0xCE)  # TYPDEF, VERNUM, VENDEXT
 _ALIGNMENTS = {1: 1, 2: 2, 3: 16, 4: 256, 5: 4, 6: 4096}
 _COMBINES = {0: Combine.PRIVATE, 5: Combine.STACK, 6: Combine.COMMON}
-_LOCATIONS = {**{kind.value: kind for kind in Location}, 5: Location.OFFSET, 13: Location.OFFSET32}
-PATCH_SIZES = {
-    Location.LOW_BYTE: 1,
-    Location.OFFSET: 2,
-    Location.BASE: 2,
-    Location.POINTER: 4,
-    Location.OFFSET32: 4,
-}
+_OFFSET, _BASE = Location(2), Location(0, has_segment=True)
+_LOCATIONS = {0: Location(1), 1: _OFFSET, 2: _BASE, 3: Location(2, True), 5: _OFFSET, 9: Location(4), 13: Location(4)}
 
 T = TypeVar("T")
 
 
 class _Corrupt(Exception):
-    pass
+    """The file is damaged, or uses a part of the format that we do not read. The argument says how."""
 
 
 class _Fields:
@@ -74,6 +67,7 @@ class _Fields:
         return self.number(self.offset_size)
 
     def index(self) -> int:
+        """Take an index into a list, which counts from 1 and has one byte or two."""
         first = self.number()
         return (first & 0x7F) << 8 | self.number() if first & 0x80 else first
 
@@ -81,6 +75,7 @@ class _Fields:
         return self.take(self.number()).decode("utf-8", "replace").replace(RENAMED, "")
 
     def pick(self, items: Sequence[T]) -> T:
+        """Take an index, and return the item that it names."""
         return _item(items, self.index())
 
     def pick_optional(self, items: Sequence[T]) -> T | None:
@@ -120,14 +115,14 @@ class _ModuleReader:
 
     def __init__(self, path: Path, room: int) -> None:
         self.module = Module(path)
-        self.room = room
+        self.room = room  # the bytes that the file may still declare, so that a small file cannot fill the memory
         self.from_nasm = False
         self.names: list[str] = []
         self.groups: list[SegmentGroup] = []
         self.source_files: dict[int, Path] = {}
         self.source_file = path
         self.last_data: tuple[Segment, int] | None = None
-        self.threads: dict[tuple[bool, int], Target | None] = {}
+        self.threads: dict[tuple[bool, int], Target | None] = {}  # frames and targets that later fixups refer to
 
     def read(self, stream: _Fields) -> Module:
         handlers: dict[int, Callable[[_Fields], None]] = {
@@ -159,6 +154,11 @@ class _ModuleReader:
                 self.module.from_other_assembler = not self.from_nasm
                 return self.module
 
+    def _take_room(self, size: int, what: str) -> None:
+        self.room -= size
+        if size > MAX_SEGMENT or self.room < 0:
+            raise _Corrupt(f"{what} is too large for a 16-bit program")
+
     def _header(self, fields: _Fields) -> None:
         self.source_file = Path(fields.name())
 
@@ -171,9 +171,7 @@ class _ModuleReader:
         fixed_address = None if attributes >> 5 else fields.number(2) * 16 + fields.number()
         size = fields.offset() + (MAX_SEGMENT if attributes & 2 else 0)
         name, class_name = fields.pick(self.names), fields.pick_optional(self.names) or ""
-        self.room -= size
-        if size > MAX_SEGMENT or self.room < 0:
-            raise _Corrupt(f"segment {name} is too large for a 16-bit program")
+        self._take_room(size, f"segment {name}")
         combine = _COMBINES.get(attributes >> 2 & 7, Combine.PUBLIC)
         alignment = _ALIGNMENTS.get(attributes >> 5, 16)
         name = "code" if name == "__NASMDEFSEG" else name  # a source with no SEGMENT line
@@ -201,9 +199,7 @@ class _ModuleReader:
             name = fields.name()
             fields.index()
             size = length() * length() if fields.number() == 0x61 else length()
-            self.room -= size
-            if size > MAX_SEGMENT or self.room < 0:
-                raise _Corrupt(f"common variable {name} is too large for a 16-bit program")
+            self._take_room(size, f"common variable {name}")
             self.module.externs.append(name)
             self.module.commons[name] = size
 
@@ -220,6 +216,8 @@ class _ModuleReader:
         self._store(*self.last_data, fields.data[fields.position :])
 
     def _iterated_data(self, fields: _Fields) -> None:
+        """Read an LIDATA record, which holds nested repeats such as MASM's DUP makes."""
+
         def block(depth: int) -> bytes:
             repeat, count = fields.offset(), fields.number(2)
             content = b"" if count else fields.take(fields.number())
@@ -243,6 +241,7 @@ class _ModuleReader:
         segment.data[offset : offset + len(data)] = data
 
     def _fixups(self, fields: _Fields) -> None:
+        """Read a FIXUPP record, whose fixups apply to the data record before it."""
         while fields:
             first = fields.number()
             if not first & 0x80:
@@ -255,14 +254,15 @@ class _ModuleReader:
                 raise _Corrupt("it has a kind of fixup that is not supported")
             segment, offset = self.last_data
             offset += (first & 3) << 8 | fields.number()
-            if offset + PATCH_SIZES[location] > len(segment.data):
+            if offset + location.offset_size + 2 * location.has_segment > len(segment.data):
                 raise _Corrupt(f"a fixup lies outside segment {segment.name}")
-            if location == Location.BASE and self._ends_far_branch(segment, offset):
+            if location == _BASE and self._ends_far_branch(segment, offset):
                 segment.data[offset : offset + 2] = bytes(2)  # NASM 2.16 wrongly repeats the offset here
             self.module.fixups.append(Fixup(segment, offset, location, not first & 0x40, self._reference(fields)))
 
     def _ends_far_branch(self, segment: Segment, offset: int) -> bool:
-        follows_offset = any(last[:3] == (segment, offset - 2, Location.OFFSET) for last in self.module.fixups[-1:])
+        """Return whether the word at `offset` is the segment in a `call far` or `jmp far`."""
+        follows_offset = any(last[:3] == (segment, offset - 2, _OFFSET) for last in self.module.fixups[-1:])
         return follows_offset and segment.data[offset - 3] in b"\x9a\xea"
 
     def _reference(self, fields: _Fields) -> Reference:
@@ -295,13 +295,9 @@ class _ModuleReader:
     def _line_numbers(self, fields: _Fields) -> None:
         fields.index()
         segment = fields.pick(self.module.segments)
-        layout = struct.Struct("<HH" if fields.offset_size == 2 else "<HI")
-        rest = fields.take(len(fields.data) - fields.position)
-        if len(rest) % layout.size:
-            raise _Corrupt("a record is cut short")
-        self.module.lines += [
-            LineEntry(segment, offset, self.source_file, number) for number, offset in layout.iter_unpack(rest)
-        ]
+        while fields:
+            number = fields.number(2)
+            self.module.lines.append(LineEntry(segment, fields.offset(), self.source_file, number))
 
     def _comment(self, fields: _Fields) -> None:
         _, kind = fields.take(2)
@@ -315,6 +311,5 @@ class _ModuleReader:
             name = fields.name()
             fields.take(2)  # the type, which is garbage for a label that nothing follows
             group, segment = fields.pick_optional(self.groups), fields.pick_optional(self.module.segments)
-            self.module.labels["..start" if name == "start_of_program" else name] = Symbol(
-                segment, fields.offset(), group
-            )
+            name = "..start" if name == "start_of_program" else name
+            self.module.labels[name] = Symbol(segment, fields.offset(), group)

@@ -6,9 +6,8 @@ from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from pathlib import Path
 
 from emu.errors import UserError, read_limited
-from emu.toolchain.boot import IMAGE_SUFFIXES, MAX_IMAGE_BYTES, SECTOR_SIZE, has_signature
-from emu.toolchain.executables import read_executable
-from emu.toolchain.program import COM_ORIGIN, COM_STACK, Program
+from emu.toolchain.executables import IMAGE_SUFFIXES, has_signature, read_executable
+from emu.toolchain.program import COM_ORIGIN, COM_STACK, MAX_IMAGE_BYTES, SECTOR_SIZE, Program
 from emu.writing import write_file
 from emu.x86.addresses import linear
 
@@ -34,6 +33,7 @@ def write(program: Program, path: Path) -> None:
 
 
 def _is_same_kind(old: bytes, path: Path) -> bool:
+    """Return whether a file that exists holds the kind of program that its suffix names."""
     if path.suffix.lower() in IMAGE_SUFFIXES:
         return len(old) % SECTOR_SIZE == 0 and (has_signature(old) or len(old) == SECTOR_SIZE)
     try:
@@ -52,6 +52,7 @@ def _holds_more(old: bytes, new: bytes) -> bool:
 
 
 def _file_of(program: Program, suffix: str) -> bytes:
+    """Return the bytes of the file, or raise UserError if the program cannot be a file of that kind."""
     if program.disk is not None:
         if suffix not in IMAGE_SUFFIXES:
             raise UserError("a boot sector is not a DOS program", program.file, hint="name the output .img")
@@ -73,6 +74,7 @@ def _file_of(program: Program, suffix: str) -> bytes:
 
 
 def _exe(program: Program) -> bytes:
+    """Return a program as an MZ file: a header, the table of relocations, and the image as if loaded at 0."""
     if len(program.relocations) > _MAX_RELOCATIONS:
         raise UserError(f"an .exe holds at most {_MAX_RELOCATIONS:,} references to segments", program.file)
     base, image = program.load_segment, bytearray(program.image)

@@ -13,6 +13,8 @@ LOAD_SEGMENT = 0x1000
 MEMORY_TOP = 0xA000  # the segment where conventional memory ends
 PSP_PARAGRAPHS = 0x10
 COM_ORIGIN, COM_STACK = 0x100, 0xFFFE
+SECTOR_SIZE = 512
+MAX_IMAGE_BYTES = 32 << 20  # of a disk
 
 
 @dataclass

@@ -1,4 +1,8 @@
-"""Runs NASM within limits, and tells its failures from the host's."""
+"""Runs NASM in a temporary folder, with limits on its time, memory and output.
+
+A failure that the source did not cause, such as a missing NASM or a full disk, raises HostError, so that it never
+counts against a student.
+"""
 
 import math
 import os
@@ -24,7 +28,8 @@ MEMORY_LIMIT = 256 << 20
 OUTPUT_LIMIT = 64 << 20
 MAX_LOG_BYTES = 1 << 20
 
-# A NASM that gets no CPU time is given up after this many waits. However long we are suspended, it is one wait.
+# We give up on a NASM that gets no CPU time after this many waits. Waits are counted, and not seconds, so that
+# the time that a computer spends asleep does not count.
 MAX_WAITS = 2400
 WAIT_SECONDS = 0.25
 
@@ -96,6 +101,7 @@ def run_nasm(text: str, arguments: Sequence[str], limits: Limits) -> Run:
 
 
 def _run(command: list[str], text: str, limits: Limits) -> Run:
+    """Run a command in a temporary folder that holds `text`, and return what it printed and wrote."""
     try:
         with TemporaryDirectory(prefix="mousetrap-") as name:
             folder = Path(name)
@@ -114,7 +120,7 @@ def _run(command: list[str], text: str, limits: Limits) -> Run:
 
 
 def _execute(command: list[str], folder: Path, limits: Limits) -> tuple[int, bool]:
-    """Return the exit status, and whether NASM used up its CPU time."""
+    """Run a command with its messages going to a file. Return its exit status, and whether its CPU time ran out."""
     if sys.platform != "win32":
         command = _within_limits(command, limits)
     with (folder / "messages").open("wb") as log:
@@ -144,7 +150,7 @@ def _execute(command: list[str], folder: Path, limits: Limits) -> tuple[int, boo
 
 
 def _wait(process: subprocess.Popen[bytes], limits: Limits) -> tuple[bytes, bool]:
-    """Return what NASM printed, and whether it has to be stopped for its CPU time."""
+    """Wait for NASM to end. Return what it printed, and whether it has to be stopped for its CPU time."""
     for _ in range(MAX_WAITS):
         try:
             return process.communicate(timeout=WAIT_SECONDS)[0], False

@@ -4,10 +4,10 @@ We follow includes ourselves, so that names match in any letter case, a BOM or C
 and an untrusted source reads only what it may.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from emu.errors import UserError, read_limited
 from emu.paths import find_any_case, find_inside
@@ -15,13 +15,9 @@ from emu.syntax.dialects import detect_dialect
 from emu.syntax.keywords import RENAMED
 from emu.syntax.lexer import Dialect, split_lines, tokenize
 from emu.syntax.masm import EMU8086_LIBRARY
-from emu.syntax.nasm import NasmReader
+from emu.syntax.parser import reader_for
 from emu.syntax.statement import Statement, parse_statement
-from emu.syntax.symbols import ParsedSource, SourceLine, SymbolKind
-from emu.toolchain.diagnostic import Diagnostic, Severity, quote
-
-if TYPE_CHECKING:
-    from emu.syntax.masm.to_nasm import Translation
+from emu.syntax.symbols import InputLine, SourceLine, SymbolKind
 
 MAX_FILE_BYTES = 4 << 20
 MAX_LINES = 65_000  # an object file numbers lines in 16 bits
@@ -52,13 +48,6 @@ class SourceOptions:
     texts: Mapping[Path, str] = field(default_factory=dict)  # an editor's unsaved text, by a file's resolved path
 
 
-class InputLine(NamedTuple):
-    """A line as NASM gets it, and the line of the source that it comes from."""
-
-    text: str
-    origin: SourceLine
-
-
 def read_lines(path: Path) -> list[str]:
     """Return a file's lines. Bytes that are not UTF-8, such as code page 437 in a string, survive as surrogates."""
     lines = split_lines(read_limited(path, MAX_FILE_BYTES).decode("utf-8-sig", "surrogateescape"))
@@ -68,26 +57,26 @@ def read_lines(path: Path) -> list[str]:
 
 
 class Source:
-    """A source file with its includes in place: parsed, and as input for NASM."""
+    """A source file with its includes in place. `parsed` is its model, and `input` has the lines for NASM."""
 
     def __init__(self, path: Path, options: SourceOptions) -> None:
         self.path = path
         self.options = options
-        self.files: dict[Path, list[str]] = {}
-        self.input: list[InputLine] = []
+        self.files: dict[Path, list[str]] = {}  # the text of each file that was read
         self.dialect = options.dialect or detect_dialect(self._lines_of(path))
-        self.translation: Translation | None = None  # of a source that is not NASM
-        self._size = self._line_count = 0
-        if self.dialect is Dialect.NASM:
-            reader = NasmReader(options.defines)
-            for line, is_included in self._gather(reader.read, path, ()):
-                # An include that we cannot find is left for NASM to report, as it may sit in a false %if.
-                self.input.append(InputLine("" if is_included else self._text_for_nasm(line), line))
-            self.parsed = reader.source
-        else:
-            self.parsed = self._translate()
-        self.lines = self.parsed.lines
+        self._reader = reader_for(self.dialect, options.defines, options.implicit_externs)
+        self._size = 0
+        self.lines = self._reader.source.lines
+        self._read(path, ())
+        self.parsed = self._reader.finish()
         self.words = {word for line in self.lines for word in line.words}
+        self.translation = self.parsed.translation
+        if self.translation:
+            self.input = self.translation.lines
+        else:
+            self.input = [InputLine(self._text_for_nasm(line), line) for line in self.lines]
+        if len(self.input) > MAX_LINES:
+            raise UserError(f"with its macros expanded, the source passes the limit of {MAX_LINES:,} lines", path)
 
     def resolve_externs(self, offsets: Mapping[str, int]) -> None:
         """Define some names as these offsets, and drop every EXTERN. A .com program has no linker to do that."""
@@ -106,53 +95,37 @@ class Source:
         statement = parse_statement(line.text.replace(RENAMED, ""))
         return statement.is_data or statement.is_padding or statement.mnemonic in ("%rep", "%endrep")
 
-    def diagnostic(self, line: SourceLine, message: str, hint: str = "", severity: Severity = "error") -> Diagnostic:
-        """Return a message about one of the lines, which quotes it."""
-        return Diagnostic(severity, line.file, line.number, message, hint, quote(self.files[line.file], line.number))
-
-    def _translate(self) -> ParsedSource:
-        from emu.syntax.masm.reader import MasmReader
-
-        reader = MasmReader(self.dialect, self.options.defines, self.options.implicit_externs)
-        reader.included = {line for line, is_included in self._gather(reader.read, self.path, ()) if is_included}
-        self.translation = reader.finish()
-        self.input = [InputLine(text, line) for text, line in self.translation.lines]
-        if len(self.input) > MAX_LINES:
-            raise UserError(f"with its macros expanded, the source passes the limit of {MAX_LINES:,} lines", self.path)
-        return reader.source
-
     def _lines_of(self, path: Path) -> list[str]:
         if path not in self.files:
             unsaved = self.options.texts.get(path.resolve()) if self.options.texts else None
             self.files[path] = read_lines(path) if unsaved is None else split_lines(unsaved.removeprefix("\ufeff"))
         return self.files[path]
 
-    def _gather(
-        self, read: Callable[[Path, int, str], SourceLine], path: Path, including: tuple[Path, ...]
-    ) -> Iterator[tuple[SourceLine, bool]]:
-        """Give `read` each line of a file and of its includes. Yield each, with whether it includes a file."""
+    def _read(self, path: Path, including: tuple[Path, ...]) -> None:
+        """Give the reader each line of a file and of its includes. `including` are the files that are still open."""
         including = (*including, path.resolve())
+        directive = "%include" if self.dialect is Dialect.NASM else "include"
         for number, text in enumerate(self._lines_of(path), 1):
-            self._line_count += 1
-            self._add_size(len(text), path, number)
-            line = read(path, number, _with_plain_spaces(text) if "\xa0" in text else text)
-            is_include = line.statement.mnemonic == ("%include" if self.dialect is Dialect.NASM else "include")
-            name = line.statement.included_file if is_include else None
-            found = self._find(name, path) if name else None
-            yield line, found is not None
-            if found and len(including) > MAX_INCLUDE_DEPTH:
+            line = self._reader.read(path, number, _with_plain_spaces(text) if "\xa0" in text else text)
+            self._add_size(len(text), line)
+            if line.statement.mnemonic == directive and (name := line.statement.included_file):
+                line.included = self._find(name, path)  # a missing file is no error yet, as this may be in a false %if
+            if line.included and len(including) > MAX_INCLUDE_DEPTH:
                 raise UserError(f"includes nest more than {MAX_INCLUDE_DEPTH} deep", path, number)
-            if found and found.resolve() not in including:
-                yield from self._gather(read, found, including)
+            if line.included and line.included.resolve() not in including:
+                self._read(line.included, including)
 
-    def _add_size(self, size: int, path: Path, number: int) -> None:
+    def _add_size(self, size: int, line: SourceLine) -> None:
         self._size += size
-        if self._line_count > MAX_LINES or self._size > 2 * MAX_FILE_BYTES:
+        if len(self.lines) > MAX_LINES or self._size > 2 * MAX_FILE_BYTES:
             limit = f"{MAX_LINES:,} lines or {MAX_FILE_BYTES >> 19} MB"
-            raise UserError(f"with its includes, the source passes the limit of {limit}", path, number)
+            raise UserError(f"with its includes, the source passes the limit of {limit}", line.file, line.number)
 
     def _text_for_nasm(self, line: SourceLine) -> str:
+        """Return a line as NASM gets it. NASM opens no file that we have found: an `incbin` becomes its bytes."""
         statement = line.statement
+        if line.included:
+            return ""
         if statement.mnemonic in ("%macro", "%imacro"):
             return _unlisted(statement)
         if statement.mnemonic == "incbin" and statement.operation and not statement.times:
@@ -160,11 +133,12 @@ class Source:
             is_whole_file = statement.tokens[-2:-1] == (statement.operation,) and name.is_closed_string
             if is_whole_file and (found := self._find(name.text[1:-1], line.file)):
                 escaped = "".join(f"\\x{byte:02x}" for byte in read_limited(found, MAX_INCBIN_BYTES))
-                self._add_size(len(escaped), line.file, line.number)
+                self._add_size(len(escaped), line)
                 return f"{line.text[: statement.operation.column]}db `{escaped}`"
         return line.text
 
     def _find(self, name: str, wanted_by: Path) -> Path | None:
+        """Return the file that an include names, if it exists and the source may read it."""
         options = self.options
         for folder in (wanted_by.parent, self.path.parent, *options.include_folders):
             found = None

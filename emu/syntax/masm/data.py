@@ -47,8 +47,8 @@ class DataTranslator:
         """Return the size of a declaration's items, and their structure if they are one. 0 means that it is none."""
         if statement.mnemonic in MASM_DATA_SIZES:
             return MASM_DATA_SIZES[statement.mnemonic], None
-        structure = self._names.get(statement.mnemonic)
-        return (structure.size, structure) if structure and structure.fields else (0, None)
+        structure = self._names.structure(statement.mnemonic)
+        return structure.size if structure else 0, structure
 
     def translate(self, statement: Statement) -> list[str]:
         """Return the NASM lines for a declaration, without its label."""
@@ -111,17 +111,17 @@ class DataTranslator:
     def _fields(self, statement: Statement, structure: Definition, tokens: Sequence[Token], depth: int) -> _Items:
         """Return the items of one structure. A field that is given no value keeps that of its declaration."""
         given = [] if tokens[0].text == "?" else list(_inside(statement, tokens))
-        if len(given) > len(structure.fields):
-            raise MasmError(f"{structure.symbol.name} has only {len(structure.fields)} fields")
+        if len(given) > len(structure.members):
+            raise MasmError(f"{structure.name} has only {len(structure.members)} fields")
         items: _Items = []
-        for index, field in enumerate(structure.fields.values()):
+        for index, field in enumerate(structure.members.values()):
             assert field.declaration
             own = self._items(field.declaration, field.declaration.operands, depth + 1)
             if index < len(given) and given[index].tokens:
                 room = _least_bytes(own)
                 own = self._items(field.declaration, given[index : index + 1], depth + 1)
                 if (spare := room - _least_bytes(own)) < 0:
-                    raise MasmError(f"the value for {field.symbol.name} is too long")
+                    raise MasmError(f"the value for {field.name} is too long")
                 own.append(_Repeat(number(spare), [_Item(1, "' '" if field.declaration.tokens[-1].is_string else "0")]))
             items += own
             if len(items) > SEGMENT_SIZE:

@@ -4,9 +4,9 @@ from emu.syntax import keywords
 from emu.syntax.lexer import Dialect, Token
 from emu.syntax.masm.data import DataTranslator
 from emu.syntax.masm.macros import Preprocessor
-from emu.syntax.masm.names import DGROUP, Definition, MasmError, Names, Segment, Step, directive_of, nasm_name
-from emu.syntax.statement import Statement, parse_statement
-from emu.syntax.symbols import SourceLine, SymbolKind
+from emu.syntax.masm.names import DGROUP, Definition, MasmError, Names, Segment, Step, anonymous_label, directive_of
+from emu.syntax.statement import Statement, parse_masm, parse_statement
+from emu.syntax.symbols import SourceLine, SymbolKind, SymbolTable
 
 _LONGEST_LABELS = 500  # characters
 _MODELS = ("tiny", "small", "compact", "medium", "large", "huge")
@@ -27,9 +27,11 @@ _SIMPLE_SEGMENTS = {  # what each directive's segment is made from
 class Declarations:
     """Takes a source's lines in order, and gathers their `steps` for the second pass."""
 
-    def __init__(self, names: Names, data: DataTranslator) -> None:
-        self._names, self._data, self._evaluator = names, data, data.evaluator
-        self.preprocessor = Preprocessor(self._evaluator.constant, names.__contains__)
+    def __init__(self, symbols: SymbolTable) -> None:
+        self.names = Names(symbols)
+        self.data = DataTranslator(self.names)
+        self.evaluator = self.data.evaluator
+        self.preprocessor = Preprocessor(self.evaluator.constant, self.names.__contains__)
         self.steps: list[Step] = []
         self.segments: dict[str, Segment] = {}  # by lower-case name, in the order of their first use
         self.model = ""
@@ -39,12 +41,21 @@ class Declarations:
         self._last_segment: Segment | None = None
         self._procedures: list[Definition] = []
         self._structure: Definition | None = None
+        self._anonymous_labels = 0
+
+    @property
+    def _segment(self) -> Segment | None:
+        return self._open_segments[-1] if self._open_segments else None
+
+    @property
+    def _procedure(self) -> Definition | None:
+        return self._procedures[-1] if self._procedures else None
 
     def read(self, line: SourceLine, statement: Statement) -> None:
         """Declare whatever a line stands for."""
         for plain in self.preprocessor.expand(statement):
             self._declare(line, plain)
-        line.scope = self._procedures[-1].symbol.name if self._procedures else ""
+        line.scope = self._procedure.name if self._procedure else ""
 
     def finish(self) -> None:
         """Put each segment in its group. GROUP may stand above the segments that it names."""
@@ -53,7 +64,7 @@ class Declarations:
 
     def _declare(self, line: SourceLine, statement: Statement) -> None:
         while statement.label and statement.has_colon and statement.mnemonic not in ("proc", "endp", "equ"):
-            self._add_step(line, _parse(f"{statement.label.text}:"), self._declare_label(line, statement.label))
+            self._add_step(line, parse_masm(f"{statement.label.text}:"), self._declare_label(line, statement.label))
             statement = _without_label(statement)
         if statement.tokens and self._structure:
             self._declare_field(self._structure, line, self._as_declaration(statement))
@@ -62,10 +73,9 @@ class Declarations:
 
     def _declare_operation(self, line: SourceLine, statement: Statement) -> None:
         directive, label, defined = directive_of(statement), statement.label, None
-        size, structure = self._data.type_of(statement)
-        if size or directive == "label":
+        if self.data.type_of(statement)[0] or directive == "label":
             self._place().has_data = True
-            defined = self._declare_variable(line, label, statement, size, structure) if label else None
+            defined = self._declare_variable(line, label, statement) if label else None
         elif directive in ("equ", "=", "textequ") and label:
             if not (defined := self._declare_constant(line, label, statement)):
                 return
@@ -76,7 +86,7 @@ class Declarations:
         elif directive == "proc":
             defined = self._declare_procedure(line, statement)
         elif directive == "struc":
-            defined = self._structure = self._names.define(_subject(statement).text, SymbolKind.STRUCTURE, line)
+            defined = self._structure = self.names.define(_subject(statement).text, SymbolKind.STRUCTURE, line)
         else:
             self._follow_directive(line, directive, statement)
         self._add_step(line, statement, defined)
@@ -86,16 +96,15 @@ class Declarations:
         if statement.label or len(statement.tokens) < 3 or statement.mnemonic in keywords.MASM_WORDS:
             return statement
         first, second, third = statement.tokens[:3]
-        if (structure := self._names.get(second.text)) and structure.fields:
+        if self.names.structure(second.text):
             return parse_statement(statement.text, Dialect.MASM, frozenset({second.key}))
-        if first.is_name and third.key == "dup" and not self._data.type_of(statement)[0]:
-            return _parse(f"{first.text} db {statement.text[second.column :]}")
+        if first.is_name and third.key == "dup" and not self.data.type_of(statement)[0]:
+            return parse_masm(f"{first.text} db {statement.text[second.column :]}")
         return statement
 
     def _add_step(self, line: SourceLine, statement: Statement, defined: Definition | None) -> None:
-        procedure = self._procedures[-1] if self._procedures else None
-        self._evaluator.segment = self._open_segments[-1] if self._open_segments else None
-        self.steps.append(Step(line, statement, self._evaluator.segment, procedure, defined))
+        self.evaluator.segment = self._segment
+        self.steps.append(Step(line, statement, self._segment, self._procedure, self._anonymous_labels, defined))
 
     def _follow_directive(self, line: SourceLine, directive: str, statement: Statement) -> None:
         if directive == ".model":
@@ -111,7 +120,7 @@ class Declarations:
         elif directive == "endp" and self._procedures:
             self._procedures.pop()
         elif directive == "group":
-            group = self._names.define(_subject(statement).text, SymbolKind.SEGMENT, line).symbol.name
+            group = self.names.define(_subject(statement).text, SymbolKind.SEGMENT, line).name
             self._groups |= {operand.text.lower(): group for operand in statement.operands}
         elif directive == "extrn":
             self._declare_externs(line, statement)
@@ -136,13 +145,13 @@ class Declarations:
 
     def _simple_segment(self, line: SourceLine, directive: str) -> Segment:
         """Return the segment of a directive such as `.DATA`. The first one also defines `@data` and `@code`."""
-        if "@data" not in self._names:
+        if "@data" not in self.names:
             self.model = self.model or "small"
             for alias, known in (("@code", ".code"), ("@data", ".data"), (DGROUP, ".data")):
-                self._names.predefine(alias, self._segment_for(known), line)
+                self.names.predefine(alias, self._segment_for(known), line)
         segment = self._segment_for(directive)
         if directive.startswith(".fardata") or directive == ".stack":
-            self._names.predefine(f"@{directive[1:]}", segment, line)
+            self.names.predefine(f"@{directive[1:]}", segment, line)
         return segment
 
     def _segment_for(self, directive: str) -> Segment:
@@ -162,21 +171,21 @@ class Declarations:
         alignment = next((_ALIGNMENTS[word] for word in words if word in _ALIGNMENTS), 16)
         classes = ["".join(filter(str.isalnum, token.text.upper())) for token in tokens if token.is_string]
         segment = self.segments[name.key] = Segment(name.text, combine, alignment, "".join(classes[:1]))
-        self._names.define(name.text, SymbolKind.SEGMENT, line).segment = segment
+        self.names.define(name.text, SymbolKind.SEGMENT, line).segment = segment
         return segment
 
     # Names
 
-    def _declare_label(self, line: SourceLine, label: Token) -> Definition | None:
+    def _declare_label(self, line: SourceLine, label: Token) -> Definition:
         segment = self._place()
-        if label.text == "@@":
-            return None
-        definition = self._names.define(label.text, SymbolKind.LABEL, line, next(reversed(self._procedures), None))
+        self._anonymous_labels += label.text == "@@"
+        name = anonymous_label(self._anonymous_labels) if label.text == "@@" else label.text
+        definition = self.names.define(name, SymbolKind.LABEL, line, self._procedure)
         definition.segment = segment
         return definition
 
     def _declare_procedure(self, line: SourceLine, statement: Statement) -> Definition:
-        procedure = self._names.define(_subject(statement).text, SymbolKind.LABEL, line)
+        procedure = self.names.define(_subject(statement).text, SymbolKind.LABEL, line)
         procedure.segment = self._place()
         words = [word.lower() for word in statement.words[2:]]
         procedure.is_far = "far" in words or (self.model in _FAR_CODE_MODELS and "near" not in words)
@@ -186,27 +195,26 @@ class Declarations:
             raise MasmError("Mousetrap does not support a PROC with USES, a language or parameters", hint)
         return procedure
 
-    def _declare_variable(
-        self, line: SourceLine, label: Token, statement: Statement, size: int, structure: Definition | None
-    ) -> Definition:
+    def _declare_variable(self, line: SourceLine, label: Token, statement: Statement) -> Definition:
+        """Define the name on a data directive, or on a LABEL, which gives its type as a word."""
+        size, structure = self.data.type_of(statement)
         word = statement.tokens[-1].key
         is_code = not size and word in ("near", "far", "proc")
-        variable = self._names.define(label.text, SymbolKind.LABEL if is_code else SymbolKind.VARIABLE, line)
+        variable = self.names.define(label.text, SymbolKind.LABEL if is_code else SymbolKind.VARIABLE, line)
         variable.segment = self._place()
         if size:
             variable.size, variable.structure, variable.declaration = size, structure, statement
         else:
             self._set_type(variable, word)
-        variable.symbol.item_size = variable.size or None
+        variable.item_size = variable.size or None
         return variable
 
     def _set_type(self, name: Definition, word: str) -> None:
-        structure = self._names.get(word)
         if word in ("near", "far", "proc", "abs"):
             name.is_far = word == "far" or (word == "proc" and self.model in _FAR_CODE_MODELS)
         elif word in keywords.MASM_TYPES:
             name.size = keywords.MASM_TYPES[word]
-        elif structure and structure.fields:
+        elif structure := self.names.structure(word):
             name.size, name.structure = structure.size, structure
         else:
             raise MasmError(f"`{word}` is not a type", "write BYTE, WORD, DWORD, NEAR or FAR")
@@ -215,52 +223,52 @@ class Declarations:
         for operand in statement.operands:
             if len(operand.tokens) < 3 or operand.tokens[-2].text != ":" or not operand.tokens[-3].is_name:
                 raise MasmError("EXTRN needs each name with its type", "write such as `EXTRN kbdin:NEAR, count:WORD`")
-            if operand.tokens[-3].key not in self._names:
-                extern = self._names.define(operand.tokens[-3].text, SymbolKind.EXTERN, line)
-                extern.segment = next(reversed(self._open_segments), None)
+            if operand.tokens[-3].key not in self.names:
+                extern = self.names.define(operand.tokens[-3].text, SymbolKind.EXTERN, line)
+                extern.segment = self._segment
                 self._set_type(extern, operand.tokens[-1].key)
 
     def _declare_constant(self, line: SourceLine, label: Token, statement: Statement) -> Definition | None:
         """Define a name by EQU or `=`. Return None if it stands for text, or only repeats its definition."""
         if not statement.operands or not statement.operands[0].tokens:
             raise MasmError("a value is missing")
-        tokens, known = statement.operands[0].tokens, self._names.get(label.text)
+        tokens, known = statement.operands[0].tokens, self.names.get(label.text)
         text = statement.text[tokens[0].column : statement.tokens[-1].end]
         if statement.mnemonic != "=" and (statement.mnemonic == "textequ" or _is_text(statement)):
-            self._names.add_symbol(label.text, SymbolKind.MACRO, line)
+            self.names.add_symbol(label.text, SymbolKind.MACRO, line)
             self.preprocessor.texts[label.key] = text[1:-1] if text[0] + text[-1] == "<>" else text
             return None
         earlier = known.declaration if known and known.kind is SymbolKind.CONSTANT else None
         is_reassigned = earlier is not None and earlier.mnemonic == statement.mnemonic == "="
         if earlier and not is_reassigned:
-            old, new = self._evaluator.evaluate([label]), self._evaluator.evaluate(tokens)
+            old, new = self.evaluator.evaluate([label]), self.evaluator.evaluate(tokens)
             if old.number is not None and old.number == new.number:
                 return None
-        constant = known if known and is_reassigned else self._names.define(label.text, SymbolKind.CONSTANT, line)
-        constant.segment, constant.declaration = next(reversed(self._open_segments), None), statement
+        constant = known if known and is_reassigned else self.names.define(label.text, SymbolKind.CONSTANT, line)
+        constant.segment, constant.declaration = self._segment, statement
         if statement.mnemonic == "=":
             try:
-                constant.number = self._evaluator.constant(tokens)
+                constant.number = self.evaluator.constant(tokens)
             except MasmError:  # it uses an address or a later name, so it is taken as an EQU
                 if is_reassigned:
                     raise
         return constant
 
     def _declare_field(self, structure: Definition, line: SourceLine, statement: Statement) -> None:
-        size, inner = self._data.type_of(statement)
+        size, inner = self.data.type_of(statement)
         if statement.mnemonic == "ends":
             self._structure = None
         elif not size:
             raise MasmError("a structure can hold only data", "is its ENDS missing?")
         else:
-            name = statement.label.text if statement.label else f"?{len(structure.fields)}"
-            symbol = self._names.add_symbol(f"{structure.symbol.name}.{name}", SymbolKind.FIELD, line)
-            symbol.item_size = size
-            field = Definition(symbol, nasm_name(symbol.name), None, size, False, inner, statement, structure.size)
-            structure.size += size * (self._data.count_items(statement, True).number or 0)
-            structure.fields[name.lower()] = field
-            structure.symbol.fields.append(symbol)
-            self._names.fields.setdefault(name.lower(), []).append(field)
+            name = statement.label.text if statement.label else f"?{len(structure.members)}"
+            field = self.names.add_symbol(f"{structure.name}.{name}", SymbolKind.FIELD, line)
+            field.size = field.item_size = size
+            field.structure, field.declaration, field.number = inner, statement, structure.size
+            structure.size += size * (self.data.count_items(statement, True).number or 0)
+            structure.members[name.lower()] = field
+            structure.fields.append(field)
+            self.names.fields.setdefault(name.lower(), []).append(field)
 
 
 def _subject(statement: Statement) -> Token:
@@ -276,11 +284,7 @@ def _without_label(statement: Statement) -> Statement:
     start = next((token.column for token in statement.tokens[1:] if token.text != ":"), None)
     if start is not None and start > _LONGEST_LABELS:
         raise MasmError("this line has too many labels")
-    return _parse("" if start is None else " " * start + statement.text[start:])
-
-
-def _parse(text: str) -> Statement:
-    return parse_statement(text, Dialect.MASM)
+    return parse_masm("" if start is None else " " * start + statement.text[start:])
 
 
 def _is_text(equate: Statement) -> bool:

@@ -8,7 +8,6 @@ from emu.syntax.lexer import Dialect
 from emu.syntax.masm.data import immediate
 from emu.syntax.masm.names import DGROUP, MasmError, Segment
 from emu.syntax.masm.values import Evaluator, Value
-from emu.syntax.spelling import nearest
 from emu.syntax.statement import Operand, Statement
 
 _SIZE_WORDS = {size: word for word, size in keywords.SIZES.items()}
@@ -118,11 +117,10 @@ class InstructionTranslator:
         operand = statement.operands[0].text
         hint = f"write `BYTE PTR {operand}` or `WORD PTR {operand}`"
         has_constant = mnemonic in _SAME_SIZES and len(values) == 2
-        if has_constant and (
-            values[1].is_address or values[1].is_segment or not -128 <= (values[1].number or 0) <= 255
-        ):
+        last = values[-1]
+        if has_constant and (last.is_address or last.is_segment or not -128 <= (last.number or 0) <= 255):
             return 2
-        if has_constant and values[1].number is None:
+        if has_constant and last.number is None:
             raise MasmError(f"nothing gives the size of `{operand}`", hint)
         if not (has_constant and self._is_emu8086):
             self._warn(f"nothing gives the size of `{operand}`, so it is taken for a byte, as in emu8086", hint)
@@ -140,10 +138,8 @@ class InstructionTranslator:
         if at == 1 and statement.mnemonic == "mov" and register.size == 2 and not memory.is_cast:
             fixes.insert(0, f"OFFSET {operand.text}")
             hint = f"for its address write `{fixes[0]}`; for its value, {hint}"
-        message = (
-            f"`{operand.text}` has {8 * memory.size} bits, and {register.register.upper()} has {8 * register.size}"
-        )
-        raise MasmError(message, hint, operand, *fixes)
+        sizes = f"`{operand.text}` has {8 * memory.size} bits, and {register.register.upper()} has {8 * register.size}"
+        raise MasmError(sizes, hint, operand, *fixes)
 
     def _address(self, value: Value) -> str:
         is_16_bit = any(len(register) == 2 for register in value.index)
@@ -163,11 +159,8 @@ class InstructionTranslator:
         if not value.segment:
             return ""
         frame, is_linked = self.frame_of(value.segment), self._evaluator.origin is None
-        holders = (
-            []
-            if self._is_emu8086
-            else [one for one in (default, "ss", "ds", "es", "fs", "gs") if self.assumed.get(one) == frame]
-        )
+        registers = () if self._is_emu8086 else (default, "ss", "ds", "es", "fs", "gs")  # emu8086 ignores ASSUME
+        holders = [register for register in registers if self.assumed.get(register) == frame]
         if not holders and value.segment is self._evaluator.segment and (is_linked or not self._is_emu8086):
             return "cs"
         return holders[0] if holders and holders[0] != default else ""
@@ -208,29 +201,6 @@ class InstructionTranslator:
         if not places or mnemonic[:-1] in ("stos", "scas", "ins"):
             return mnemonic
         return f"{self._override(places[0 if mnemonic.startswith('cmps') else -1])} {mnemonic}".strip()
-
-    @staticmethod
-    def unknown(statement: Statement) -> MasmError:
-        """Return the error for a line that starts with no word that we know."""
-        word, following = statement.operation or statement.tokens[0], statement.tokens[1:2]
-        for token in (word, *following):
-            if token.key in keywords.MASM_UNSUPPORTED:
-                hint = "write it with plain instructions"
-                return MasmError(f"Mousetrap does not support {token.text.upper()}", hint, token)
-        if not word.is_name:
-            hint = "a comment starts with `;`, and data with DB or DW"
-            return MasmError(f"a line cannot start with `{word.text}`", hint, word)
-        fixes = []
-        if any(token.key in keywords.INSTRUCTIONS for token in following):
-            hint, fixes = "if it is a label, put a colon after it", [f"{word.text}:"]
-        elif word.key in keywords.EMU8086_MACROS:
-            hint = "it comes from emu8086's library: add `include emu8086.inc` at the top"
-        elif meant := nearest(word.key, keywords.MASM_WORDS):
-            fixes = [meant[0].upper() if word.text.isupper() else meant[0]]
-            hint = f"did you mean `{fixes[0]}`?"
-        else:
-            hint = "a label needs a colon, a variable needs DB or DW, and a comment starts with `;`"
-        return MasmError(f"`{word.text}` is not an instruction, a directive or a macro", hint, word, *fixes)
 
 
 def _size_word(mnemonic: str, memory: Value, operation_size: int, operands: list[Value]) -> str:

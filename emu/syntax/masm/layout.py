@@ -2,14 +2,13 @@
 
 from emu.syntax import keywords
 from emu.syntax.lexer import Dialect
-from emu.syntax.masm import Format
 from emu.syntax.masm.data import SEGMENT_SIZE
 from emu.syntax.masm.declarations import Declarations
-from emu.syntax.masm.names import DGROUP, MasmError, Segment, Step, nasm_name
-from emu.syntax.masm.values import Evaluator, Value
+from emu.syntax.masm.names import DGROUP, MasmError, Segment, nasm_name
+from emu.syntax.masm.values import Value
 
-_ORIGINS = {Format.COM: 0x100, Format.BOOT: 0x7C00, Format.BIN: 0}
-MAKE_DIRECTIVES = {f"make_{kind.name.lower()}": kind for kind in Format}
+_COM, _BOOT, _BIN = 0x100, 0x7C00, 0  # the origin of each kind of flat program. The last is emu8086's own, with no PSP
+MAKE_DIRECTIVES = ("make_exe", "make_com", "make_boot", "make_bin")  # emu8086's, written as `#make_com#`
 
 
 class Layout:
@@ -18,19 +17,15 @@ class Layout:
     An .exe keeps its segments, for the linker. Any other kind is flat: one image, which NASM places at its origin.
     """
 
-    def __init__(self, declared: Declarations, evaluator: Evaluator, dialect: Dialect) -> None:
-        self._segments, self._evaluator = declared.segments, evaluator
+    def __init__(self, declared: Declarations, dialect: Dialect) -> None:
+        self._segments, self._evaluator = declared.segments, declared.evaluator
         self._is_emu8086 = dialect is Dialect.EMU8086
-        self.format = _format_of(declared)
-        evaluator.origin = _ORIGINS.get(self.format)
+        origin = self._evaluator.origin = _origin_of(declared)
+        self.is_flat, self._has_free_origin = origin is not None, origin == _BIN
         self.filled: set[Segment | None] = set()  # the segments that have anything in them so far
         self._section = ""  # the line that opened the present one
         self._code_directives = 0  # the `.CODE` lines so far
         self._all_code_directives = sum(step.directive == ".code" for step in declared.steps)
-
-    @property
-    def is_flat(self) -> bool:
-        return self.format is not Format.EXE
 
     def header(self) -> list[str]:
         """Return the lines that go on top. Call it last, when it is known which start labels are needed."""
@@ -80,7 +75,7 @@ class Layout:
 
     def move_to(self, target: Value, segment: Segment | None) -> list[str]:
         """Translate ORG, which can only move forwards."""
-        if self.format is Format.BIN and not self.filled and target.number is not None:
+        if self._has_free_origin and not self.filled and target.number is not None:
             self._evaluator.origin = target.number % SEGMENT_SIZE
         origin = self._evaluator.origin or 0
         if (segment is None and not self.is_flat) or (target.number == origin and segment not in self.filled):
@@ -92,32 +87,29 @@ class Layout:
         return [f"times {self._evaluator.position(target)} - {origin} - ($ - $$) db 0"]
 
 
-def _format_of(declared: Declarations) -> Format:
-    """Tell the kind of program from `#make_...#`, the model, the first ORG, and the segments."""
+def _origin_of(declared: Declarations) -> int | None:
+    """Return the origin of a flat program, or None for an .exe. `#make_...#`, the model, ORG and the segments tell."""
     steps = declared.steps
     directives = {step.directive for step in steps}
-    made = next(filter(None, map(_format_asked_for, steps)), None)
+    settings = (step.statement.code.strip("# ").lower() for step in steps if not step.directive)
+    made = next((setting for setting in settings if setting in MAKE_DIRECTIVES), "")
     org = next((step for step in steps if step.directive == "org"), None)
     origin = org.statement.tokens[-1].value if org else None
     filled = [segment for segment in declared.segments.values() if segment.has_code or segment.has_data]
     instructions = (step.statement for step in steps if step.directive in keywords.INSTRUCTIONS)
     loads_data_segment = any("@data" in map(str.lower, statement.words) for statement in instructions)
 
-    if made is Format.BOOT or origin == _ORIGINS[Format.BOOT]:
-        return Format.BOOT
-    if made is Format.EXE or ("segment" in directives and (len(filled) > 1 or "extrn" in directives)):
-        return Format.EXE
-    if made is Format.COM or (declared.model == "tiny" and (org or not loads_data_segment)):
-        return Format.COM
-    if org and origin == _ORIGINS[Format.COM]:
+    if made == "make_boot" or origin == _BOOT:
+        return _BOOT
+    if made == "make_exe" or ("segment" in directives and (len(filled) > 1 or "extrn" in directives)):
+        return None
+    if made == "make_com" or (declared.model == "tiny" and (org or not loads_data_segment)):
+        return _COM
+    if org and origin == _COM:
         if org.segment and (not org.segment.has_code or (loads_data_segment and ".stack" in directives)):
-            return Format.EXE  # the ORG only places something in its segment
-        return Format.COM
+            return None  # the ORG only places something in its segment
+        return _COM
     if "segment" in directives or declared.model:
-        return Format.EXE
+        return None
     may_end_in_return = "ret" in directives and "hlt" not in directives  # only a .com has somewhere to return to
-    return Format.COM if may_end_in_return and not org else Format.BIN
-
-
-def _format_asked_for(step: Step) -> Format | None:
-    return None if step.directive else MAKE_DIRECTIVES.get(step.statement.code.strip("# ").lower())
+    return _COM if may_end_in_return and not org else _BIN

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from emu.syntax.lexer import Dialect, Token
+from emu.syntax.lexer import Token
 from emu.syntax.masm.names import MACRO_LOCAL, LimitError, MasmError
-from emu.syntax.statement import Statement, parse_statement
+from emu.syntax.statement import Statement, parse_masm
 
 MAX_STATEMENTS = 50_000  # that the macros of one source expand to
 MAX_CHARACTERS = 2 << 20
@@ -81,7 +81,7 @@ class Preprocessor:
             self._open = _Block(statement)
         elif (statement := self._with_texts(statement)).mnemonic in self.macros:
             if statement.label:
-                yield _parse(f"{statement.label.text}:")
+                yield parse_masm(f"{statement.label.text}:")
             macro = self.macros[statement.mnemonic]
             yield from self._instance(macro.body, self._bind(macro.header, statement), depth)
         else:
@@ -93,16 +93,14 @@ class Preprocessor:
             self.macros[_macro_name(header)] = block
             return
         if header.label:
-            yield _parse(f"{header.label.text}:")
+            yield parse_masm(f"{header.label.text}:")
         if header.mnemonic in ("rept", "repeat") and len(header.operands) == 1:
             for _ in range(self._value_of(self._with_texts(header).operands[0].tokens)):
                 yield from self._instance(block.body, {}, depth)
         elif len(header.operands) == 2:
             text = _unwrapped(header.operands[1].text)
-            values = (
-                list(text) if header.mnemonic.endswith("c") else [one.text for one in _parse(f"db {text}").operands]
-            )
-            for value in values:
+            items = [operand.text for operand in parse_masm(f"db {text}").operands]
+            for value in text if header.mnemonic.endswith("c") else items:  # IRPC takes each character
                 yield from self._instance(block.body, {header.operands[0].text.lower(): value}, depth)
         else:
             raise MasmError(f"{header.mnemonic.upper()} has the wrong number of operands")
@@ -179,7 +177,7 @@ class Preprocessor:
             pieces += [statement.text[position : token.column], text]
             position = token.end
         self._count(statement.text)
-        return _parse("".join(pieces) + statement.text[position:]) if pieces else statement
+        return parse_masm("".join(pieces) + statement.text[position:]) if pieces else statement
 
     def _follow_condition(self, statement: Statement) -> None:
         directive = statement.mnemonic
@@ -207,10 +205,6 @@ class Preprocessor:
             return (self._value_of(tokens) == 0) == (test == "e")
         are_same = len({text.lower() if test.endswith("i") else text for text in texts}) == 1
         return are_same == test.startswith("idn")
-
-
-def _parse(text: str) -> Statement:
-    return parse_statement(text, Dialect.MASM)
 
 
 def _macro_name(header: Statement) -> str:

@@ -29,17 +29,6 @@ class LimitError(MasmError):
     """A source has passed one of the limits, so nothing more of it is read."""
 
 
-class Problem(NamedTuple):
-    """An error or a warning, at its line."""
-
-    line: SourceLine
-    message: str
-    hint: str = ""
-    is_error: bool = True
-    columns: tuple[int, int] | None = None
-    fixes: tuple[str, ...] = ()  # texts that could replace those columns
-
-
 @dataclass(eq=False)
 class Segment:
     """A segment of the program, with what the linker must know of it."""
@@ -64,22 +53,17 @@ class Segment:
 
 
 @dataclass(eq=False)
-class Definition:
-    """A name, with all that MASM knows of it."""
+class Definition(Symbol):
+    """A symbol of a MASM source, with all that its translation needs to know of it."""
 
-    symbol: Symbol
-    nasm_name: str
+    nasm_name: str = ""  # what NASM is given in its place
     segment: Segment | None = None  # where it lies, or the one that it names
     size: int = 0  # of a variable's or field's items, or of a whole structure
     is_far: bool = False  # of a label
     structure: "Definition | None" = None  # the type of a variable or field, if that is one
     declaration: Statement | None = None  # of a variable, field or constant
     number: int | None = None  # a field's offset, or the present value of a name that `=` sets
-    fields: dict[str, "Definition"] = field(default_factory=dict)  # of a structure, by lower-case name
-
-    @property
-    def kind(self) -> SymbolKind:
-        return self.symbol.kind
+    members: dict[str, "Definition"] = field(default_factory=dict)  # a structure's fields, by lower-case name
 
 
 class Step(NamedTuple):
@@ -89,6 +73,7 @@ class Step(NamedTuple):
     statement: Statement
     segment: Segment | None
     procedure: Definition | None
+    anonymous_labels: int  # how many `@@:` labels stand above it
     defines: Definition | None  # what its label names
 
     @property
@@ -126,14 +111,14 @@ class Names:
         if known and known.kind is SymbolKind.EXTERN:
             known = None
         if namesake := self._local.get((procedure, key)) if procedure else known:
-            place = namesake.symbol.line
+            place = namesake.line
             hint = "rename one of them" if line.statement.label else "in a macro, name it after LOCAL"
             raise MasmError(f"`{name}` is already defined, at {place.file.name}:{place.number}", hint)
         if known and procedure:
-            name = f"{procedure.symbol.name}.{name}"
+            name = f"{procedure.name}.{name}"
             if known in self._labels_in_procedures:
                 self._repeated.add(key)
-        definition = Definition(self.add_symbol(name, kind, line), nasm_name(name))
+        definition = self.add_symbol(name, kind, line)
         self._global[key] = known or definition
         if procedure:
             self._local[procedure, key] = definition
@@ -142,14 +127,21 @@ class Names:
 
     def predefine(self, name: str, segment: Segment, line: SourceLine) -> None:
         """Add one of MASM's own names for a segment, such as `@data`."""
-        self._global[name.lower()] = Definition(
-            Symbol(name, SymbolKind.SEGMENT, line, None), nasm_name(segment.frame), segment
-        )
+        frame = nasm_name(segment.frame)
+        self._global[name.lower()] = Definition(name, SymbolKind.SEGMENT, line, None, nasm_name=frame, segment=segment)
 
-    def add_symbol(self, name: str, kind: SymbolKind, line: SourceLine) -> Symbol:
+    def add_symbol(self, name: str, kind: SymbolKind, line: SourceLine) -> Definition:
+        """Put a name into the source's symbol table, without making it one that an expression can use."""
         typed = name.rpartition(".")[2].lower()
         token = next((token for token in line.statement.tokens if token.key == typed), None)
-        return self._symbols.define(Symbol(nasm_name(name).removesuffix(RENAMED), kind, line, token))
+        definition = Definition(nasm_name(name).removesuffix(RENAMED), kind, line, token, nasm_name=nasm_name(name))
+        self._symbols.define(definition)
+        return definition
+
+    def structure(self, name: str) -> Definition | None:
+        """Return the STRUC of that name, if there is one that has fields."""
+        found = self.get(name)
+        return found if found and found.members else None
 
     def find(self, token: Token, procedure: Definition | None) -> Definition:
         """Return what a name stands for inside a PROC, or raise MasmError."""
@@ -166,22 +158,23 @@ class Names:
         raise self._undefined(token)
 
     def _undefined(self, token: Token) -> MasmError:
-        message = f"`{token.text}` is not defined"
+        meant = []
         if token.key.endswith("h") and not token.key[:-1].strip("0123456789abcdef"):
-            return MasmError(
-                message, f"a number must start with a digit: write `0{token.text}`", token, f"0{token.text}"
-            )
-        if token.key in ("@data", "dgroup"):
-            return MasmError(
-                message, "it is the segment of `.DATA`: with SEGMENT, write that segment's own name", token
-            )
-        if f"define_{token.key}" in EMU8086_MACROS:
+            hint, meant = f"a number must start with a digit: write `0{token.text}`", [f"0{token.text}"]
+        elif token.key in ("@data", "dgroup"):
+            hint = "it is the segment of `.DATA`: with SEGMENT, write that segment's own name"
+        elif f"define_{token.key}" in EMU8086_MACROS:
             hint = f"it comes from `include emu8086.inc`, and needs the line `DEFINE_{token.key.upper()}` before END"
-            return MasmError(message, hint, token)
-        known = [name.symbol.name for name in islice(self._global.values(), _MOST_COMPARED)]
-        meant = (nearest(token.text, known) or nearest(token.text, REGISTER_SIZES))[:3]
-        hint = f"did you mean {' or '.join(f'`{name}`' for name in meant)}?" if meant else ""
-        return MasmError(message, hint, token, *meant)
+        else:
+            known = [definition.name for definition in islice(self._global.values(), _MOST_COMPARED)]
+            meant = (nearest(token.text, known) or nearest(token.text, REGISTER_SIZES))[:3]
+            hint = f"did you mean {' or '.join(f'`{name}`' for name in meant)}?" if meant else ""
+        return MasmError(f"`{token.text}` is not defined", hint, token, *meant)
+
+
+def anonymous_label(number: int) -> str:
+    """Return the name that we give to the source's `@@:` label of that number, counted from 1."""
+    return f"{MACRO_LOCAL}{number}_anonymous"
 
 
 def directive_of(statement: Statement) -> str:

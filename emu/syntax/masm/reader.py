@@ -1,37 +1,33 @@
 """Reads MASM, TASM or emu8086 source into lines and symbols, and translates it to NASM."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import groupby
 from pathlib import Path
 
 from emu.syntax import keywords
-from emu.syntax.expressions import constant_value
 from emu.syntax.lexer import Dialect, Token, TokenKind
-from emu.syntax.masm.data import DataTranslator
 from emu.syntax.masm.declarations import Declarations
-from emu.syntax.masm.names import LimitError, MasmError, Names, Problem
-from emu.syntax.masm.to_nasm import Translation, Translator
-from emu.syntax.statement import Statement, parse_statement
-from emu.syntax.symbols import ParsedSource, SourceLine, SymbolKind, SymbolTable
+from emu.syntax.masm.names import LimitError, MasmError
+from emu.syntax.masm.to_nasm import Translator
+from emu.syntax.statement import Statement, parse_masm, parse_statement
+from emu.syntax.symbols import ParsedSource, Problem, SourceLine, SymbolKind, SymbolTable, Translation
 
 MAX_ERRORS = 100
 
 
 class MasmReader:
-    """Takes a source's lines one at a time. `finish` then fills in `source`, and returns the translation."""
+    """Takes a source's lines one at a time. `finish` then makes both passes over them."""
 
-    def __init__(self, dialect: Dialect, defines: Sequence[str] = (), externs: Iterable[str] = ()) -> None:
-        """Start reading. `externs` are lower-case names of routines that the source may call without an EXTRN."""
-        self.source = ParsedSource(dialect, symbols=SymbolTable(ignores_case=True))
-        self._defines, self._externs = defines, frozenset(externs)
+    def __init__(self, dialect: Dialect, defines: Sequence[str], externs: Iterable[str]) -> None:
         self._result = Translation()
-        self._expansions: dict[SourceLine, list[Statement]] = {}
+        self.source = ParsedSource(dialect, symbols=SymbolTable(ignores_case=True), translation=self._result)
+        self._defines, self._externs = defines, frozenset(externs)
         self._comment_end = ""  # the character that ends the COMMENT block being read
-        self.included: set[SourceLine] = set()  # the INCLUDE lines whose files were found
 
     def read(self, file: Path, number: int, text: str) -> SourceLine:
         """Add one line, and return it."""
-        statement = parse_statement(text, Dialect.MASM)
+        statement = parse_masm(text)
         if self._comment_end:
             self._comment_end = "" if self._comment_end in text else self._comment_end
             statement = _as_comment(text)
@@ -42,62 +38,56 @@ class MasmReader:
         self.source.lines.append(SourceLine(file, number, statement, dialect=self.source.dialect))
         return self.source.lines[-1]
 
-    def finish(self) -> Translation:
-        """Make both passes. Mistakes do not raise: they are the translation's `problems`."""
-        names = Names(self.source.symbols)
-        data = DataTranslator(names)
-        declared = Declarations(names, data)
-        try:
-            self._first_pass(names, declared)
-            if declared.steps:
-                translator = Translator(names, declared, data, self.source.dialect, self._result)
-                for step in declared.steps:
-                    self._attempt(step.line, partial(translator.translate, step))
-                translator.finish()
-        except LimitError:
-            pass  # `_attempt` has noted it
-        for text, line in self._result.lines:
-            if not text.startswith("%"):
-                self._add_expansion(line, parse_statement(text.replace(keywords.RENAMED, "")))
-        for line, statements in self._expansions.items():
-            line.expansion = tuple(statements)
-        order = {line: index for index, line in enumerate(self.source.lines)}
-        problems = sorted(self._result.problems, key=lambda problem: order[problem.line])
-        missing_files = [problem for problem in problems if problem.line.statement.mnemonic == "include"]
-        self._result.problems = missing_files or problems  # without a file, all its names would be errors too
-        return self._result
+    def finish(self) -> ParsedSource:
+        """Return the source, with its translation. Mistakes do not raise: they are the translation's `problems`."""
+        with suppress(LimitError):  # it is among the problems already
+            self._second_pass(self._first_pass())
+        for line, inputs in groupby(self._result.lines, key=lambda one: one.origin):
+            texts = (text.replace(keywords.RENAMED, "") for text, _ in inputs if not text.startswith("%"))
+            line.expansion += tuple(map(parse_statement, texts))
+        for statement in (statement for line in self.source.lines for statement in line.expansion):
+            if statement.label and statement.mnemonic == "equ":
+                self.source.add_constant(statement.label.text, statement)
+        missing_files = [one for one in self._result.problems if one.line and one.line.statement.mnemonic == "include"]
+        if missing_files:  # all the names in those files would be errors too
+            self._result.problems = missing_files
+        return self.source
 
-    def _add_expansion(self, line: SourceLine, statement: Statement) -> None:
-        self._expansions.setdefault(line, []).append(statement)
-        if statement.label and statement.mnemonic == "equ":
-            value = constant_value(statement.tokens[2:], self.source.constants)
-            if value is not None:
-                self.source.constants[statement.label.text] = value
-
-    def _first_pass(self, names: Names, declared: Declarations) -> None:
-        preprocessor, lines = declared.preprocessor, self.source.lines
+    def _first_pass(self) -> Declarations:
+        declared = Declarations(self.source.symbols)
+        names, preprocessor, lines = declared.names, declared.preprocessor, self.source.lines
         for define in self._defines:
             name, _, value = define.partition("=")
             preprocessor.texts[name.lower()] = value
         preprocessor.learn_macros(line.statement for line in lines)
-        for line, statement in _joined(line for line in lines if line not in self.included):
+        for line, statement in _joined(line for line in lines if not line.included):
             if statement.mnemonic == "macro" and statement.label:
                 names.add_symbol(statement.label.text, SymbolKind.MACRO, line)
             if not declared.has_ended:
-                self._attempt(line, partial(declared.read, line, statement))
+                with self._noting_errors(line):
+                    declared.read(line, statement)
         declared.finish()
         if preprocessor.unclosed:
             self._result.problems.append(Problem(lines[-1], f"the file ends before an {preprocessor.unclosed}"))
         for step in declared.steps:
-            if step.statement.mnemonic in ("call", "jmp"):
-                for name in step.statement.names:
-                    if name.lower() in self._externs and name.lower() not in names:
-                        extern = names.define(name, SymbolKind.EXTERN, step.line)
-                        self._result.externs.append(extern.symbol.name)
+            for name in step.statement.names if step.statement.mnemonic in ("call", "jmp") else ():
+                if name.lower() in self._externs and name.lower() not in names:
+                    self._result.externs.append(names.define(name, SymbolKind.EXTERN, step.line).name)
+        return declared
 
-    def _attempt(self, line: SourceLine, work: Callable[[], None]) -> None:
+    def _second_pass(self, declared: Declarations) -> None:
+        if declared.steps:
+            translator = Translator(declared, self.source.dialect, self._result)
+            for step in declared.steps:
+                with self._noting_errors(step.line):
+                    translator.translate(step)
+            translator.finish()
+
+    @contextmanager
+    def _noting_errors(self, line: SourceLine) -> Iterator[None]:
+        """Make a MasmError a problem of this line, and go on. Raise LimitError if the reading has to stop."""
         try:
-            work()
+            yield
         except MasmError as error:
             problem, culprit = Problem(line, error.message, error.hint), error.culprit
             if culprit and line.text[culprit.column : culprit.end] == culprit.text:  # a macro may have supplied it
@@ -131,4 +121,4 @@ def _continues(last: Statement, statement: Statement) -> bool:
 def _whole(parts: list[SourceLine]) -> Statement:
     if len(parts) == 1:
         return parts[0].statement
-    return parse_statement(" ".join(part.statement.code.removesuffix("\\") for part in parts), Dialect.MASM)
+    return parse_masm(" ".join(part.statement.code.removesuffix("\\") for part in parts))

@@ -1,17 +1,14 @@
 """The second pass over a MASM source, which writes it as NASM."""
 
-from dataclasses import dataclass, field
-
 from emu.syntax import keywords
 from emu.syntax.lexer import Dialect
-from emu.syntax.masm import Format
-from emu.syntax.masm.data import DataTranslator
 from emu.syntax.masm.declarations import Declarations
 from emu.syntax.masm.instructions import InstructionTranslator
 from emu.syntax.masm.layout import MAKE_DIRECTIVES, Layout
-from emu.syntax.masm.names import DGROUP, Definition, MasmError, Names, Problem, Step, nasm_name
+from emu.syntax.masm.names import DGROUP, Definition, MasmError, Step, nasm_name
+from emu.syntax.spelling import nearest
 from emu.syntax.statement import Statement
-from emu.syntax.symbols import SourceLine, SymbolKind
+from emu.syntax.symbols import InputLine, Problem, SymbolKind, Translation
 
 _DEFAULT_STACK = 1024
 _HARMLESS_OPTIONS = keywords.word_set(
@@ -23,39 +20,25 @@ _LOAD_DS = (f"mov dx, {nasm_name(DGROUP)}", "mov ds, dx")
 _LOAD_SS = ("mov bx, ss", "sub bx, dx", *["shl bx, 1"] * 4, "cli", "mov ss, dx", "add sp, bx", "sti")
 
 
-@dataclass
-class Translation:
-    """A source as NASM, and what the build must know besides."""
-
-    format: Format = Format.EXE
-    lines: list[tuple[str, SourceLine]] = field(default_factory=list)  # each with the line that it comes from
-    problems: list[Problem] = field(default_factory=list)
-    entry: str = ""  # the label where it starts, if the source names one
-    publics: list[str] = field(default_factory=list)
-    externs: list[str] = field(default_factory=list)  # those that the source used without declaring them
-
-
 class Translator:
     """Takes the steps of the first pass in order, and adds NASM's lines to `result`."""
 
-    def __init__(
-        self, names: Names, declared: Declarations, data: DataTranslator, dialect: Dialect, result: Translation
-    ) -> None:
-        self._names, self._data, self._evaluator = names, data, data.evaluator
+    def __init__(self, declared: Declarations, dialect: Dialect, result: Translation) -> None:
+        self._names, self._data, self._evaluator = declared.names, declared.data, declared.evaluator
         self._dialect, self._result = dialect, result
-        self._layout = Layout(declared, self._evaluator, dialect)
+        self._layout = Layout(declared, dialect)
         self._instructions = InstructionTranslator(self._evaluator, dialect, self._warn)
         self._first_step = self._step = declared.steps[0]
         self._has_stack = any(step.directive == ".stack" for step in declared.steps)
         self._last_definitions = {step.defines: step for step in declared.steps}
         self._segment_settings: set[int] = set()
-        self._evaluator.all_anonymous_labels = sum(step.statement.text == "@@:" for step in declared.steps)
-        result.format = self._layout.format
+        result.is_flat = self._layout.is_flat
 
     def translate(self, step: Step) -> None:
         """Add the lines for one statement, or raise MasmError."""
         self._step, statement = step, step.statement
         self._evaluator.segment, self._evaluator.procedure = step.segment, step.procedure
+        self._evaluator.anonymous_labels = step.anonymous_labels
         if step.segment:
             self._emit(*self._layout.enter(step.segment))
             step.line.segment = step.segment.name
@@ -65,9 +48,6 @@ class Translator:
             self._translate_data(statement, step.defines)
         elif step.defines:
             self._define(step.defines, statement)
-        elif statement.label and not step.directive:  # the only label with no definition is `@@`
-            self._evaluator.anonymous_labels += 1
-            self._emit(f"..@{self._evaluator.anonymous_labels}.anonymous:")
         elif statement.tokens[0].text == "#":
             self._follow_setting(statement)
         else:
@@ -76,10 +56,10 @@ class Translator:
     def finish(self) -> None:
         """Put the declarations on top."""
         externs = [f"extern {nasm_name(name)}" for name in self._result.externs]
-        self._result.lines[:0] = [(text, self._first_step.line) for text in self._layout.header() + externs]
+        self._result.lines[:0] = [InputLine(text, self._first_step.line) for text in self._layout.header() + externs]
 
     def _emit(self, *texts: str) -> None:
-        self._result.lines += [(text, self._step.line) for text in texts]
+        self._result.lines += [InputLine(text, self._step.line) for text in texts]
 
     def _emit_output(self, *texts: str) -> None:
         """Add lines that make code or data."""
@@ -93,13 +73,13 @@ class Translator:
         label = f"{variable.nasm_name}: " if variable else ""
         first, *rest = self._data.translate(statement) or [""]
         self._emit_output(*([label, first] if first.startswith("%rep") else [label + first]), *rest)
-        self._step.line.structure = variable.structure.symbol if variable and variable.structure else None
+        self._step.line.structure = variable.structure if variable else None
 
     def _define(self, name: Definition, statement: Statement) -> None:
         """Tell NASM of a label. It is told of constants and fields too, so that the debugger knows them."""
         if name.kind is SymbolKind.STRUCTURE:
-            self._emit(*(f"{part.nasm_name} equ {part.number}" for part in name.fields.values()))
-            self._emit(f"{nasm_name(name.symbol.name + '_size')} equ {name.size}")
+            self._emit(*(f"{part.nasm_name} equ {part.number}" for part in name.members.values()))
+            self._emit(f"{nasm_name(name.name + '_size')} equ {name.size}")
         elif name.kind is not SymbolKind.CONSTANT:
             self._emit(f"{name.nasm_name}:")
         elif name.number is not None:  # `=` may set it many times, and NASM gets the last
@@ -139,16 +119,10 @@ class Translator:
             case "end" if operands:
                 self._set_entry(self._names.find(operands[0][0], None))
             case "public":
-                self._result.publics += [self._names.find(tokens[-1], None).symbol.name for tokens in operands]
+                self._result.publics += [self._names.find(tokens[-1], None).name for tokens in operands]
             case "extrn":
                 names = filter(None, (self._names.get(tokens[-3].text) for tokens in operands))
                 self._emit(*(f"extern {name.nasm_name}" for name in names if name.kind is SymbolKind.EXTERN))
-            case _:
-                self._check_is_harmless(directive, statement)
-
-    def _check_is_harmless(self, directive: str, statement: Statement) -> None:
-        """Raise MasmError for a line that has no translation, unless it needs none."""
-        match directive:
             case "option" if not _HARMLESS_OPTIONS.issuperset(map(str.lower, statement.words)):
                 raise MasmError(f"Mousetrap does not support `{statement.code}`")
             case "include":
@@ -160,7 +134,7 @@ class Translator:
             case "equ" | "=" | "textequ" | "label":
                 raise MasmError(f"{directive.upper()} needs a name before it, and a value after it")
             case _ if directive not in keywords.MASM_DIRECTIVES:
-                raise self._instructions.unknown(statement)
+                raise _unknown_word(statement)
 
     def _assume(self, statement: Statement) -> None:
         assumed, tokens = self._instructions.assumed, statement.tokens[1:]
@@ -172,7 +146,7 @@ class Translator:
                 if known and known.segment:
                     assumed[register.key] = self._instructions.frame_of(known.segment)
                 elif known or name.key == "nothing":  # a group, or no segment at all
-                    assumed[register.key] = known.symbol.name if known else ""
+                    assumed[register.key] = known.name if known else ""
 
     def _start_up(self) -> None:
         self._result.entry = "@Startup"
@@ -194,9 +168,9 @@ class Translator:
 
     def _set_entry(self, label: Definition) -> None:
         if label.kind is SymbolKind.LABEL:
-            self._result.entry = label.symbol.name
+            self._result.entry = label.name
         elif label.kind is not SymbolKind.SEGMENT:  # emu8086 lets END name the code's segment
-            raise MasmError(f"END names where the program starts, and `{label.symbol.name}` is not a label")
+            raise MasmError(f"END names where the program starts, and `{label.name}` is not a label")
 
     def _follow_setting(self, statement: Statement) -> None:
         """Follow one of emu8086's lines such as `#make_com#`."""
@@ -215,3 +189,26 @@ class Translator:
             self._segment_settings.add(int(digits, 16))
             return len(self._segment_settings) == 1
         return int(digits, 16) == (0xFFFE if name == "sp" else 0)
+
+
+def _unknown_word(statement: Statement) -> MasmError:
+    """Return the error for a line that starts with no word that we know."""
+    word, following = statement.operation or statement.tokens[0], statement.tokens[1:2]
+    for token in (word, *following):
+        if token.key in keywords.MASM_UNSUPPORTED:
+            hint = "write it with plain instructions"
+            return MasmError(f"Mousetrap does not support {token.text.upper()}", hint, token)
+    if not word.is_name:
+        hint = "a comment starts with `;`, and data with DB or DW"
+        return MasmError(f"a line cannot start with `{word.text}`", hint, word)
+    fixes = []
+    if any(token.key in keywords.INSTRUCTIONS for token in following):
+        hint, fixes = "if it is a label, put a colon after it", [f"{word.text}:"]
+    elif word.key in keywords.EMU8086_MACROS:
+        hint = "it comes from emu8086's library: add `include emu8086.inc` at the top"
+    elif meant := nearest(word.key, keywords.MASM_WORDS):
+        fixes = [meant[0].upper() if word.text.isupper() else meant[0]]
+        hint = f"did you mean `{fixes[0]}`?"
+    else:
+        hint = "a label needs a colon, a variable needs DB or DW, and a comment starts with `;`"
+    return MasmError(f"`{word.text}` is not an instruction, a directive or a macro", hint, word, *fixes)

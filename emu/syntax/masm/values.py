@@ -1,14 +1,22 @@
 """Works out what a MASM expression means: a number, an address, or a place in memory with a type."""
 
-import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from emu.syntax.expressions import Binary, Expression, ExpressionError, Grammar, Unary, parse_expression
+from emu.syntax.expressions import (
+    BINARY,
+    MAX_SHIFT,
+    Binary,
+    Expression,
+    ExpressionError,
+    Grammar,
+    Unary,
+    parse_expression,
+)
 from emu.syntax.keywords import MASM_TYPES, REGISTER_SIZES, SEGMENT_REGISTERS
 from emu.syntax.lexer import Dialect, Token, TokenKind, tokenize
-from emu.syntax.masm.names import Definition, MasmError, Names, Segment
+from emu.syntax.masm.names import Definition, MasmError, Names, Segment, anonymous_label
 from emu.syntax.statement import Statement
 from emu.syntax.symbols import SymbolKind
 
@@ -31,19 +39,9 @@ _BINARY = {
     ":": 9,
     **dict.fromkeys(".[(", 11),
 }
-_SYNONYMS = {"|": "or", "^": "xor", "&": "and", "%": "mod", "<<": "shl", ">>": "shr", "~": "not"}
-_ARITHMETIC: dict[str, Callable[[int, int], int]] = {
-    "or": operator.or_,
-    "xor": operator.xor,
-    "and": operator.and_,
-    "*": operator.mul,
-    "/": lambda left, right: abs(left) // abs(right) * (-1 if (left < 0) != (right < 0) else 1),
-    "mod": lambda left, right: abs(left) % abs(right) * (-1 if left < 0 else 1),
-    "shl": lambda left, right: left << min(abs(right), 80),
-    "shr": lambda left, right: left % 2**32 >> abs(right),
-}
-_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
-_NASM_OPERATORS = {"or": "|", "xor": "^", "and": "&", "*": "*", "/": "//", "mod": "%%", "shl": "<<", "shr": ">>"}
+# NASM's symbol for each operator that MASM spells otherwise
+_SYMBOLS = {"or": "|", "xor": "^", "and": "&", "not": "~", "shl": "<<", "shr": ">>", "/": "//", "mod": "%%", "%": "%%"}
+_COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _SHORT_TYPES = {"b": "byte", "w": "word"}  # emu8086's `b.` and `w.`
 _386_REGISTERS = {"fs", "gs"} | {name for name, size in REGISTER_SIZES.items() if size == 4}  # free as names on an 8086
 _DISTANCES = ("near", "far")
@@ -92,7 +90,6 @@ class Evaluator:
         self.segment: Segment | None = None
         self.procedure: Definition | None = None
         self.anonymous_labels = 0  # the `@@` labels so far
-        self.all_anonymous_labels = 0
         self.origin: int | None = None  # of a program that has one segment and no linker
         self._constants: dict[Definition, Value] = {}
         self._nesting = 0
@@ -146,12 +143,8 @@ class Evaluator:
                     result += tokenize(f". {token.text[1:]}", Dialect.MASM)
                 continue
             is_type = (last in MASM_TYPES or last in _DISTANCES) and last not in self._names
-            if (
-                is_type
-                and starts_operand
-                and (token.text in "[(" or token.is_name)
-                and token.key not in _BINARY.keys() - {"[", "("}
-            ):
+            is_place = token.text in "[(" or (token.is_name and token.key not in _BINARY)
+            if is_type and starts_operand and is_place:
                 result += tokenize("ptr", Dialect.MASM)
             result.append(token)
         return result
@@ -160,13 +153,13 @@ class Evaluator:
         if isinstance(tree, Token):
             return self._atom(tree)
         if isinstance(tree, Unary):
-            return self._unary(_SYNONYMS.get(tree.operator, tree.operator), tree.operand)
+            return self._unary(_SYMBOLS.get(tree.operator, tree.operator), tree.operand)
         if tree.operator == "ptr":
             return self._cast(tree.left, self._evaluate(tree.right))
         left = self._evaluate(tree.left)
         if tree.operator == ".":
             return self._field(left, tree.right)
-        return self._binary(_SYNONYMS.get(tree.operator, tree.operator), left, self._evaluate(tree.right))
+        return self._binary(_SYMBOLS.get(tree.operator, tree.operator), left, self._evaluate(tree.right))
 
     # Single tokens
 
@@ -185,11 +178,9 @@ class Evaluator:
         if key == "$":
             return Value("$", is_address=True, segment=self.segment, distance="near", uses_here=True)
         if key in ("@b", "@f"):
-            index = self.anonymous_labels + (key == "@f")
-            if not 0 < index <= self.all_anonymous_labels:
+            if not (label := self._names.get(anonymous_label(self.anonymous_labels + (key == "@f")))):
                 raise MasmError(f"there is no `@@:` {'below' if key == '@f' else 'above'} this line")
-            label = f"..@{index}.anonymous"
-            return Value(label, is_address=True, segment=self.segment, distance="near")
+            return self._named(label)
         if key not in self._names:
             if key in MASM_TYPES:
                 return number(MASM_TYPES[key])
@@ -215,8 +206,6 @@ class Evaluator:
                 return replace(number(name.size), structure=name)
             case SymbolKind.FIELD:
                 return replace(number(name.number or 0), size=name.size, structure=name.structure)
-            case SymbolKind.MACRO:
-                raise MasmError(f"`{name.symbol.name}` is a macro, so it has no value")
         distance = "" if name.size else "far" if name.is_far else "near"
         address = Value(name.nasm_name, is_address=True, segment=name.segment, distance=distance)
         address.is_variable, address.size, address.structure = name.size > 0, name.size, name.structure
@@ -235,7 +224,7 @@ class Evaluator:
     def definition_of(self, name: Definition) -> Value:
         """Evaluate the expression that defines a constant, where that stands."""
         if self._nesting > _MAX_NESTING or not name.declaration:
-            raise MasmError(f"`{name.symbol.name}` is defined by itself")
+            raise MasmError(f"`{name.name}` is defined by itself")
         segment, self.segment = self.segment, name.segment
         self._nesting += 1
         try:
@@ -259,24 +248,19 @@ class Evaluator:
                 return replace(_as_address(value), is_bracketed=True)
             case "-":
                 return self._binary("-", number(0), value)
-            case "not":
-                return self._binary("xor", value, number(-1))
+            case "~":
+                return self._binary("^", value, number(-1))
             case "low":
-                return self._binary("and", value, number(0xFF))
+                return self._binary("&", value, number(0xFF))
             case "high":
-                return self._binary("and", self._binary("shr", value, number(8)), number(0xFF))
+                return self._binary("&", self._binary(">>", value, number(8)), number(0xFF))
             case "seg" if value.is_address:
                 return Value(f"seg {value.text.split()[0]}", is_segment=True, segment=value.segment)
             case "seg" if value.is_segment:
                 return value
             case "offset" if not (value.index or value.register or value.is_segment):
-                return Value(
-                    value.text,
-                    value.number,
-                    is_address=value.is_address,
-                    segment=value.segment,
-                    uses_here=value.uses_here,
-                )
+                offset = Value(value.text, value.number, uses_here=value.uses_here)
+                return replace(offset, is_address=value.is_address, segment=value.segment)
         raise MasmError(f"{word.upper()} needs a variable or a label", "for an address with a register in it, use LEA")
 
     def _measure(self, word: str, tree: Expression) -> Value:
@@ -284,7 +268,7 @@ class Evaluator:
         name = self._names.get(tree.text) if isinstance(tree, Token) else None
         if isinstance(tree, Binary) and tree.operator == "." and isinstance(tree.right, Token):
             owner = self._evaluate(tree.left).structure
-            name = owner.fields.get(tree.right.key) if owner else None
+            name = owner.members.get(tree.right.key) if owner else None
         if (name and name.kind is SymbolKind.STRUCTURE) or (isinstance(tree, Token) and not name and value.number):
             return value  # of a type, which stands for its size
         if word == "type":
@@ -296,13 +280,12 @@ class Evaluator:
 
     def _cast(self, tree: Expression, value: Value, makes_variable: bool = False) -> Value:
         word = tree.key if isinstance(tree, Token) else ""
-        structure = self._names.get(word)
         if word in _DISTANCES:
             return replace(value, distance=word, is_cast=True)
-        if structure and structure.kind is SymbolKind.STRUCTURE:
+        if structure := self._names.structure(word):
             size = structure.size
         elif word in MASM_TYPES:
-            size, structure = MASM_TYPES[word], None
+            size = MASM_TYPES[word]
         else:
             raise MasmError("PTR needs a type before it, such as BYTE or WORD")
         if value.register and value.size != size:
@@ -312,8 +295,8 @@ class Evaluator:
 
     def _field(self, left: Value, tree: Expression) -> Value:
         key = tree.key if isinstance(tree, Token) else ""
-        field = left.structure.fields.get(key) if left.structure else None
-        if not field and (named := self._names.get(key)) and named.fields:  # as in `[bx].Point.y`
+        field = left.structure.members.get(key) if left.structure else None
+        if not field and (named := self._names.structure(key)):  # as in `[bx].Point.y`
             return replace(left, size=named.size, structure=named)
         right = self._named(field) if field else self._evaluate(tree)
         if not (left.is_address or left.index or left.is_bracketed):  # as in `Point.y`, which is the field's offset
@@ -327,9 +310,7 @@ class Evaluator:
             register, scale = (left, right) if left.register else (right, left)
             return Value(index=(f"{register.register}*{scale.number}",))
         if left.is_segment or right.is_segment:
-            raise MasmError(
-                "a segment's value is known only when the program runs, so nothing can be worked out from it"
-            )
+            raise MasmError("a segment's value is known only when the program runs, so nothing can be computed from it")
         if word in ("+", "[", "("):
             return _sum(_as_address(left), _as_address(right))
         if right.register or right.index or (word != "-" and (left.register or left.index)):
@@ -337,16 +318,12 @@ class Evaluator:
         if word == "-":
             return self._difference(_as_address(left), right)
         if left.number is not None and right.number is not None:
-            if word in ("/", "mod") and right.number == 0:
-                raise MasmError("this divides by zero")
-            if word in _COMPARISONS:
-                return number(-int(getattr(operator, word)(left.number, right.number)))
-            return number(_ARITHMETIC[word](left.number, right.number))
+            return _compute(word, left.number, right.number)
         if word in _COMPARISONS:
             raise MasmError(f"{word.upper()} can compare only plain numbers")
         if (left.is_variable or right.is_variable) and not (left.is_bracketed and left.number):
             raise MasmError("the assembler cannot compute with a variable's contents", "use instructions for that")
-        text = f"({self.position(left)} {_NASM_OPERATORS[word]} {self.position(right)})"
+        text = f"({self.position(left)} {word} {self.position(right)})"
         return Value(text, uses_here=left.uses_here or right.uses_here)
 
     def _difference(self, left: Value, right: Value) -> Value:
@@ -358,6 +335,17 @@ class Evaluator:
                 raise MasmError("these two addresses are in different segments")
             return Value(f"({left.text} - ({right.text}))", index=left.index, uses_here=uses_here)
         return replace(left, text=f"{left.text or 0} - {self.position(right)}", number=None, uses_here=uses_here)
+
+
+def _compute(word: str, left: int, right: int) -> Value:
+    """Apply an operator to two plain numbers. A true comparison is -1, and SHR works on 32 bits."""
+    if word in ("//", "%%") and right == 0:
+        raise MasmError("this divides by zero")
+    if word in ("<<", ">>") and right not in range(MAX_SHIFT):
+        raise MasmError(f"a shift's count must be from 0 to {MAX_SHIFT - 1}")
+    if word in _COMPARISONS:
+        return number(-BINARY[_COMPARISONS[word]](left, right))
+    return number(BINARY[word](left % 2**32 if word == ">>" else left, right))
 
 
 def _as_address(value: Value) -> Value:

@@ -73,6 +73,9 @@ def explain(line: WrongLine, is_error: bool = True) -> Explanation | None:
 
 def _in_masm(line: WrongLine) -> Explanation | None:
     """Explain a line of MASM. It has been translated, so its form is right, and only its operands can be wrong."""
+    if line.mnemonic == "org" and "is negative" in line.nasm_says:  # NASM has refused the padding that it became
+        message = "this ORG goes back over what is already assembled, which Mousetrap does not support"
+        return Explanation("", message=message)
     if line.mnemonic not in OPERAND_COUNTS or not line.read_as_masm():
         return None
     found = next(filter(None, (rule(line) for rule in (operand_lists.operand_count, *operands.MASM_RULES))), None)

@@ -4,8 +4,7 @@ from collections.abc import Callable, Sequence
 
 from emu.shell import quoted
 from emu.syntax.lexer import Token
-from emu.syntax.symbols import SourceLine
-from emu.toolchain.diagnostic import Diagnostic
+from emu.syntax.symbols import Problem, SourceLine
 from emu.toolchain.source import Source
 
 _TO_DOS = "begin with `org 100h`, print with `int 21h` (AH = 9), and end with `mov ax, 4C00h` and `int 21h`"
@@ -90,7 +89,7 @@ def _find(source: Source, *signs: Sign) -> SourceLine | None:
     return next((line for line in lines if any(sign(line.statement.tokens) for sign in signs)), None)
 
 
-def other_system(source: Source) -> Diagnostic | None:
+def other_system(source: Source) -> Problem | None:
     """Return the error for a NASM source that is meant for Linux or Windows. It may well assemble."""
     words = set(map(str.lower, source.words))
     if line := _find(source, _is_windows):
@@ -106,10 +105,10 @@ def other_system(source: Source) -> Diagnostic | None:
         line = _find(source, _is_hosted, lambda tokens: is_32_bit and _keys(tokens) == ["global", "_start"])
         kind = "32-bit or 64-bit code for Linux or the like"
     message = f"this is {kind}, and Mousetrap runs 16-bit DOS programs"
-    return source.diagnostic(line, message, f"to rewrite it, {_TO_DOS}") if line else None
+    return Problem(line, message, f"to rewrite it, {_TO_DOS}") if line else None
 
 
-def other_assembler(source: Source) -> Diagnostic | None:
+def other_assembler(source: Source) -> Problem | None:
     """Return the error for a source that NASM has refused because it is in another assembler's language."""
     if _find(source, _is_nasm):
         return None
@@ -126,5 +125,5 @@ def other_assembler(source: Source) -> Diagnostic | None:
     ]
     for sign, kind, hint in languages:
         if line := _find(source, sign):
-            return source.diagnostic(line, f"this is {kind}, which Mousetrap does not assemble", hint)
+            return Problem(line, f"this is {kind}, which Mousetrap does not assemble", hint)
     return None

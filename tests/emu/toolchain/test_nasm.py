@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 
 from emu.errors import HostError, UserError
 from emu.syntax.confinement import confine
+from emu.syntax.statement import parse_statement
 from emu.toolchain import nasm, sandbox
 from emu.toolchain.build import assemble_module, read_inputs
 from emu.toolchain.diagnostic import AssemblyError
@@ -60,6 +61,7 @@ def commands(monkeypatch):
         ("%macro put 2\nmov %1, %2\n%endmacro\nput [x], al\nput [x], 1", 6),
         ("%macro do 1+\n%1\n%endmacro\n%macro outer 0\ndo inc [x]\n%endmacro\nouter", 8),
         ("[list -]\ninc [x]", 3),
+        ("%macro all 1-*\n%rep %0\npush %1\n%rotate 1\n%endrep\n%endmacro\nall ax, [x]", 8),
     ],
 )
 def test_an_unsized_memory_operand_is_refused(body, line):
@@ -110,6 +112,7 @@ def test_an_unsized_operand_in_several_lines(body):
         ("lea dx, x\nlea dx, byte [bx]", "8d 16 34 12 8d 17"),
         ("jmp [bx]\ncall far [bx]\nsete [bx]\nmov [bx], ds", "ff 27 ff 1f 0f 94 07 8c 1f"),
         ("%if 0\ninc [x]\n%endif\nnop", "90"),
+        ("%ifnum ax\ninc [x]\n%endif\nnop", "90"),
         ("%macro unused 0\ninc [x]\n%endmacro\nnop", "90"),
         ("%define VALUE al\nmov [bx], VALUE", "88 07"),
         ("%define B byte\ninc B [bx]", "fe 07"),
@@ -128,7 +131,8 @@ def test_a_line_that_3_01_miscompiles_behind_a_macro_is_refused_there():
         assert "would assemble this as a word operation" in diagnostics_of(source)[0].message
     else:
         assert program_from(source).image.hex(" ") == "80 07 01"
-    assert refusal("add [bx], byte 1", (3, 1)) and not refusal("add [bx], byte 1", (3, 2))
+    statement = parse_statement("add [bx], byte 1")
+    assert refusal(statement, (3, 1)) and not refusal(statement, (3, 2))
 
 
 @pytest.mark.parametrize("name", ["R16", "r31d", "K1", "cr20", "ShiftL", "TestB", "LoopD", "required", "Serialize"])
