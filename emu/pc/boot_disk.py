@@ -1,26 +1,18 @@
-"""The disk of a PC that starts from a boot sector, INT 13h, and the end of its program, which has no DOS to exit to.
+"""What a PC that starts from a boot sector has in place of DOS: its disk, through INT 13h, and a way to restart.
 
 Reference: DOSBox, src/ints/bios_disk.cpp.
 """
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from emu.findings import Fault, Kind
-from emu.pc.device import MILLISECOND, Device, service
+from emu.pc.device import Device, service
 from emu.pc.dos import DOS_INTERRUPTS
-from emu.pc.file_contents import Contents
+from emu.pc.dos.drive import Contents
 from emu.toolchain.boot import SECTOR_SIZE
-from emu.x86 import flow, opcodes
-from emu.x86.addresses import linear
-from emu.x86.decode import decode
+from emu.x86 import opcodes
 from emu.x86.registers import Flag
-
-if TYPE_CHECKING:
-    from emu.pc.machine import Machine
 
 _FLOPPY, _HARD_DISK = 0x00, 0x80  # programs name either, so both are the image
 # Cylinders, heads and sectors. A floppy of any other size is taken for one of 1.44 MB.
@@ -30,17 +22,13 @@ _BAD_COMMAND, _NO_SUCH_SECTOR, _NOT_READY = 0x01, 0x04, 0x80
 _MAX_SECTORS = 128  # in one transfer
 _REQUEST = struct.Struct("<2x3HQ")  # the count, the buffer's offset and segment, the first sector
 _RESET_ADDRESS = 0xFFFF0
-_LOOK_INTERVAL = MILLISECOND
-_IDLING = ("nop", "hlt", "cli", "sti")  # `pause` is a `nop` with a prefix
-_LONGEST_IDLING = 8  # bytes
 
 
 class Boot(Device):
-    def __init__(self, machine: Machine, image: bytes) -> None:
-        super().__init__(machine)
+    def power_on(self) -> None:
+        machine, image = self.machine, self.machine.program.disk or b""
         self._disk = Contents.of(image)
         self._floppy_shape = _FLOPPY_SHAPES.get(len(image) // SECTOR_SIZE, _USUAL_FLOPPY)
-        self.due = _LOOK_INTERVAL
         for key in [key for key in machine.services if key[0] in DOS_INTERRUPTS]:
             del machine.services[key]
         self.memory[_RESET_ADDRESS] = opcodes.INT3
@@ -61,62 +49,16 @@ class Boot(Device):
         hint = "Use the BIOS: INT 10h function 0Eh prints, and INT 16h reads a key. End with `jmp $`."
         raise Fault(Kind.UNSUPPORTED_INTERRUPT, "this interrupt is DOS's, and a boot sector runs without DOS", hint)
 
-    # Parking
-
-    def fire(self) -> None:
-        """End the program if it has parked in a loop that does nothing. Looking only now and then costs little."""
-        machine = self.machine
-        self.due = machine.clock.now + _LOOK_INTERVAL
-        if machine.blocked or not self._loops_idly(self.regs.pc):
-            return
-        if self._has_work_in_handlers():
-            machine.scripted_input.note_poll()
-        else:
-            machine.process.exit(0)
-
-    def ends_at_halt(self) -> bool:
-        """Return whether the `hlt` just run is meant as the end, and not as a wait for the next interrupt."""
-        if not self.regs.flags & Flag.IF:
-            return True
-        address = self.regs.pc
-        line = self.machine.program.source_map.line_at(address)
-        no_code_follows = line.is_data if line else self.memory.startswith(bytes(4), address)
-        if no_code_follows or self._is_called(address):  # a PC would run on into it, which nobody means
-            return True
-        return self._loops_idly(address) and not self._has_work_in_handlers()
-
-    def _has_work_in_handlers(self) -> bool:
-        return self.machine.has_handlers and bool(self.regs.flags & Flag.IF)
-
-    def _is_called(self, address: int) -> bool:
-        start = linear(self.machine.program.load_segment)
-        return any(flow.call_target(self.memory, at) == address for at in range(start, start + SECTOR_SIZE))
-
-    def _loops_idly(self, address: int) -> bool:
-        """Return whether the address is in a loop that does nothing, such as `jmp $`, or `hlt` and `jmp`."""
-        jump = decode(self.memory, self._after_idling(address))
-        target = flow.branch_target(jump)
-        if target is None or target < 0 or self._after_idling(target) != jump.address:
-            return False
-        return flow.is_jump(jump) or (
-            jump.mnemonic in flow.FLAG_JUMPS and bool(flow.will_jump(jump.mnemonic, self.regs))
-        )
-
-    def _after_idling(self, address: int) -> int:
-        code = flow.straight_line(self.memory, address, address + _LONGEST_IDLING)
-        return next((one.address for one in code if one.mnemonic not in _IDLING), address + _LONGEST_IDLING)
-
-    # INT 13h
-
     def _finish(self, status: int = 0) -> None:
         self.regs.ah = status
         self.regs.set_flag(Flag.CF, status != 0)
 
     def _shape(self) -> tuple[int, int, int] | None:
+        """Return the cylinders, heads and sectors of the drive that DL names, or None if there is no such drive."""
         return {_FLOPPY: self._floppy_shape, _HARD_DISK: _HARD_DISK_SHAPE}.get(self.regs.dl)
 
     def _transfer(self, first: int, count: int, segment: int, offset: int, writing: bool) -> int:
-        """Return the status. Past the image's end, the disk is blank."""
+        """Read or write sectors, and return the BIOS's status. Past the image's end, the disk is blank."""
         shape = self._shape()
         if not shape:
             return _NOT_READY
@@ -152,12 +94,13 @@ class Boot(Device):
     def _geometry(self) -> None:
         regs, shape = self.regs, self._shape()
         if not shape:
-            return self._finish(_NOT_READY)
+            self._finish(_NOT_READY)
+            return
         cylinders, heads, sectors = shape
         if regs.dl == _FLOPPY:
             regs.bx = 4  # a 1.44 MB drive
         regs.al, regs.ch, regs.cl, regs.dh, regs.dl = 0, cylinders - 1, sectors, heads - 1, 1
-        return self._finish()
+        self._finish()
 
     @service(0x13, 0x41)
     def _has_extensions(self) -> None:

@@ -1,7 +1,6 @@
-"""Code page 437, as text and as pixels."""
+"""Converts between Unicode and code page 437, the PC's character set."""
 
-from functools import cache
-from pathlib import Path
+BELL, BACKSPACE, TAB, LF, CR, SPACE = 7, 8, 9, 10, 13, 32
 
 # Python's codec leaves 00 to 1F and 7F as control codes, but the screen draws them.
 GLYPHS = (
@@ -23,16 +22,3 @@ def output_text(data: bytes | bytearray) -> str:
 
 def from_text(text: str) -> bytes:
     return bytes(32 if char == " " else GLYPHS.index(char if char in GLYPHS else "?") for char in text)
-
-
-@cache
-def font(height: int) -> bytes:
-    """Return the ROM's font of 8, 14 or 16 lines: 256 glyphs, with a byte for each line."""
-    if height == 14:
-        return b"".join(glyph(char, 16)[1:-1] for char in range(256))
-    return (Path(__file__).parent / "fonts" / f"8x{height}.bin").read_bytes()
-
-
-def glyph(char: int, height: int) -> bytes:
-    """Return one character of the ROM's font."""
-    return font(height)[char * height : (char + 1) * height]

@@ -5,18 +5,13 @@ Time is instructions run plus time skipped while idle, so a run never depends on
 Reference: DOSBox, src/dos/dos.cpp, for how DOS makes its time of day from the BIOS's ticks.
 """
 
-from __future__ import annotations
-
 from datetime import datetime, timedelta
 from math import ceil
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from emu.cpu import NEVER
 from emu.pc.device import BIOS_DATA, MICROSECOND, Blocked, Device, service
 from emu.x86.registers import Flag
-
-if TYPE_CHECKING:
-    from emu.pc.machine import Machine
 
 POLL_COST = 20 * MICROSECOND  # about what a BIOS call took; it also keeps polling loops cheap for the host
 TICKS_PER_DAY = 0x1800B0
@@ -37,20 +32,17 @@ def from_bcd(byte: int) -> int:
     return (byte >> 4) * 10 + (byte & 15)
 
 
-def _picoseconds(mips: float) -> int:
-    return max(1, round(1_000_000 / mips))
-
-
 class Clock(Device):
-    def __init__(self, machine: Machine, mips: float, boot_time: datetime) -> None:
-        super().__init__(machine)
-        self.mips, self._picoseconds_per_tick = mips, _picoseconds(mips)
-        self._boot_time = boot_time
-        self.skipped = 0
+    """The machine's time since it started, in nanoseconds, and its calendar."""
+
+    def power_on(self) -> None:
+        self.mips, self._picoseconds_per_tick = 1.0, 1_000_000  # until `set_speed`
+        self._boot_time = self.machine.setup.boot_time
+        self.skipped = 0  # the time that has passed with no instruction running
         self.reading_time = POLL_COST  # how long it takes a program to read the clock
         self.skips_sleeps = False  # for a look ahead, in which time stands still
         self._sleeps: dict[int, int] = {}  # by stack address, as an interrupt handler may sleep too
-        self._count_ticks_from(boot_time)
+        self._count_ticks_from(self._boot_time)
 
     @property
     def now(self) -> int:
@@ -60,10 +52,11 @@ class Clock(Device):
     def set_speed(self, mips: float) -> None:
         """Change the CPU's speed from now on, without changing the time. Call it between slices."""
         before = self.now
-        self.mips, self._picoseconds_per_tick = mips, _picoseconds(mips)
+        self.mips, self._picoseconds_per_tick = mips, max(1, round(1_000_000 / mips))
         self.skipped += before - self.now
 
     def ticks_until(self, time: int) -> int:
+        """Return how many instructions the CPU must run for the clock to reach `time`."""
         return max(0, -((self.skipped - time) * 1000 // self._picoseconds_per_tick) - self.cpu.ticks)
 
     def spend(self, duration: int) -> None:
@@ -73,6 +66,7 @@ class Clock(Device):
         self.cpu.stop_within(self.ticks_until(self.machine.slice_end))
 
     def sleep(self, duration: int) -> None:
+        """Make a service wait. If a device falls due first, raise Blocked; the retry waits for what is left."""
         if self.skips_sleeps:
             return
         now, caller = self.now, self.regs.stack_top
@@ -116,7 +110,7 @@ class Clock(Device):
         return self._boot_time + timedelta(microseconds=self.now // MICROSECOND)
 
     def set_calendar(self, **fields: Any) -> bool:
-        """Return whether there is such a time. DOS and the CMOS share one calendar."""
+        """Change these fields of the date and time, and return whether they were valid. DOS and the CMOS share them."""
         now = self.read_calendar()
         try:
             new = now.replace(**fields)
@@ -179,7 +173,7 @@ class Clock(Device):
 
     @service(0x21, 0x2C)
     def _get_time(self) -> None:
-        """Give the time that the BIOS's ticks stand for. Games rely on it changing only 18.2 times a second."""
+        """Give the time of day, from the BIOS's ticks. Games rely on it changing only 18.2 times a second."""
         regs = self.regs
         seconds, regs.dl = divmod(self._poll_ticks() % TICKS_PER_DAY * _HUNDREDTHS_PER_DAY // TICKS_PER_DAY, 100)
         minutes, regs.dh = divmod(seconds, 60)

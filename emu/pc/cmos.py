@@ -4,16 +4,9 @@ Reference: DOSBox, src/hardware/cmos.cpp.
 Not emulated: its interrupt, IRQ 8.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from emu.findings import Fault, Kind
 from emu.pc.clock import from_bcd, to_bcd
 from emu.pc.device import Device, reads, writes
-
-if TYPE_CHECKING:
-    from emu.pc.machine import Machine
 
 _SECOND, _MINUTE, _HOUR, _WEEKDAY, _DAY, _MONTH, _YEAR, _CENTURY = 0, 2, 4, 6, 7, 8, 9, 0x32
 _FIELDS = {_SECOND: "second", _MINUTE: "minute", _HOUR: "hour", _DAY: "day", _MONTH: "month"}
@@ -29,8 +22,7 @@ _AT_POWER_ON = {_STATUS_A: 0x26, _STATUS_B: _24_HOURS, _STATUS_D: 0x80, 0x10: 0x
 
 
 class Cmos(Device):
-    def __init__(self, machine: Machine) -> None:
-        super().__init__(machine)
+    def power_on(self) -> None:
         self._registers = bytearray(_AT_POWER_ON.get(index, 0) for index in range(128))
         self._index = 0
         self._second_last_seen = 0

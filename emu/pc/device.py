@@ -23,10 +23,11 @@ BIOS_DATA = 0x400
 MAX_OUTPUT = 16 << 20
 
 Method = TypeVar("Method", bound=Callable[..., Any])
+SomeDevice = TypeVar("SomeDevice", bound="Device")
 
 
 class Blocked(Exception):
-    """Raised by a service that must wait. Its instruction is run again later, so raise this before any change."""
+    """Says that a service must wait. Its instruction is run again later, so raise this before any change."""
 
     def __init__(self, until: int = NEVER) -> None:
         self.until = until  # NEVER means until a key comes
@@ -53,7 +54,11 @@ class Device:
         self.cpu = machine.cpu
         self.regs = machine.cpu.regs
         self.memory = machine.cpu.memory
-        self.due = NEVER
+        self.due = NEVER  # the emulated time at which to call `fire`
+        self.power_on()
+
+    def power_on(self) -> None:
+        """Give the device its first state. The devices that were plugged in before it are ready."""
 
     def fire(self) -> None:
         """Act, now that the clock has reached `due`, and set when to do so next. The CPU is between instructions."""
@@ -104,8 +109,7 @@ class OutputDevice(Device):
     unsaved = ("_log",)
     name: str
 
-    def __init__(self, machine: Machine) -> None:
-        super().__init__(machine)
+    def power_on(self) -> None:
         self._log = bytearray()
         self._length = 0  # of the log's part that is in the past, so that a checkpoint need not copy it
 
@@ -165,8 +169,10 @@ def service(number: int, *functions: int) -> Callable[[Method], Method]:
 
 
 def reads(*ports: int) -> Callable[[Method], Method]:
+    """Answer reads of these ports. The method is given the port, and returns a byte."""
     return _declare("reads", list(ports))
 
 
 def writes(*ports: int) -> Callable[[Method], Method]:
+    """Take writes to these ports. The method is given the port and a byte."""
     return _declare("writes", list(ports))

@@ -1,26 +1,22 @@
-"""The vector table, the ROM that it points into, and the 8259 interrupt controller.
+"""The vector table, the BIOS's ROM that it points into, and the 8259 interrupt controller.
 
-Reference: DOSBox, src/hardware/pic.cpp, and src/cpu/callback.cpp for the ROM's handlers.
+Reference: DOSBox, src/hardware/pic.cpp, and src/cpu/callback.cpp and src/ints/bios.cpp for the ROM.
 Not emulated: the second controller, and changes to the first one's priorities or vector base.
 """
-
-from __future__ import annotations
 
 import struct
 from array import array
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from emu.cpu import NEVER
 from emu.findings import Fault, Kind
-from emu.pc.device import MICROSECOND, Device, reads, service, writes
+from emu.pc.device import BIOS_DATA, MICROSECOND, Device, reads, service, writes
+from emu.pc.printer import LPT1
+from emu.pc.serial import COM1, COM2
 from emu.pc.unsupported import missing_service
 from emu.x86.addresses import SEGMENT_SIZE, linear
 from emu.x86.registers import Flag
-
-if TYPE_CHECKING:
-    from emu.pc.machine import Machine
 
 ROM_SEGMENT = 0xF000
 TIMER_IRQ, KEYBOARD_IRQ, MOUSE_IRQ = 0, 1, 5  # the mouse sits on the master controller, as a bus mouse did
@@ -42,6 +38,9 @@ _FIRST_USER_VECTOR = 0x60  # from here on they are empty, which programs test fo
 DEFAULT_VECTORS = [
     ROM_SEGMENT << 16 | number * _HANDLER_SIZE if number < _FIRST_USER_VECTOR else 0 for number in range(256)
 ]
+_EQUIPMENT, _MEMORY_KB = BIOS_DATA + 0x10, BIOS_DATA + 0x13
+# 4426h is a parallel port, two serial ports, 80-column colour, a mouse and an FPU.
+_BIOS_WORDS = {BIOS_DATA: COM1, BIOS_DATA + 2: COM2, BIOS_DATA + 8: LPT1, _EQUIPMENT: 0x4426, _MEMORY_KB: 640}
 _RESULT_FLAGS = Flag.CF | Flag.ZF
 _ENTRY_WORK = 30
 _RETRY = 7 * MICROSECOND + 607  # while interrupts are off; odd, so as not to keep step with a loop
@@ -52,8 +51,7 @@ class Vectors(Device):
 
     unsaved = ("table",)
 
-    def __init__(self, machine: Machine) -> None:
-        super().__init__(machine)
+    def power_on(self) -> None:
         self.table = memoryview(self.memory)[: 4 * 256].cast("I")  # each vector as one number
         self.table[:] = array("I", DEFAULT_VECTORS)
         for number in range(_FIRST_USER_VECTOR):
@@ -61,9 +59,20 @@ class Vectors(Device):
             address = linear(ROM_SEGMENT) + number * _HANDLER_SIZE
             self.memory[address : address + len(code)] = code
             if _HOST in code:
-                machine.traps[address + code.index(_HOST)] = partial(self._serve_from_rom, number)
+                self.machine.traps[address + code.index(_HOST)] = partial(self._serve_from_rom, number)
+        for address, value in _BIOS_WORDS.items():
+            self.cpu.set_word(address, value)
+
+    def target(self, number: int) -> tuple[int, int]:
+        """Return the segment and offset in a vector."""
+        return divmod(self.table[number], SEGMENT_SIZE)
+
+    def point(self, number: int, segment: int, offset: int) -> None:
+        self.cpu.set_word(4 * number, offset)
+        self.cpu.set_word(4 * number + 2, segment)
 
     def hooked(self, number: int) -> bool:
+        """Return whether the program has changed a vector."""
         return self.table[number] != DEFAULT_VECTORS[number]
 
     def enter(self, number: int) -> None:
@@ -72,10 +81,11 @@ class Vectors(Device):
         self.machine.charge(_ENTRY_WORK)
         self.machine.push(regs.flags, regs.cs, regs.ip)
         regs.flags &= ~(Flag.IF | Flag.TF)
-        regs.ip, regs.cs = self.cpu.word(number * 4), self.cpu.word(number * 4 + 2)
+        regs.cs, regs.ip = self.target(number)
         self.machine.handler_entered.emit(number)
 
     def serve(self, number: int) -> None:
+        """Call the Python service for an interrupt and the function in AH."""
         services, function = self.machine.services, self.regs.ah
         handler = services.get((number, function)) or services.get((number, None))
         if not handler:
@@ -125,14 +135,21 @@ class Vectors(Device):
     def _hook_point(self) -> None:
         """Do nothing, as a PC does for these interrupts unless a program has hooked them."""
 
+    @service(0x11)
+    def _equipment(self) -> None:
+        self.regs.ax = self.cpu.word(_EQUIPMENT)
+
+    @service(0x12)
+    def _memory_size(self) -> None:
+        self.regs.ax = self.cpu.word(_MEMORY_KB)
+
     @service(0x21, 0x25)
     def _set_vector(self) -> None:
-        self.cpu.set_word(self.regs.al * 4, self.regs.dx)
-        self.cpu.set_word(self.regs.al * 4 + 2, self.regs.ds)
+        self.point(self.regs.al, self.regs.ds, self.regs.dx)
 
     @service(0x21, 0x35)
     def _get_vector(self) -> None:
-        self.regs.bx, self.regs.es = self.cpu.word(self.regs.al * 4), self.cpu.word(self.regs.al * 4 + 2)
+        self.regs.es, self.regs.bx = self.target(self.regs.al)
 
 
 def _most_urgent(irqs: int) -> int:
@@ -141,8 +158,9 @@ def _most_urgent(irqs: int) -> int:
 
 
 class InterruptController(Device):
-    def __init__(self, machine: Machine) -> None:
-        super().__init__(machine)
+    """The 8259. `mask`, `requested` and `in_service` are its three registers, with a bit for each IRQ."""
+
+    def power_on(self) -> None:
         self.mask = 0b1001_1000
         self.requested = 0
         self.in_service = 0
@@ -163,6 +181,7 @@ class InterruptController(Device):
         return irq >= 0 and bool(self.in_service >> irq & 1)
 
     def busy(self, irq: int) -> bool:
+        """Return whether an IRQ is waiting to be taken, or has been taken and not yet acknowledged."""
         return bool((self.requested & ~self.mask | self.in_service) & 1 << irq)
 
     def fire(self) -> None:

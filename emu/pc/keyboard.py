@@ -4,18 +4,13 @@ Reference: DOSBox, src/hardware/keyboard.cpp and src/ints/bios_keyboard.cpp.
 Not emulated: the numeric keypad, the lock keys, and commands to the controller.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from emu.cpu import NEVER
 from emu.pc.device import BIOS_DATA, MILLISECOND, Blocked, Device, reads, service
 from emu.pc.interrupts import FIRST_IRQ_VECTOR, KEYBOARD_IRQ
 from emu.pc.keys import ALT, CTRL, EXTENDED, OTHER_CASE, RIGHT_SHIFT, SHIFT, WITH_ALT, WITH_CTRL, Key
 from emu.x86.registers import Flag
-
-if TYPE_CHECKING:
-    from emu.pc.machine import Machine
 
 _BREAK = 0x80  # in a scan code, says that the key was released
 _SHIFT_STATE, _HEAD, _TAIL = BIOS_DATA + 0x17, BIOS_DATA + 0x1A, BIOS_DATA + 0x1C
@@ -52,8 +47,7 @@ def _without_extended_mark(word: int) -> int:
 
 
 class Keyboard(Device):
-    def __init__(self, machine: Machine) -> None:
-        super().__init__(machine)
+    def power_on(self) -> None:
         self._queue: tuple[_Event, ...] = ()
         self._current = _Event(0)
         self._modifiers_held = 0  # in truth, whatever the BIOS was told

@@ -5,41 +5,42 @@ stretch of a run can be replayed.
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import Enum, auto
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from emu.cpu import NEVER, Cpu
 from emu.cpu.snapshot import CpuState
 from emu.events import Event
 from emu.findings import Fault, Kind
-from emu.pc import lab_endings
 from emu.pc.boot_disk import Boot
 from emu.pc.clock import Clock
 from emu.pc.cmos import Cmos
-from emu.pc.device import Blocked, Device
+from emu.pc.device import Blocked, Device, SomeDevice
 from emu.pc.dos.arena import Arena
 from emu.pc.dos.console import DosConsole
-from emu.pc.dos.directory import FileSearch
+from emu.pc.dos.directory import Directory
 from emu.pc.dos.drive import Drive
 from emu.pc.dos.handles import Files
 from emu.pc.dos.load_high import load_high, with_sources_of
 from emu.pc.dos.process import Process
 from emu.pc.dos.prompt import Prompt
-from emu.pc.equipment import Equipment
-from emu.pc.guards import Guards, lost
+from emu.pc.endings import Endings
+from emu.pc.guards import Guards
 from emu.pc.interrupts import DEFAULT_VECTORS, ROM_SEGMENT, InterruptController, Vectors
 from emu.pc.keyboard import Keyboard
 from emu.pc.mouse import Mouse
 from emu.pc.printer import Printer
 from emu.pc.scripted_input import ScriptedInput
-from emu.pc.serial import COM1, COM2, SerialServices, Uart
+from emu.pc.serial import SecondUart, SerialServices, Uart
 from emu.pc.speaker import Speaker
 from emu.pc.timer import Timer
+from emu.pc.unsupported import DISK_PORT, refuse_disk_port
 from emu.pc.video.fonts import Fonts
 from emu.pc.video.int10 import VideoBios
+from emu.pc.video.palette import Palette
 from emu.pc.video.planes import WINDOW, Planes
 from emu.pc.video.vga import Video
 from emu.toolchain.program import Program
@@ -63,8 +64,6 @@ _WRITE_WORK = 15
 _BYTES_PER_WORK = 200
 
 _DIVIDE_ERROR, _BREAKPOINT = 0, 3
-
-SomeDevice = TypeVar("SomeDevice", bound=Device)
 
 
 class Stop(Enum):
@@ -94,17 +93,16 @@ class Snapshot(NamedTuple):
 
 class Machine:
     def __init__(self, program: Program, setup: Setup = Setup()) -> None:
-        residents = load_high(setup.residents)
-        program = self.program = with_sources_of(program, residents)
+        self.setup = replace(setup, residents=tuple(load_high(setup.residents)))
+        program = self.program = with_sources_of(program, self.setup.residents)
         self.cpu = Cpu(self)
         self.regs, self.memory = self.cpu.regs, self.cpu.memory
         self.guards = Guards(self.cpu, program)
 
-        # An `int3` at one of these addresses calls the host.
-        self.traps: dict[int, Callable[[], None]] = dict.fromkeys(program.end_guards, self._run_off_the_end)
+        self.traps: dict[int, Callable[[], None]] = {}  # an `int3` at one of these addresses calls the host
         self.services: dict[tuple[int, int | None], Callable[[], None]] = {}
-        self._port_readers: dict[int, Callable[[int], int]] = {}
-        self._port_writers: dict[int, Callable[[int, int], None]] = {}
+        self._port_readers: dict[int, Callable[[int], int]] = {DISK_PORT: refuse_disk_port}
+        self._port_writers: dict[int, Callable[[int, int], None]] = {DISK_PORT: refuse_disk_port}
         self.devices: dict[Device, dict[str, Any]] = {}  # each with its state when it was plugged in
 
         self.blocked: Blocked | None = None
@@ -120,7 +118,8 @@ class Machine:
         self._slice_work_limit = 0
         self._stop: Stop | None = None
 
-        self.clock = self.plug(Clock(self, setup.mips or DOSBOX_MIPS, setup.boot_time))
+        self.clock = self.plug(Clock(self))
+        self.clock.set_speed(setup.mips or DOSBOX_MIPS)
         self.vectors = self.plug(Vectors(self))
         self.timer = self.plug(Timer(self))
         self.speaker = self.plug(Speaker(self))
@@ -128,26 +127,25 @@ class Machine:
         self.keyboard = self.plug(Keyboard(self))
         self.planes = self.plug(Planes(self))
         self.fonts = self.plug(Fonts(self))
+        self.palette = self.plug(Palette(self))
         self.video = self.plug(Video(self))
         self.mouse = self.plug(Mouse(self))
         self.pic = self.plug(InterruptController(self))
         self.video_bios = self.plug(VideoBios(self))
         self.console = self.plug(DosConsole(self))
         self.arena = self.plug(Arena(self))
-        self.drive = self.plug(Drive(self, setup.folder))
+        self.drive = self.plug(Drive(self))
         self.files = self.plug(Files(self))
         self.prompt = self.plug(Prompt(self))
-        self.process = self.plug(Process(self, (*residents, program), setup.arguments))
-        self.plug(FileSearch(self))
-        self.serial_ports = self.plug(Uart(self, "COM1", COM1, irq=4)), self.plug(Uart(self, "COM2", COM2, irq=3))
+        self.process = self.plug(Process(self))
+        self.plug(Directory(self))
+        self.serial_ports = self.plug(Uart(self)), self.plug(SecondUart(self))
         self.printer = self.plug(Printer(self))
         self.plug(SerialServices(self))
-        self.plug(Equipment(self))
         self.plug(Cmos(self))
-        self._timed: list[Device] = [self.timer, self.scripted_input, self.keyboard, self.mouse, self.pic]
-        self.boot = None if program.disk is None else self.plug(Boot(self, program.disk))
-        if self.boot:
-            self._timed.append(self.boot)
+        self.endings = self.plug(Endings(self))
+        self.boot = None if program.disk is None else self.plug(Boot(self))
+        self._timed = self.timer, self.scripted_input, self.keyboard, self.mouse, self.pic, self.endings
         self.work = 0  # setting up was not the guest's doing
 
     def plug(self, device: SomeDevice) -> SomeDevice:
@@ -209,20 +207,12 @@ class Machine:
     def _execute(self, count: int) -> None:
         self._slice_work_limit = (self.work // SLICE_WORK + 1) * SLICE_WORK
         if count > 0 and self.cpu.run(count):
-            if self.boot.ends_at_halt() if self.boot else self._ends_at_halt():
+            if self.endings.ends_at_halt():
                 self.process.exit(0)
             elif not self.regs.flags & Flag.IF:
                 message = "`hlt` with interrupts off: nothing can wake the CPU"
                 raise Fault(Kind.HALTED, message, "Exit through DOS instead.", self.regs.pc - 1, self.cpu.ticks - 1)
             self.halted = True
-
-    def _ends_at_halt(self) -> bool:
-        return not self.has_handlers and lab_endings.ends_at_halt(self.program, self.regs.pc - 1)
-
-    def _run_off_the_end(self) -> None:
-        if not lab_endings.may_run_off(self.program, self.regs.pc - 1):
-            raise lost()
-        self.process.exit(0)
 
     def _fire_due_devices(self, attended: bool) -> Stop | None:
         now, ticks = self.clock.now, self.cpu.ticks
@@ -345,7 +335,7 @@ class Machine:
             elif number == _BREAKPOINT and self.stops_at_int3:
                 self._stop = Stop.INT3
                 self.cpu.stop_within(0)
-            elif number == _BREAKPOINT and lab_endings.ends_at_breakpoint(self.program, address):
+            elif number == _BREAKPOINT and self.endings.ends_at_breakpoint():
                 self.process.exit(0)
             elif service := self.services.get((number, regs.ah)):
                 service()

@@ -3,9 +3,7 @@
 Reference: DOSBox, src/ints/mouse.cpp.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from emu.cpu import NEVER
 from emu.pc.device import MILLISECOND, Device, service
@@ -13,9 +11,6 @@ from emu.pc.interrupts import FIRST_IRQ_VECTOR, MOUSE_IRQ
 from emu.pc.keys import Click
 from emu.pc.unsupported import unsupported
 from emu.x86.addresses import signed
-
-if TYPE_CHECKING:
-    from emu.pc.machine import Machine
 
 WIDTH = 640
 _BUTTONS = 2
@@ -41,8 +36,7 @@ class _Changes(NamedTuple):
 
 
 class Mouse(Device):
-    def __init__(self, machine: Machine) -> None:
-        super().__init__(machine)
+    def power_on(self) -> None:
         self.in_use = False
         self._queue: tuple[MouseReport, ...] = ()
         self._reset()

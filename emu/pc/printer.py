@@ -4,14 +4,7 @@ Reference: SeaBIOS, src/serial.c.
 Not emulated: the port's interrupt.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from emu.pc.device import OutputDevice, reads, service, writes
-
-if TYPE_CHECKING:
-    from emu.pc.machine import Machine
 
 LPT1 = 0x378
 
@@ -24,8 +17,8 @@ _BIOS_READY, _BIOS_TIMED_OUT = 0x90, 0x01
 class Printer(OutputDevice):
     name = "LPT1"
 
-    def __init__(self, machine: Machine) -> None:
-        super().__init__(machine)
+    def power_on(self) -> None:
+        super().power_on()
         self._latches = {_DATA: 0, _CONTROL: 0x0C}
 
     @reads(_DATA, _CONTROL)

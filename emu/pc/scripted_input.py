@@ -4,18 +4,12 @@ A program that blocks in the BIOS is plainly waiting. One that polls, or has its
 handler, is taken to be waiting once its screen has stood still for a while.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
 from zlib import crc32
 
 from emu.cpu import NEVER
 from emu.pc.clock import POLL_COST
 from emu.pc.device import MILLISECOND, Device
 from emu.pc.keys import Click, Hold, Key, Release, Stroke
-
-if TYPE_CHECKING:
-    from emu.pc.machine import Machine
 
 A_KEY = "a key"
 
@@ -28,8 +22,7 @@ _HASHED_BYTES_PER_WORK = 100
 
 
 class ScriptedInput(Device):
-    def __init__(self, machine: Machine) -> None:
-        super().__init__(machine)
+    def power_on(self) -> None:
         self.polls_while_busy = False  # if so, only a screen that is long still means that the program waits
         self.needs_person = False  # the program has just been found waiting, and the script is used up
         self.polls = 0  # how often the program has looked for input

@@ -6,15 +6,10 @@ Reference: DOSBox, src/hardware/serialport/serialport.cpp, and src/ints/bios.cpp
 Not emulated: FIFOs, and the interrupts for line errors and for the modem's signals.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from emu.pc.device import MILLISECOND, SECOND, Blocked, Device, OutputDevice, reads, service, writes
-
-if TYPE_CHECKING:
-    from emu.pc.machine import Machine
 
 COM1, COM2 = 0x3F8, 0x2F8
 
@@ -31,9 +26,10 @@ _STATUS_READS_IN_A_WAIT = 4  # a program that is sending reads fewer between two
 
 
 class Uart(OutputDevice):
-    def __init__(self, machine: Machine, name: str, base: int, irq: int) -> None:
-        super().__init__(machine)
-        self.name, self._base, self._irq = name, base, irq
+    name, _base, _irq = "COM1", COM1, 4
+
+    def power_on(self) -> None:
+        super().power_on()
         self._registers = bytearray(8)
         self._registers[_LSR] = _TRANSMITTER_EMPTY
         self._divisor = bytearray([_FASTEST_BAUD // 9600, 0])
@@ -50,6 +46,7 @@ class Uart(OutputDevice):
         self._registers[_LCR] = line_control
 
     def transmit(self, data: bytes) -> None:
+        """Send bytes to the other end, or in loopback mode to the port's own receiver."""
         registers = self._registers
         if not registers[_MCR] & _LOOPBACK:
             self.send(data)
@@ -76,6 +73,7 @@ class Uart(OutputDevice):
         self.machine.scripted_input.note_poll(awaited=f"input on {self.name}")
 
     def _count_status_read(self) -> None:
+        """Take a program that keeps reading the status, and sends nothing, to be waiting for input."""
         self._status_reads += 1
         if self._status_reads > _STATUS_READS_IN_A_WAIT and not self.has_byte:
             self.note_waiting()
@@ -137,6 +135,10 @@ class Uart(OutputDevice):
                 self._has_sent = True  # the transmitter is empty already
             self._registers[index] = value & {_IER: 0x0F, _MCR: 0x1F}.get(index, 0xFF)
             self._update_interrupt()
+
+
+class SecondUart(Uart):
+    name, _base, _irq = "COM2", COM2, 3
 
 
 class SerialServices(Device):

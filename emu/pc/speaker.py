@@ -6,18 +6,13 @@ Reference: DOSBox, src/hardware/pcspeaker.cpp.
 Not emulated: samples played as the widths of the timer's one-shot pulses, the bell character, and sound cards.
 """
 
-from __future__ import annotations
-
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Self
 
 from emu.pc.device import MICROSECOND, MILLISECOND, SECOND, Device, writes
-
-if TYPE_CHECKING:
-    from emu.pc.machine import Machine
 
 SAMPLE_RATE = 48_000
 SILENCE = 128  # samples are unsigned bytes
@@ -40,15 +35,14 @@ class Sound(NamedTuple):
     length: float
 
     @classmethod
-    def of(cls, period: float, start: int, end: int) -> Sound:
+    def of(cls, period: float, start: int, end: int) -> Self:
         return cls(round(SECOND / period, 1), round(start / MILLISECOND, 1), round((end - start) / MILLISECOND, 1))
 
 
 class Speaker(Device):
     unsaved = ("_times", "_signals")
 
-    def __init__(self, machine: Machine) -> None:
-        super().__init__(machine)
+    def power_on(self) -> None:
         # Each change of the signal. Only the first `_count` are the past, so a checkpoint need not copy them.
         self._times, self._signals = array("q", [0]), array("i", [_OFF])
         self._count = 1
@@ -132,7 +126,7 @@ def _notes_in(pushes: list[int]) -> Iterator[Sound]:
 
 
 def _position(time: int) -> int:
-    """Return a time in steps."""
+    """Return a time as a number of `_STEPS`, the parts into which a sample is divided."""
     return time * SAMPLE_RATE * _STEPS // SECOND
 
 

@@ -7,20 +7,14 @@ Reference: DOSBox, src/hardware/timer.cpp, and keyboard.cpp for port 61h.
 Not emulated: a new count waiting for the end of the current period. It starts at once.
 """
 
-from __future__ import annotations
-
-from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple, Self
 
 from emu.cpu import NEVER
 from emu.pc.clock import to_bcd
 from emu.pc.device import MICROSECOND, SECOND, Device, reads, service, writes
 from emu.pc.interrupts import FIRST_IRQ_VECTOR, TIMER_IRQ, USER_TIMER_VECTOR
-
-if TYPE_CHECKING:
-    from emu.pc.machine import Machine
 
 HERTZ = 1_193_182
 
@@ -44,8 +38,7 @@ _PERIODIC_MODES = _Mode.RATE_GENERATOR, _Mode.SQUARE_WAVE
 _TRIGGERED_MODES = _Mode.ONE_SHOT, _Mode.HARDWARE_STROBE  # these start when the gate rises, and then ignore it
 
 
-@dataclass(frozen=True)
-class Channel:
+class Channel(NamedTuple):
     """One of the three counters."""
 
     control: int = 0x36  # its control word, without the channel's number
@@ -81,7 +74,7 @@ class Channel:
         """Return how many pulses of the clock it has counted."""
         return ((now if self.stopped is None else self.stopped) - self.started) * HERTZ // SECOND
 
-    def count(self, now: int) -> bytes:
+    def reading(self, now: int) -> bytes:
         """Return the count, as a program reads it."""
         counted = self._pulses(now) * (2 if self.mode == _Mode.SQUARE_WAVE else 1)
         if self.mode in _PERIODIC_MODES:
@@ -105,18 +98,17 @@ class Channel:
             return 2 * (pulses % self.divisor) < self.divisor
         return pulses != self.divisor
 
-    def with_gate(self, is_high: bool, now: int) -> Channel:
+    def with_gate(self, is_high: bool, now: int) -> Self:
         """Return the channel as it is after its gate has risen or fallen."""
         if not is_high:
-            return self if self.mode in _TRIGGERED_MODES else replace(self, stopped=now)
+            return self if self.mode in _TRIGGERED_MODES else self._replace(stopped=now)
         if self.mode in (_Mode.TERMINAL_COUNT, _Mode.SOFTWARE_STROBE) and self.stopped is not None:
-            return replace(self, started=self.started + now - self.stopped, stopped=None)  # it goes on from there
-        return replace(self, started=now, stopped=None)
+            return self._replace(started=self.started + now - self.stopped, stopped=None)  # it goes on from there
+        return self._replace(started=now, stopped=None)
 
 
 class Timer(Device):
-    def __init__(self, machine: Machine) -> None:
-        super().__init__(machine)
+    def power_on(self) -> None:
         # As the BIOS leaves them. Channel 2 has the pitch of its beep.
         self._channels = [Channel(), Channel(0x14, 18), Channel(divisor=1320, stopped=0)]
         self._port_61 = 0
@@ -142,13 +134,13 @@ class Timer(Device):
 
     def _change(self, index: int, **changes: Any) -> None:
         self.machine.charge(_CHANGE_WORK)
-        self._channels[index] = replace(self._channels[index], **changes)
+        self._channels[index] = self._channels[index]._replace(**changes)
 
     def _latch(self, index: int) -> None:
         """Hold the count for the program to read, unless an earlier one is still held."""
         channel, clock = self._channels[index], self.machine.clock
         clock.spend(MICROSECOND)
-        self._change(index, unread=channel.unread or channel.count(clock.now))
+        self._change(index, unread=channel.unread or channel.reading(clock.now))
 
     def _read_back(self, command: int) -> None:
         """Latch the count, the status or both, of each channel that the command names."""

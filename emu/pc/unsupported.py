@@ -1,13 +1,15 @@
-"""What to say of a service that is not emulated: its name if a PC has it, or else the likely slip."""
+"""Makes the faults for services and ports that are not emulated. Each names what a PC has there, or the likely slip."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from emu.findings import Fault, Kind
 
 if TYPE_CHECKING:
     from emu.pc.machine import Machine
+
+DISK_PORT = 0x1F7
 
 _OUR_LACK = "This is a limit of Mousetrap, so the program may well be right."
 
@@ -75,6 +77,11 @@ def unsupported_register(port: int, index: int, mode: int) -> Fault:
     return Fault(
         Kind.UNSUPPORTED_PORT, message, "Mode X, split screens, panning and writing to the font's plane are not."
     )
+
+
+def refuse_disk_port(port: int, _: int = 0) -> NoReturn:
+    """Stop a program that uses `DISK_PORT`. Other unknown ports are an empty bus, but every PC has hardware here."""
+    raise Fault(Kind.UNSUPPORTED_PORT, f"unsupported port: {port:X}h, the hard disk's controller, is not emulated")
 
 
 def missing_service(machine: Machine, number: int) -> Fault:

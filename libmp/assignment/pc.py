@@ -338,7 +338,7 @@ class Pc:
     @property
     def palette(self) -> list[tuple[int, ...]]:
         """The red, green and blue of each of the VGA's 256 colours, from 0 to 63."""
-        dac = self._machine.video.dac
+        dac = self._machine.palette.dac
         return [tuple(dac[start : start + 3]) for start in range(0, len(dac), 3)]
 
     @property

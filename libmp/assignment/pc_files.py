@@ -2,9 +2,10 @@
 
 import ntpath
 from collections.abc import Callable, Iterator, MutableMapping
+from contextlib import suppress
 
 from emu.errors import UserError
-from emu.pc.dos import DosError
+from emu.pc.dos import Refused
 from emu.pc.dos.drive import DriveEntry
 from emu.pc.machine import Machine
 from libmp.assignment.judges import mistake
@@ -28,10 +29,12 @@ class DriveFiles(MutableMapping[str, bytes]):
 
     def __setitem__(self, name: str, data: bytes | str) -> None:
         data = bytes(items_of(data))
-        entry = self._drive.create(f"\\{name}", 0, may_exist=True)
-        if isinstance(entry, DosError) or self._drive.write(entry, 0, data) < len(data):
-            raise UserError(f"the PC's drive cannot take the file {name!r}")
-        self._on_change()
+        with suppress(Refused):
+            entry = self._drive.create(f"\\{name}", 0, may_exist=True)
+            if self._drive.write(entry, 0, data) == len(data):
+                self._on_change()
+                return
+        raise UserError(f"the PC's drive cannot take the file {name!r}")
 
     def __delitem__(self, name: str) -> None:
         self._drive.remove(self._entry(name))
@@ -54,7 +57,9 @@ class DriveFiles(MutableMapping[str, bytes]):
 
     def _entry(self, name: str) -> DriveEntry:
         entry = self._drive.entry(name.replace("/", "\\"))
-        if not entry or entry.is_folder or self._drive.load(entry):
-            others = f"it has {', '.join(self)}" if self else "it is empty"
-            raise MissingFile(mistake("left a file missing", f"the drive should have {name.upper()}, and {others}"))
-        return entry
+        if entry and not entry.is_folder:
+            with suppress(Refused):  # it cannot be read
+                self._drive.contents(entry)
+                return entry
+        others = f"it has {', '.join(self)}" if self else "it is empty"
+        raise MissingFile(mistake("left a file missing", f"the drive should have {name.upper()}, and {others}"))

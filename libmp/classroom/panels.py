@@ -7,8 +7,9 @@ from PIL import Image, ImageChops, ImageDraw, ImageEnhance, ImageFont
 
 from emu.display.images import to_image
 from emu.display.picture import CELL_WIDTH, Picture, render
-from emu.pc.video import HEIGHT, WIDTH, palette
+from emu.pc.video import HEIGHT, WIDTH
 from emu.pc.video.frame import Frame
+from emu.pc.video.palette import STANDARD_COLOURS
 
 LABELS = "Expected", "Yours", "Difference"
 
@@ -63,8 +64,7 @@ def compare(expected: bytes, actual: bytes) -> Panels:
 def _image(frame: bytes, is_graphics: bool) -> Image.Image:
     if not is_graphics:
         return to_image(render(Frame.of_text(frame, _COLUMNS))).convert("RGB")
-    colours = palette.GRAPHICS_DAC.translate(palette.TO_8_BITS)
-    return to_image(Picture((WIDTH, len(frame) // WIDTH), frame, colours)).convert("RGB")
+    return to_image(Picture((WIDTH, len(frame) // WIDTH), frame, STANDARD_COLOURS)).convert("RGB")
 
 
 def _cells(frame: bytes) -> list[bytes]:

@@ -11,7 +11,7 @@ from emu.check.rules import Level, Rules
 from emu.findings import Fault, Finding, Kind
 from emu.pc.keys import NAMED
 from emu.pc.machine import FAST_MIPS, Machine, Setup, Stop
-from emu.pc.video import Frame
+from emu.pc.video.frame import Frame
 from emu.replay.history import History
 from emu.run.course import Diagram
 from emu.toolchain.program import Program

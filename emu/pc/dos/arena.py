@@ -5,8 +5,8 @@ Reference: DOSBox, src/dos/dos_memory.cpp.
 
 import struct
 
-from emu.pc.device import service
-from emu.pc.dos import DosError, DosService
+from emu.pc.device import Device
+from emu.pc.dos import DosError, Refused, dos_function
 from emu.pc.dos.psp import ENVIRONMENT_SEGMENT
 
 _HEADER = struct.Struct("<cHH")  # a signature, the owner's PSP, the size in paragraphs
@@ -15,7 +15,9 @@ _FREE = 0
 _BLOCK_WORK = 8  # see `Machine.charge`
 
 
-class Arena(DosService):
+class Arena(Device):
+    """The chain of blocks that starts at the running program's PSP."""
+
     _psp = _top = 0
 
     def give(self, psp: int, top: int) -> None:
@@ -28,10 +30,7 @@ class Arena(DosService):
         self.machine.write(segment - 1, 0, _HEADER.pack(signature, owner, size))
 
     def _blocks(self) -> dict[int, tuple[int, int]]:
-        """Return each block's owner and size by its segment, or nothing if a header has been overwritten.
-
-        Free blocks that are neighbours count as one.
-        """
+        """Return each block's owner and size by its segment. Free blocks that are neighbours count as one."""
         blocks: dict[int, tuple[int, int]] = {}
         segment, free_start = self._psp, None
         while segment <= self._top:
@@ -46,49 +45,43 @@ class Arena(DosService):
             if signature == _LAST:
                 return blocks
             segment = end + 1
-        return {}
+        raise Refused(DosError.BLOCKS_DESTROYED)  # a header has been overwritten
 
     def _take(self, segment: int, size: int, room: int) -> None:
+        """Give the program `size` of the `room` paragraphs at a segment, and leave the rest free."""
         self._describe(segment, self._psp, size)
         if size < room:
             self._describe(segment + size + 1, _FREE, room - size - 1)
 
-    @service(0x21, 0x48)
-    def _allocate(self) -> None:
-        blocks, wanted = self._blocks(), self.regs.bx
-        if not blocks:
-            return self.finish(DosError.BLOCKS_DESTROYED)
-        gaps = {segment: size for segment, (owner, size) in blocks.items() if owner == _FREE}
+    @dos_function(0x48)
+    def _allocate(self) -> int:
+        gaps = {segment: size for segment, (owner, size) in self._blocks().items() if owner == _FREE}
         for segment, room in gaps.items():
-            if room >= wanted:
-                self._take(segment, wanted, room)
-                return self.finish(segment)
+            if room >= self.regs.bx:
+                self._take(segment, self.regs.bx, room)
+                return segment
         self.regs.bx = max(gaps.values(), default=0)
-        return self.finish(DosError.NO_MEMORY)
+        raise Refused(DosError.NO_MEMORY)
 
-    @service(0x21, 0x49)
+    @dos_function(0x49)
     def _free(self) -> None:
-        blocks, segment = self._blocks(), self.regs.es
-        if not blocks:
-            return self.finish(DosError.BLOCKS_DESTROYED)
-        owner, size = blocks.get(segment, (_FREE, 0))
+        segment = self.regs.es
+        owner, size = self._blocks().get(segment, (_FREE, 0))
         if owner != _FREE:
             self._describe(segment, _FREE, size)
         elif segment != ENVIRONMENT_SEGMENT:
-            return self.finish(DosError.BAD_BLOCK)
-        return self.finish()
+            raise Refused(DosError.BAD_BLOCK)
 
-    @service(0x21, 0x4A)
+    @dos_function(0x4A)
     def _resize(self) -> None:
         blocks, segment, wanted = self._blocks(), self.regs.es, self.regs.bx
-        if not blocks:
-            return self.finish(DosError.BLOCKS_DESTROYED)
         owner, room = blocks.get(segment, (_FREE, 0))
         if owner == _FREE:
-            return self.finish(DosError.BAD_BLOCK)
+            raise Refused(DosError.BAD_BLOCK)
         next_owner, next_size = blocks.get(segment + room + 1, (None, 0))
         if next_owner == _FREE:
             room += 1 + next_size
         self.regs.bx = min(wanted, room)  # a block that cannot grow enough still grows as far as it can
         self._take(segment, self.regs.bx, room)
-        return self.finish(None if wanted <= room else DosError.NO_MEMORY)
+        if wanted > room:
+            raise Refused(DosError.NO_MEMORY)

@@ -1,25 +1,23 @@
 """The DOS console: characters in and out, from the keyboard and screen or through pipes.
 
-Reference: DOSBox, src/dos/dev_con.h.
+A program may close handle 0 or 1, and open a file in its place. Functions 01h to 0Ch then use that file.
+
+Reference: DOSBox, src/dos/dev_con.h and dos.cpp.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from contextlib import suppress
 
 from emu.findings import Fault, Kind
+from emu.pc.charset import BACKSPACE, CR, LF, SPACE, TAB
 from emu.pc.device import Blocked, Device, service
-from emu.pc.video.teletype import BACKSPACE, CR, LF, SPACE, TAB
+from emu.pc.dos import Refused
 from emu.x86.addresses import SEGMENT_SIZE, linear
 from emu.x86.registers import Flag
 
-if TYPE_CHECKING:
-    from emu.pc.machine import Machine
-
 MAX_TRANSCRIPT = 64 << 20
 MAX_PIPED_INPUT = 256 << 20
-STDOUT, STDERR = 1, 2
+STDIN, STDOUT, STDERR = range(3)
 
 _MAX_PRINTOUT = 2 * MAX_TRANSCRIPT  # a game may draw through the BIOS for ever, so passing this is no fault
 _EMPTY_MEMORY = bytes(16)
@@ -46,15 +44,16 @@ class PipedInput:
 
 
 class DosConsole(Device):
+    """The device CON. It keeps all that was printed, for the user to see once it has scrolled away."""
+
     unsaved = ("_transcripts", "_printout")
 
-    def __init__(self, machine: Machine) -> None:
-        super().__init__(machine)
+    def power_on(self) -> None:
         self.stdin: PipedInput | None = None
         self._stdin_position = 0
         self._after_cr = self._has_flushed = False
         self._transcripts = {STDOUT: bytearray(), STDERR: bytearray()}
-        self.written = dict.fromkeys(self._transcripts, 0)
+        self.written = dict.fromkeys(self._transcripts, 0)  # how much of each transcript is in the past
         self._printout = bytearray()
         self.printout_length = 0
         self._scan_code: int | None = None  # the second byte of an extended key
@@ -75,7 +74,22 @@ class DosConsole(Device):
             self.printout_length = end = start + len(text)
             self._printout[start:end] = text
 
-    def write(self, text: bytes, handle: int = STDOUT) -> None:
+    def write(self, text: bytes) -> None:
+        """Write to standard output."""
+        if not self._write_to_file(text):
+            self.print(text, STDOUT)
+
+    def _write_to_file(self, text: bytes) -> bool:
+        """Write to the file that is in place of standard output, and return whether there is one."""
+        if not self.machine.files.is_redirected(STDOUT):
+            return False
+        self.cpu.note_time_dependence()  # a file is outside the memory, so no endless loop can be proved from here
+        with suppress(Refused):
+            self.machine.files.write(STDOUT, text)
+        return True
+
+    def print(self, text: bytes, handle: int) -> None:
+        """Show a text, and add it to the transcript of standard output or standard error."""
         start = self.written[handle]
         if start > MAX_TRANSCRIPT:
             raise Fault(Kind.TIMEOUT, f"the program passed the limit of {MAX_TRANSCRIPT >> 20} MB of output")
@@ -87,9 +101,11 @@ class DosConsole(Device):
         self.show(text)
 
     def show(self, text: bytes) -> None:
+        """Put a text on the screen only, as for the echo of a key."""
         self.machine.video_bios.teletype(self.machine.video.page, text.replace(b"\n", b"\r\n"), expand_tabs=True)
 
     def write_string(self, segment: int, offset: int) -> None:
+        """Write the string that ends at a `$` to standard output."""
         base = linear(segment)
         start, limit = base + offset, base + SEGMENT_SIZE
         end = self.memory.find(b"$", start, limit)
@@ -115,10 +131,19 @@ class DosConsole(Device):
         self._after_cr = False
         return next(iter(self.stdin.read(self._stdin_position, 1)), None)
 
-    def char_ready(self) -> bool:
-        return self._scan_code is not None or self._piped_char() is not None or self.machine.keyboard.peek() is not None
+    def _char_ready(self) -> bool:
+        if self._scan_code is not None or self.machine.files.has_more_to_read(STDIN):
+            return True
+        return self._piped_char() is not None or self.machine.keyboard.peek() is not None
 
     def read_char(self, echo: bool = False) -> int:
+        """Take a character from standard input. When a file or a pipe has ended, the keyboard takes over."""
+        if not self.machine.files.has_more_to_read(STDIN):
+            return self._read_console(echo)
+        self.cpu.note_time_dependence()
+        return self.machine.files.read(STDIN, 1)[0]
+
+    def _read_console(self, echo: bool = False) -> int:
         self.machine.charge(_KEY_WORK)
         if (char := self._piped_char()) is not None:
             self._stdin_position += 1
@@ -134,9 +159,10 @@ class DosConsole(Device):
             self.show(b"\n" if char == CR else bytes([char]))
         return char
 
-    def _read_line(self, limit: int) -> bytes:
+    def _read_line(self, limit: int, read_char: Callable[[], int], echo: Callable[[bytes], None]) -> bytes:
+        """Return a line of up to `limit` characters, which Backspace can edit. Raise Blocked until it is entered."""
         for _ in range(_KEYS_PER_ATTEMPT):
-            char = self.read_char()
+            char = read_char()
             if char == CR:
                 line, self._line = self._line[:limit], b""
                 return line
@@ -144,14 +170,15 @@ class DosConsole(Device):
                 self._scan_code = None  # the editing keys do nothing
             elif char == BACKSPACE:
                 if self._line:
-                    self.show(b"\b \b")
+                    echo(b"\b \b")
                 self._line = self._line[:-1]
-            elif len(self._line) < limit:
+            elif char != LF and len(self._line) < limit:
                 self._line += bytes([char])
-                self.show(bytes([char]))
+                echo(bytes([char]))
         raise Blocked(self.machine.clock.now)  # the line may never end, so let the client have a turn
 
     def read_handle(self, count: int) -> bytes:
+        """Read as a handle to CON does: a pipe's bytes as they are, or else the keyboard a line at a time."""
         if not count:
             return b""
         if self.stdin:
@@ -165,7 +192,7 @@ class DosConsole(Device):
                 self.machine.after_input.emit(data[-1])
             return data
         if not self._finished_line:
-            self._finished_line = self._read_line(127) + b"\r\n"
+            self._finished_line = self._read_line(127, self._read_console, self.show) + b"\r\n"
             self.show(b"\n")
         data, self._finished_line = self._finished_line[:count], self._finished_line[count:]
         return data
@@ -188,7 +215,7 @@ class DosConsole(Device):
         if self.regs.dl != 0xFF:
             self._write_char()
             return
-        ready = self.char_ready()
+        ready = self._char_ready()
         self.regs.al = self.read_char() if ready else 0
         self.regs.set_flag(Flag.ZF, not ready)
 
@@ -202,13 +229,17 @@ class DosConsole(Device):
         regs = self.regs
         (size,) = self.machine.read(regs.ds, regs.dx, 1)
         if size:
-            line = self._read_line(size - 1)
-            self.show(b"\r")
+            line = self._read_line(size - 1, self.read_char, self._echo)
+            self._echo(b"\r")
             self.machine.write(regs.ds, regs.dx + 1, bytes([len(line), *line, CR]))
+
+    def _echo(self, text: bytes) -> None:
+        if not self._write_to_file(text):
+            self.show(text)
 
     @service(0x21, 0x0B)
     def _input_status(self) -> None:
-        self.regs.al = 0xFF if self.char_ready() else 0
+        self.regs.al = 0xFF if self._char_ready() else 0
 
     @service(0x21, 0x0C)
     def _flush_then_read(self) -> None:

@@ -3,21 +3,15 @@
 Reference: DOSBox, src/dos/dos.cpp.
 """
 
-from __future__ import annotations
-
 import ntpath
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from emu.pc.device import service
-from emu.pc.dos import DosError, DosService
-from emu.pc.dos.console import STDERR, STDOUT
-from emu.pc.dos.drive import READ_ONLY, DriveEntry
+from emu.pc.device import Device, service
+from emu.pc.dos import DosError, Refused, dos_function
+from emu.pc.dos.console import STDERR, STDIN, STDOUT
+from emu.pc.dos.drive import READ_ONLY, Contents, DriveEntry
 from emu.pc.dos.psp import MAX_HANDLES
-from emu.pc.file_contents import Contents
 from emu.pc.unsupported import unsupported
-
-if TYPE_CHECKING:
-    from emu.pc.machine import Machine
 
 _READ, _WRITE, _READ_AND_WRITE = range(3)  # access modes
 _DEVICE_INFO = {"CON": 0x80D3, "NUL": 0x8084, "AUX": 0x80C0, "COM1": 0x80C0, "PRN": 0xA8C0, "LPT1": 0xA8C0}
@@ -25,16 +19,17 @@ _FILE_INFO = 0x0002
 
 
 class _Stream(NamedTuple):
+    """What a handle leads to."""
+
     device: str | None  # None for a file
     access: int = _READ_AND_WRITE
     name: str = ""  # the file's, from the root
     position: int = 0
 
 
-class Files(DosService):
-    def __init__(self, machine: Machine) -> None:
-        super().__init__(machine)
-        self._drive = machine.drive
+class Files(Device):
+    def power_on(self) -> None:
+        self._drive = self.machine.drive
         self.reset()
 
     def reset(self) -> None:
@@ -51,6 +46,48 @@ class Files(DosService):
         """Return whether a handle leads to the console. Even 1 may have been closed, and reused for a file."""
         return handle in self._open and self._open[handle].device == "CON"
 
+    def is_redirected(self, handle: int) -> bool:
+        """Return whether a standard handle has been closed, and opened again on something other than the console."""
+        return handle in self._open and self._open[handle].device != "CON"
+
+    def has_more_to_read(self, handle: int) -> bool:
+        """Return whether a handle leads to a file that may be read, and is not at its end."""
+        stream = self._open.get(handle)
+        if not stream or stream.device or stream.access == _WRITE:
+            return False
+        return stream.position < self._contents(stream).size
+
+    def read(self, handle: int, count: int) -> bytes:
+        stream = self._stream(handle, forbidden=_WRITE)
+        if stream.device == "CON":
+            return self.machine.console.read_handle(count)
+        data = self._contents(stream).read(stream.position, count)
+        self._open[handle] = stream._replace(position=stream.position + len(data))
+        return data
+
+    def write(self, handle: int, data: bytes) -> int:
+        """Write through a handle, and return how many bytes there was room for."""
+        stream = self._stream(handle, forbidden=_READ)
+        if file := self._file(stream):
+            count = self._drive.write(file, stream.position, data)
+            self._open[handle] = stream._replace(position=stream.position + count)
+            return count
+        if stream.device == "CON":
+            self.machine.console.print(data, STDERR if handle == STDERR else STDOUT)
+        elif stream.device in ("AUX", "COM1"):
+            self.machine.serial_ports[0].transmit(data)
+        elif stream.device in ("PRN", "LPT1"):
+            self.machine.printer.send(data)
+        return len(data)
+
+    def _stream(self, handle: int, forbidden: int | None = None) -> _Stream:
+        """Return what a handle leads to. It must be open, and not in the `forbidden` access mode."""
+        if handle not in self._open:
+            raise Refused(DosError.BAD_HANDLE)
+        if self._open[handle].access == forbidden:
+            raise Refused(DosError.ACCESS_DENIED)
+        return self._open[handle]
+
     def _file(self, stream: _Stream) -> DriveEntry | None:
         return None if stream.device else self._drive.entry(stream.name)
 
@@ -58,110 +95,72 @@ class Files(DosService):
         file = self._file(stream)
         return self._drive.contents(file) if file else Contents()
 
-    def _existing(self, name: str, access: int) -> DriveEntry | DosError:
-        file = self._drive.find(name)
-        if isinstance(file, DosError):
-            return file
-        if file.is_folder or (access != _READ and file.attributes & READ_ONLY):
-            return DosError.ACCESS_DENIED
-        return self._drive.load(file) or file
-
-    @service(0x21, 0x3C, 0x3D, 0x5B)
-    def _open_or_create(self) -> None:
-        regs = self.regs
+    @dos_function(0x3C, 0x3D, 0x5B)
+    def _open_or_create(self) -> int:
+        regs, drive = self.regs, self._drive
         creates = regs.ah != 0x3D
         access = _READ_AND_WRITE if creates else regs.al & 7
         if access > _READ_AND_WRITE:
-            return self.finish(DosError.BAD_ACCESS_MODE)
+            raise Refused(DosError.BAD_ACCESS_MODE)
         handle = next((handle for handle in range(MAX_HANDLES) if handle not in self._open), None)
         if handle is None:
-            return self.finish(DosError.TOO_MANY_FILES)
-        name = self._drive.name_at(regs.ds, regs.dx)
+            raise Refused(DosError.TOO_MANY_FILES)
+        name = drive.name_at(regs.ds, regs.dx)
         device = ntpath.basename(name.removesuffix(":")).partition(".")[0].upper()
         if device in _DEVICE_INFO:
             self._open[handle] = _Stream(device, access)
-            return self.finish(handle)
-        file = self._drive.create(name, regs.cx, may_exist=regs.ah == 0x3C) if creates else self._existing(name, access)
-        if isinstance(file, DosError):
-            return self.finish(file)
+            return handle
+        if creates:
+            file = drive.create(name, regs.cx, may_exist=regs.ah == 0x3C)
+        else:
+            file = drive.find(name)
+            if file.is_folder or (access != _READ and file.attributes & READ_ONLY):
+                raise Refused(DosError.ACCESS_DENIED)
+            drive.contents(file)  # refuses a file that cannot be read
         self._open[handle] = _Stream(None, access, file.name)
-        return self.finish(handle)
+        return handle
 
-    @service(0x21, 0x3E, 0x68)
+    @dos_function(0x3E, 0x68)
     def _close_or_commit(self) -> None:
-        regs = self.regs
-        stream = self._open.get(regs.bx)
-        if not stream:
-            return self.finish(DosError.BAD_HANDLE)
-        if stream.access != _READ and (file := self._file(stream)):
-            self._drive.close(file)
-        if regs.ah == 0x3E:
-            del self._open[regs.bx]
-        return self.finish()
+        stream = self._stream(self.regs.bx)
+        file = self._file(stream)
+        if file and file.is_open and stream.access != _READ:
+            self._drive.put(file._replace(is_open=False))
+        if self.regs.ah == 0x3E:
+            del self._open[self.regs.bx]
 
     @service(0x21, 0x0D)
     def _flush_buffers(self) -> None:
         """Do nothing, since no write is ever buffered."""
 
-    @service(0x21, 0x3F)
-    def _read(self) -> None:
+    @dos_function(0x3F)
+    def _read(self) -> int:
         regs = self.regs
-        stream = self._open.get(regs.bx)
-        if not stream:
-            return self.finish(DosError.BAD_HANDLE)
-        if stream.access == _WRITE:
-            return self.finish(DosError.ACCESS_DENIED)
-        if stream.device == "CON":
-            data = self.machine.console.read_handle(regs.cx)
-        else:
-            data = self._contents(stream).read(stream.position, regs.cx)
-            self._open[regs.bx] = stream._replace(position=stream.position + len(data))
+        data = self.read(regs.bx, regs.cx)
         self.machine.write(regs.ds, regs.dx, data)
-        return self.finish(len(data))
+        return len(data)
 
-    @service(0x21, 0x40)
-    def _write(self) -> None:
+    @dos_function(0x40)
+    def _write(self) -> int:
         regs = self.regs
-        stream = self._open.get(regs.bx)
-        if not stream:
-            return self.finish(DosError.BAD_HANDLE)
-        if stream.access == _READ:
-            return self.finish(DosError.ACCESS_DENIED)
-        data = self.machine.read(regs.ds, regs.dx, regs.cx)
-        if file := self._file(stream):
-            count = self._drive.write(file, stream.position, data)
-            self._open[regs.bx] = stream._replace(position=stream.position + count)
-            return self.finish(count)
-        if stream.device == "CON":
-            self.machine.console.write(data, STDERR if regs.bx == STDERR else STDOUT)
-        elif stream.device in ("AUX", "COM1"):
-            self.machine.serial_ports[0].transmit(data)
-        elif stream.device in ("PRN", "LPT1"):
-            self.machine.printer.send(data)
-        return self.finish(regs.cx)
+        return self.write(regs.bx, self.machine.read(regs.ds, regs.dx, regs.cx))
 
-    @service(0x21, 0x42)
-    def _seek(self) -> None:
-        regs = self.regs
-        stream = self._open.get(regs.bx)
-        if not stream:
-            return self.finish(DosError.BAD_HANDLE)
+    @dos_function(0x42)
+    def _seek(self) -> int:
+        regs, stream = self.regs, self._stream(self.regs.bx)
         origins = 0, stream.position, self._contents(stream).size
         if regs.al >= len(origins):
-            return self.finish(DosError.BAD_FUNCTION)
+            raise Refused(DosError.BAD_FUNCTION)
         position = 0 if stream.device else (origins[regs.al] + (regs.cx << 16 | regs.dx)) % (1 << 32)
         self._open[regs.bx] = stream._replace(position=position)
         regs.dx = position >> 16
-        return self.finish(position & 0xFFFF)
+        return position & 0xFFFF
 
-    @service(0x21, 0x44)
-    def _device_info(self) -> None:
+    @dos_function(0x44)
+    def _device_info(self) -> int:
         regs = self.regs
         if regs.al != 0:
             raise unsupported(f"INT 21h function AX={regs.ax:04X}h", "device control")
-        stream = self._open.get(regs.bx)
-        if not stream:
-            return self.finish(DosError.BAD_HANDLE)
-        is_piped = regs.bx == 0 and self.machine.console.stdin
-        regs.dx = _DEVICE_INFO[stream.device] if stream.device and not is_piped else _FILE_INFO
-        return self.finish(regs.dx)
+        device, is_piped = self._stream(regs.bx).device, regs.bx == STDIN and self.machine.console.stdin
+        regs.dx = info = _DEVICE_INFO[device] if device and not is_piped else _FILE_INFO
+        return info

@@ -1,4 +1,4 @@
-"""Programs that run before the main one. As with DOS's LOADHIGH they go above 640 KB, so it loses no memory."""
+"""Moves resident programs above 640 KB, as DOS's LOADHIGH does, so that the main program loses no memory."""
 
 import struct
 from collections.abc import Sequence

@@ -3,12 +3,9 @@
 Reference: DOSBox, src/dos/dos.cpp.
 """
 
-from __future__ import annotations
+from typing import NamedTuple
 
-from typing import TYPE_CHECKING, NamedTuple
-
-from emu.pc.device import service
-from emu.pc.dos import DosService
+from emu.pc.device import Device, service
 from emu.pc.dos.psp import (
     COMMAND_TAIL,
     DOS_VERSION,
@@ -17,16 +14,12 @@ from emu.pc.dos.psp import (
     FCB_OFFSETS,
     build_environment,
     build_psp,
-    check_command_line,
 )
 from emu.pc.interrupts import ROM_SEGMENT
 from emu.syntax.lexer import Dialect
-from emu.toolchain.program import MEMORY_TOP, Program
+from emu.toolchain.program import MEMORY_TOP
 from emu.x86.addresses import linear
 from emu.x86.registers import Flag
-
-if TYPE_CHECKING:
-    from emu.pc.machine import Machine
 
 _BUSY_FLAG = 0x1100
 
@@ -40,19 +33,16 @@ class Stay(NamedTuple):
     tick: int
 
 
-class Process(DosService):
+class Process(Device):
     unsaved = ("programs",)
 
-    def __init__(self, machine: Machine, programs: tuple[Program, ...], arguments: str) -> None:
-        super().__init__(machine)
+    def power_on(self) -> None:
         self.exit_code: int | None = None
-        self.programs, self._running = programs, 0
+        self.programs, self._running = (*self.machine.setup.residents, self.machine.program), 0
         self.stays: tuple[Stay, ...] = ()
-        self._arguments = arguments
         self._checks_break = 0  # only remembered: Ctrl-C belongs to the debugger
         for each in self.programs:  # all at once, so that clients can patch them and look at them
             self.cpu.write(linear(each.load_segment), each.image)
-        check_command_line(arguments)
         self._start()
 
     @property
@@ -60,19 +50,21 @@ class Process(DosService):
         return self._running == len(self.programs) - 1
 
     def _start(self) -> None:
+        """Set up the memory and the registers for the first instruction of the program whose turn it is."""
         machine, regs, program = self.machine, self.regs, self.programs[self._running]
         self._psp = program.psp_segment
         self.transfer_area = self._psp, COMMAND_TAIL
         (regs.cs, regs.ip), (regs.ss, regs.sp) = program.entry, program.stack
         regs.flags = Flag.IF | 2
-        if program.disk is not None:
+        if program.disk is not None:  # a boot sector has no DOS
             return
         if not self._is_last:  # an earlier one's stack may have been here
             self.cpu.write(linear(program.load_segment), program.image)
         top = MEMORY_TOP if self._is_last else ROM_SEGMENT
         if self._running + 2 < len(self.programs):
             top = self.programs[self._running + 1].psp_segment - 1
-        psp = build_psp(self._psp, top, self._arguments if self._is_last else "", machine.read(0, 0x22 * 4, 12))
+        arguments = machine.setup.arguments if self._is_last else ""
+        psp = build_psp(self._psp, top, arguments, machine.read(0, 0x22 * 4, 12))
         machine.write(self._psp, 0, psp)
         machine.write(ENVIRONMENT_SEGMENT, 0, build_environment(program.file.name))
         machine.arena.give(self._psp, top)

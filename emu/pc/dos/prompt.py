@@ -1,18 +1,11 @@
 """The idle DOS that is left when a program stays resident. It echoes keys at a prompt, and runs no commands."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
+from emu.pc.charset import BACKSPACE, CR, SPACE
 from emu.pc.device import MILLISECOND, Blocked, Device
 from emu.pc.dos.psp import ENVIRONMENT_SEGMENT
 from emu.pc.interrupts import ROM_SEGMENT
-from emu.pc.video.teletype import BACKSPACE, CR, SPACE
 from emu.x86.addresses import linear
 from emu.x86.registers import Flag
-
-if TYPE_CHECKING:
-    from emu.pc.machine import Machine
 
 # Real code, so that a program's handlers for these interrupts are called. It waits for a key before it sets AH,
 # since a real BIOS does not mind a handler that changes AX meanwhile.
@@ -26,15 +19,15 @@ _FIRST_PAUSE = 250 * MILLISECOND  # so that a run with no keys still shows what 
 
 
 class Prompt(Device):
-    def __init__(self, machine: Machine) -> None:
-        super().__init__(machine)
+    def power_on(self) -> None:
         self.is_showing = False
         self._typed = 0
         self.cpu.write(linear(ROM_SEGMENT, _START), _CODE)
         for offset, trap in {_START: self._pause, _WAIT: self._wait_for_key, _ECHO: self._echo}.items():
-            machine.traps[linear(ROM_SEGMENT, offset)] = trap
+            self.machine.traps[linear(ROM_SEGMENT, offset)] = trap
 
     def enter(self) -> None:
+        """Show the prompt, and send the CPU to its loop."""
         regs, self.is_showing = self.regs, True
         (regs.cs, regs.ip), (regs.ss, regs.sp) = (ROM_SEGMENT, _START), _STACK
         regs.ds = regs.es = regs.ss  # DOS's own, so a handler that forgets `cs:` fails as it does on a PC

@@ -20,16 +20,13 @@ _HANDLE_TABLE = 0x18
 _FILE_NAME = re.compile(rb'(?:([A-Z]):)?([^."/\\\[\]:|<>+]*(?:\.[^."/\\\[\]:|<>+]*)?)')
 
 
-def check_command_line(arguments: str) -> None:
-    if len(arguments) > _MAX_COMMAND_LINE:
-        raise UserError(f"a DOS command line holds at most {_MAX_COMMAND_LINE} characters")
-
-
 def build_psp(segment: int, top: int, arguments: str, exit_vectors: bytes) -> bytearray:
     """Return the PSP for a program whose memory ends at segment `top`.
 
     `exit_vectors` are those of INT 22h to 24h.
     """
+    if len(arguments) > _MAX_COMMAND_LINE:
+        raise UserError(f"a DOS command line holds at most {_MAX_COMMAND_LINE} characters")
     tail = (f" {arguments}" if arguments else "").encode("cp437", "replace")
     first, second, *_ = *re.findall(rb"[^\s,;=]+", tail.upper()), b"", b""
     fields = {

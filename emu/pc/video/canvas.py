@@ -3,19 +3,15 @@
 Reference: DOSBox, src/ints/int10_put_pixel.cpp and int10_char.cpp.
 """
 
-from __future__ import annotations
-
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cache, cached_property, lru_cache
+from typing import NamedTuple
 
 from emu.pc.video.planes import CELL_SIZE, EVERY_PLANE, PLANE_SIZE, SOLID, WINDOW
-
-if TYPE_CHECKING:
-    from emu.pc.video.vga import Video
 
 CGA_MEMORY, CGA_MEMORY_SIZE = 0xB8000, 0x4000
 
 _CGA_LINE, _ODD_LINES = 80, 0x2000  # the bytes of a line, and where the odd lines start
+_CGA_LINES = 200
 _PACKED_MEMORY, _PACKED_LINE = WINDOW.start, 320
 _XOR = 0x80  # in a colour, except in mode 13h
 
@@ -30,9 +26,11 @@ class Strip(NamedTuple):
     lines_in_a_row: int
 
 
-def _lit(pixels: bytes | bytearray) -> int:
-    """Return a bit for each of eight pixels, set if it is not the background."""
-    return sum(0x80 >> x for x, pixel in enumerate(pixels) if pixel)
+class _Geometry:
+    """What each canvas knows of its mode. A `row` and a `column` count characters, and `x` and `y` pixels."""
+
+    def __init__(self, memory: bytearray, columns: int, glyph_height: int, page_size: int) -> None:
+        self._memory, self._columns, self._height, self._page_size = memory, columns, glyph_height, page_size
 
 
 @lru_cache(maxsize=4096)
@@ -40,16 +38,8 @@ def _packed_glyph(glyph: bytes, colour: int) -> tuple[bytes, ...]:
     return tuple(bytes(colour if bits & 0x80 >> x else 0 for x in range(8)) for bits in glyph)
 
 
-class PackedCanvas:
+class PackedCanvas(_Geometry):
     """Mode 13h, which has a byte for each pixel and one page."""
-
-    def __init__(self, video: Video) -> None:
-        self._video, self._memory = video, video.memory
-
-    def _lines(self, row: int, column: int) -> range:
-        height = self._video.glyph_height
-        start = _PACKED_MEMORY + (row * height * _PACKED_LINE + column * 8) % PLANE_SIZE
-        return range(start, start + height * _PACKED_LINE, _PACKED_LINE)
 
     def pixel(self, page: int, x: int, y: int) -> int:
         return self._memory[_PACKED_MEMORY + (y * _PACKED_LINE + x) % PLANE_SIZE]
@@ -58,16 +48,14 @@ class PackedCanvas:
         self._memory[_PACKED_MEMORY + (y * _PACKED_LINE + x) % PLANE_SIZE] = colour
 
     def draw(self, page: int, row: int, column: int, glyph: bytes, colour: int) -> None:
-        for start, pixels in zip(self._lines(row, column), _packed_glyph(glyph, colour), strict=True):
+        start = _PACKED_MEMORY + (row * self._height * _PACKED_LINE + column * 8) % PLANE_SIZE
+        for pixels in _packed_glyph(glyph, colour):
             self._memory[start : start + 8] = pixels
-
-    def shape(self, page: int, row: int, column: int) -> bytes:
-        """Return which pixels of a character are lit, as a font has them."""
-        return bytes(_lit(self._memory[start : start + 8]) for start in self._lines(row, column))
+            start += _PACKED_LINE
 
     def strips(self, page: int, columns: range, colour: int) -> list[Strip]:
         blank = bytes([colour]) * 8 * len(columns)
-        return [Strip(self._memory, _PACKED_MEMORY + columns.start * 8, _PACKED_LINE, blank, self._video.glyph_height)]
+        return [Strip(self._memory, _PACKED_MEMORY + columns.start * 8, _PACKED_LINE, blank, self._height)]
 
 
 @cache
@@ -82,30 +70,23 @@ def _cga_glyph_line(bits: int, colour: int, depth: int) -> int:
     return sum(colour << depth * x for x in range(8) if bits >> x & 1)
 
 
-class CgaCanvas:
+class CgaCanvas(_Geometry):
     """Modes 4 and 5, which have two bits for each pixel, and mode 6, which has one. There is one page."""
-
-    def __init__(self, video: Video) -> None:
-        self._video, self._memory = video, video.memory
 
     @property
     def _depth(self) -> int:
         """The bits of a pixel, which is also the bytes of a character's width."""
-        return _CGA_LINE // self._video.columns
+        return _CGA_LINE // self._columns
 
     def _address(self, y: int, offset: int) -> int:
         return CGA_MEMORY + (y % 2 * _ODD_LINES + y // 2 * _CGA_LINE + offset) % CGA_MEMORY_SIZE
-
-    def _lines(self, row: int, column: int) -> list[int]:
-        height = self._video.glyph_height
-        return [self._address(y, column * self._depth) for y in range(row * height, (row + 1) * height)]
 
     def _pixels(self, start: int, count: int) -> bytes:
         return b"".join(map(_cga_pixels(self._depth).__getitem__, self._memory[start : start + count]))
 
     def picture(self) -> bytes:
         """Return the whole screen, with a byte for each pixel."""
-        return b"".join(self._pixels(self._address(y, 0), _CGA_LINE) for y in range(self._video.lines))
+        return b"".join(self._pixels(self._address(y, 0), _CGA_LINE) for y in range(_CGA_LINES))
 
     def pixel(self, page: int, x: int, y: int) -> int:
         offset, index = divmod(x, 8 // self._depth)
@@ -121,44 +102,39 @@ class CgaCanvas:
 
     def draw(self, page: int, row: int, column: int, glyph: bytes, colour: int) -> None:
         depth, memory = self._depth, self._memory
-        for start, bits in zip(self._lines(row, column), glyph, strict=True):
+        for y, bits in enumerate(glyph, row * self._height):
+            start = self._address(y, column * depth)
             line = _cga_glyph_line(bits, colour & (1 << depth) - 1, depth)
             if colour & _XOR:
                 line ^= int.from_bytes(memory[start : start + depth])
             memory[start : start + depth] = line.to_bytes(depth)
 
-    def shape(self, page: int, row: int, column: int) -> bytes:
-        return bytes(_lit(self._pixels(start, self._depth)) for start in self._lines(row, column))
-
     def strips(self, page: int, columns: range, colour: int) -> list[Strip]:
-        depth, height = self._depth, self._video.glyph_height
+        depth, height = self._depth, self._height
         blank = _cga_glyph_line(0xFF, colour & (1 << depth) - 1, depth).to_bytes(depth) * len(columns)
         starts = (self._address(y, columns.start * depth) for y in (0, 1))
         return [Strip(self._memory, start, _CGA_LINE, blank, height // 2) for start in starts]
 
 
-class PlanarCanvas:
+class PlanarCanvas(_Geometry):
     """The 16-colour modes, with a cell for each eight pixels. The plane registers neither affect it nor change."""
 
-    def __init__(self, video: Video) -> None:
-        self._video, self._planes = video, video.machine.planes
+    @cached_property
+    def _cells(self) -> memoryview:
+        return memoryview(self._memory).cast("I")
 
     def _address(self, page: int, column: int, y: int) -> int:
-        return (page * self._video.page_size + y * self._video.columns + column) % PLANE_SIZE
-
-    def _lines(self, page: int, row: int, column: int) -> list[int]:
-        height = self._video.glyph_height
-        return [self._address(page, column, y) for y in range(row * height, (row + 1) * height)]
+        return (page * self._page_size + y * self._columns + column) % PLANE_SIZE
 
     def _paint(self, address: int, bits: int, colour: int, replaced_bits: int) -> None:
-        cells, ink = self._planes.cells, bits * EVERY_PLANE & SOLID[colour & 15]
+        cells, ink = self._cells, bits * EVERY_PLANE & SOLID[colour & 15]
         if colour & _XOR:
             cells[address] ^= ink
         else:
             cells[address] = cells[address] & ~(replaced_bits * EVERY_PLANE) | ink
 
     def pixel(self, page: int, x: int, y: int) -> int:
-        bits = self._planes.cells[self._address(page, x // 8, y)] >> 7 - x % 8
+        bits = self._cells[self._address(page, x // 8, y)] >> 7 - x % 8
         return sum((bits >> 8 * plane & 1) << plane for plane in range(4))
 
     def plot(self, page: int, x: int, y: int, colour: int) -> None:
@@ -166,17 +142,13 @@ class PlanarCanvas:
         self._paint(self._address(page, x // 8, y), bit, colour, bit)
 
     def draw(self, page: int, row: int, column: int, glyph: bytes, colour: int) -> None:
-        for address, bits in zip(self._lines(page, row, column), glyph, strict=True):
-            self._paint(address, bits, colour, 0xFF)
-
-    def shape(self, page: int, row: int, column: int) -> bytes:
-        cells = (self._planes.cells[address] for address in self._lines(page, row, column))
-        return bytes((cell | cell >> 8 | cell >> 16 | cell >> 24) & 0xFF for cell in cells)
+        for y, bits in enumerate(glyph, row * self._height):
+            self._paint(self._address(page, column, y), bits, colour, 0xFF)
 
     def strips(self, page: int, columns: range, colour: int) -> list[Strip]:
-        video, blank = self._video, SOLID[colour & 15].to_bytes(CELL_SIZE, "little") * len(columns)
+        blank = SOLID[colour & 15].to_bytes(CELL_SIZE, "little") * len(columns)
         first = self._address(page, columns.start, 0) * CELL_SIZE
-        return [Strip(self._planes.data, first, video.columns * CELL_SIZE, blank, video.glyph_height)]
+        return [Strip(self._memory, first, self._columns * CELL_SIZE, blank, self._height)]
 
 
 Canvas = PackedCanvas | CgaCanvas | PlanarCanvas

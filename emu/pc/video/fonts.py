@@ -7,19 +7,13 @@ Reference: DOSBox, src/ints/int10.cpp and int10_memory.cpp.
 Not emulated: more than one block of 256 characters, and writing to the font's plane directly.
 """
 
-from __future__ import annotations
-
 from functools import cache
-from typing import TYPE_CHECKING
+from pathlib import Path
 
-from emu.pc.charset import font
 from emu.pc.device import Device, service
 from emu.pc.unsupported import unsupported
 from emu.pc.video.modes import Layout, Mode
 from emu.x86.addresses import linear
-
-if TYPE_CHECKING:
-    from emu.pc.machine import Machine
 
 SLOT = 32  # the lines that the VGA keeps for each character of a text font
 
@@ -28,6 +22,14 @@ _FIRST_PC_FONT = 0xFFA6E  # where every PC has the first 128 characters, 8 lines
 _UPPER_HALF_VECTOR, _FONT_VECTOR = 0x1F, 0x43
 _HEIGHTS = range(8, SLOT + 1)
 _LOAD_WORK = 600  # see `Machine.charge`
+
+
+@cache
+def font(height: int) -> bytes:
+    """Return the ROM's font of 8, 14 or 16 lines: 256 glyphs, with a byte for each line."""
+    if height == 14:
+        return b"".join(font(16)[start + 1 : start + 15] for start in range(0, 256 * 16, 16))
+    return (Path(__file__).parents[1] / "fonts" / f"8x{height}.bin").read_bytes()
 
 
 @cache
@@ -45,31 +47,24 @@ def _with_glyphs(slots: bytes, first: int, glyphs: bytes, height: int) -> bytes:
 
 
 class Fonts(Device):
-    def __init__(self, machine: Machine) -> None:
-        super().__init__(machine)
+    def power_on(self) -> None:
         self.text = text_font(16)
         for height, segment in _ROM_SEGMENTS.items():
             self.memory[linear(segment) : linear(segment, 256 * height)] = font(height)
         self.memory[_FIRST_PC_FONT : _FIRST_PC_FONT + 128 * 8] = font(8)[: 128 * 8]
-        self._set_vector(_UPPER_HALF_VECTOR, _ROM_SEGMENTS[8], 128 * 8)
+        self.machine.vectors.point(_UPPER_HALF_VECTOR, _ROM_SEGMENTS[8], 128 * 8)
 
     def set_mode(self, mode: Mode) -> None:
         self.text = text_font(16)
-        self._set_vector(_FONT_VECTOR, _ROM_SEGMENTS[8 if mode.layout is Layout.TEXT else mode.glyph_height], 0)
-
-    def _set_vector(self, number: int, segment: int, offset: int) -> None:
-        self.cpu.set_word(4 * number, offset)
-        self.cpu.set_word(4 * number + 2, segment)
-
-    def _vector(self, number: int) -> tuple[int, int]:
-        return self.cpu.word(4 * number + 2), self.cpu.word(4 * number)
+        height = 8 if mode.layout is Layout.TEXT else mode.glyph_height
+        self.machine.vectors.point(_FONT_VECTOR, _ROM_SEGMENTS[height], 0)
 
     def graphics_glyph(self, char: int) -> bytes:
         """Return the lines that the BIOS draws for a character in a graphics mode."""
         video, vector = self.machine.video, _FONT_VECTOR
         if video.layout is Layout.CGA and char >= 128:
             vector, char = _UPPER_HALF_VECTOR, char - 128
-        segment, offset = self._vector(vector)
+        segment, offset = self.machine.vectors.target(vector)
         return self.machine.read(segment, offset + char * video.glyph_height, video.glyph_height)
 
     @service(0x10, 0x11)
@@ -86,7 +81,7 @@ class Fonts(Device):
             case 0x03 if regs.bl == 0:
                 pass  # it shows block 0, as always
             case 0x20:
-                self._set_vector(_UPPER_HALF_VECTOR, regs.es, regs.bp)
+                self.machine.vectors.point(_UPPER_HALF_VECTOR, regs.es, regs.bp)
             case 0x21 if is_graphics and regs.cx in _HEIGHTS:
                 self._use_graphics_font(regs.es, regs.bp, regs.cx)
             case 0x22 | 0x23 | 0x24 if is_graphics:
@@ -105,13 +100,13 @@ class Fonts(Device):
             self.machine.video.set_glyph_height(height)
 
     def _use_graphics_font(self, segment: int, offset: int, height: int) -> None:
-        self._set_vector(_FONT_VECTOR, segment, offset)
+        self.machine.vectors.point(_FONT_VECTOR, segment, offset)
         self.machine.video.set_glyph_height(height)
 
     def _locate_font(self) -> None:
         regs, video = self.regs, self.machine.video
         if regs.bh in (0, 1):
-            regs.es, regs.bp = self._vector(_FONT_VECTOR if regs.bh else _UPPER_HALF_VECTOR)
+            regs.es, regs.bp = self.machine.vectors.target(_FONT_VECTOR if regs.bh else _UPPER_HALF_VECTOR)
         else:
             height = {2: 14, 5: 14, 6: 16, 7: 16}.get(regs.bh, 8)
             regs.es, regs.bp = _ROM_SEGMENTS[height], 128 * 8 if regs.bh == 4 else 0

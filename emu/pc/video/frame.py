@@ -3,8 +3,8 @@
 from typing import NamedTuple, Self
 
 from emu.pc.charset import to_text
-from emu.pc.video import palette
 from emu.pc.video.fonts import text_font
+from emu.pc.video.palette import STANDARD_COLOURS
 
 
 class Frame(NamedTuple):
@@ -24,7 +24,7 @@ class Frame(NamedTuple):
     @classmethod
     def of_text(cls, cells: bytes, columns: int) -> Self:
         """Return a text frame in the standard colours, with no cursor."""
-        colours = palette.GRAPHICS_DAC[:48].translate(palette.TO_8_BITS)
+        colours = STANDARD_COLOURS[: 3 * 16]
         rows = len(cells) // (2 * columns)
         height = 8 if rows > 25 else 16
         return cls(False, columns, rows, cells, colours, blinks=False, font=text_font(height), glyph_height=height)

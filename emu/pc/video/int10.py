@@ -1,28 +1,27 @@
-"""The video BIOS, INT 10h. Function 11h is with the fonts.
+"""The video BIOS, INT 10h. Functions 0Bh and 10h are with the palette, and 11h is with the fonts.
 
-Reference: DOSBox, src/ints/int10.cpp, int10_char.cpp and int10_pal.cpp.
+Reference: DOSBox, src/ints/int10.cpp and int10_char.cpp.
 """
 
+import re
+
+from emu.pc.charset import BACKSPACE, BELL, CR, LF, SPACE, TAB
 from emu.pc.device import BIOS_DATA, Device, service
 from emu.pc.unsupported import unsupported
-from emu.pc.video import TEXT_MEMORY, TEXT_MEMORY_SIZE, palette
+from emu.pc.video import TEXT_MEMORY, TEXT_MEMORY_SIZE
 from emu.pc.video.canvas import Strip
-from emu.pc.video.modes import Layout
-from emu.pc.video.teletype import BACKSPACE, BELL, CR, LF, SPACE, lay_out, pieces_of
 from emu.pc.video.vga import (
-    CGA_COLOURS,
-    DAC_SIZE,
     KEEP_SCREEN,
     VIDEO_CONTROL,
 )
 
 _DEFAULT_INK = 15  # of the text that DOS prints in a graphics mode, as in DOSBox 0.74
-_BORDER_REGISTER = 0x11
+_PLAIN = re.compile(rb"[^\a\b\t\n\r]+")  # characters that the teletype simply draws
+_MOST_DRAWN = 8192  # two screens of 80 by 50. Of a longer text only the end is drawn, as the rest would scroll away
 
 # See `Machine.charge`
 _CELL_WORK, _GLYPH_LINE_WORK, _SCROLLED_ROW_WORK = 6, 6, 4
-_CURSOR_WORK, _LAYOUT_WORK, _PIECE_WORK = 20, 50, 15
-_PALETTE_WORK = 20
+_CURSOR_WORK = 20
 
 
 class VideoBios(Device):
@@ -31,6 +30,7 @@ class VideoBios(Device):
         return int(self.regs.bh % self.machine.video.pages)
 
     def _cell(self, page: int, row: int, column: int) -> int:
+        """Return the address of a character in a text mode."""
         video = self.machine.video
         return TEXT_MEMORY + (page * video.page_size + (row * video.columns + column) * 2) % TEXT_MEMORY_SIZE
 
@@ -50,28 +50,15 @@ class VideoBios(Device):
             self.memory[start + 1 : end : 2] = attributes
 
     def teletype(self, page: int, text: bytes, attributes: bytes | None = None, expand_tabs: bool = False) -> None:
-        """Print at the cursor, with an attribute for each character or with those on the screen."""
-        video = self.machine.video
-        row, column = video.cursor(page)
-        is_one_glyph = len(text) == 1 and text[0] >= SPACE  # by far the commonest
-        if is_one_glyph and row < video.rows and column + 1 < video.columns:
-            self.machine.charge(_CURSOR_WORK + _CELL_WORK)
-            self._put(page, row, column, text, attributes)
-            video.set_cursor(page, row, column + 1)
-            return
-        done = self._print_off_screen(page, text, attributes)
-        if done < len(text):
-            self._print(page, pieces_of(text[done:]), attributes and attributes[done:], expand_tabs)
-
-    def _print_off_screen(self, page: int, text: bytes, attributes: bytes | None) -> int:
-        """Print for as long as the cursor is off the screen, and return how many characters that was.
+        """Print at the cursor, with an attribute for each character or else with those on the screen.
 
         The BIOS wraps and scrolls only when the cursor is exactly at an edge. Games that draw beyond one rely on it.
         """
         video = self.machine.video
-        (row, column), done = video.cursor(page), 0
-        while done < len(text) and (row >= video.rows or column >= video.columns):
-            char = text[done]
+        (row, column), done, work = video.cursor(page), 0, _CURSOR_WORK
+        while done < len(text):
+            char, is_drawn = text[done], len(text) - done <= _MOST_DRAWN
+            run = text[done : done + 1]
             if char == CR:
                 column = 0
             elif char == LF:
@@ -79,39 +66,22 @@ class VideoBios(Device):
             elif char == BACKSPACE:
                 column = max(0, column - 1)
             elif char != BELL:
-                if row < video.rows or not video.graphics:
-                    self._put(page, row, column, text[done : done + 1], attributes and attributes[done : done + 1])
-                column = (column + 1) % 256
+                if len(text) > 1 and (plain := _PLAIN.match(text, done, done + video.columns - column)):
+                    run = plain[0]  # as much as fits in the row
+                chars = b" " * (8 - column % 8) if char == TAB and expand_tabs else run
+                if is_drawn and (row < video.rows or not video.graphics):
+                    self._put(page, row, column, chars, attributes and attributes[done : done + len(run)])
+                column = (column + len(chars)) % 256
             if column == video.columns:
                 row, column = row + 1, 0
             if row == video.rows:
                 row -= 1
-                fill = 0 if video.graphics else self.memory[self._cell(page, row, column) + 1]
-                self._scroll(page, range(video.rows), range(video.columns), 1, fill)
-            row, done = row % 256, done + 1
-        if done:
-            self.machine.charge(_CELL_WORK * done)
-            video.set_cursor(page, row, column)
-        return done
-
-    def _print(self, page: int, pieces: list[bytes], attributes: bytes | None, expand_tabs: bool) -> None:
-        video = self.machine.video
-        rows, columns = video.rows, video.columns
-        bottom = self._cell(page, rows - 1, 0)
-        bottom_attributes = self.memory[bottom + 1 : bottom + 2 * columns : 2]
-        lines, last_column = lay_out(pieces, attributes, video.cursor(page), rows, bottom_attributes, expand_tabs)
-        last_row, last_fill, _ = lines[-1]
-        scrolled = max(0, last_row - (rows - 1))
-        if scrolled:
-            self._scroll(page, range(rows), range(columns), scrolled, 0 if video.graphics else last_fill)
-        for laid_out_row, fill, runs in lines:
-            row = laid_out_row - scrolled
-            if laid_out_row >= rows and fill != last_fill and not video.graphics:
-                self._scroll(page, range(row, row + 1), range(columns), 1, fill)
-            for column, chars, position in runs:
-                self._put(page, row, column, chars, attributes and attributes[position : position + len(chars)])
-        video.set_cursor(page, last_row - scrolled, last_column)
-        self.machine.charge(_LAYOUT_WORK + _PIECE_WORK * len(pieces))
+                if is_drawn:  # the new row takes the attribute that is under the cursor
+                    fill = 0 if video.graphics else self.memory[self._cell(page, row, column) + 1]
+                    self._scroll(page, range(video.rows), range(video.columns), 1, fill)
+            row, done, work = row % 256, done + len(run), work + _CELL_WORK
+        video.set_cursor(page, row, column)
+        self.machine.charge(work)
 
     def _scroll(self, page: int, rows: range, columns: range, up: int, fill: int) -> None:
         """Move the window's text `up` rows, or down if that is negative."""
@@ -170,13 +140,15 @@ class VideoBios(Device):
 
     @service(0x10, 0x08)
     def _read_cell(self) -> None:
+        """Give the character at the cursor. In a graphics mode, that is the one whose glyph has the same pixels lit."""
         video, page = self.machine.video, self._page()
         row, column = video.cursor(page)
         if not video.graphics:
             self.regs.ax = self.cpu.word(self._cell(page, row, column))
             return
         self.machine.charge(256 * _CELL_WORK)
-        shape = video.canvas.shape(page, row, column)
+        lines, pixel = range(row * video.glyph_height, (row + 1) * video.glyph_height), video.canvas.pixel
+        shape = bytes(sum(0x80 >> x for x in range(8) if pixel(page, column * 8 + x, y)) for y in lines)
         self.regs.ax = next((char for char in range(256) if self.machine.fonts.graphics_glyph(char) == shape), 0)
 
     @service(0x10, 0x09, 0x0A)
@@ -200,22 +172,6 @@ class VideoBios(Device):
             if regs.ah == 0x09:
                 self.memory[start + 1 : start + 2 * count : 2] = bytes([regs.bl]) * count
 
-    @service(0x10, 0x0B)
-    def _set_cga_colours(self) -> None:
-        """Set the background's colour, or choose one of the CGA's two palettes."""
-        regs, video = self.regs, self.machine.video
-        if regs.bh == 0:
-            self.memory[CGA_COLOURS] = self.memory[CGA_COLOURS] & 0xE0 | regs.bl & 0x1F
-            video.border = palette.CGA_REGISTERS[regs.bl & 15]
-            if video.graphics:
-                video.set_palette_register(0, video.border)
-        else:
-            self.memory[CGA_COLOURS] = self.memory[CGA_COLOURS] & ~0x20 | (regs.bl & 1) << 5
-        if video.layout is Layout.CGA and video.columns == 40:
-            bright, with_blue = self.memory[CGA_COLOURS] & 0x10, self.memory[CGA_COLOURS] >> 5 & 1
-            for colour in (1, 2, 3):
-                video.set_palette_register(colour, bright | colour << 1 | with_blue)
-
     @service(0x10, 0x0C)
     def _write_pixel(self) -> None:
         regs, video = self.regs, self.machine.video
@@ -238,42 +194,6 @@ class VideoBios(Device):
         video = self.machine.video
         self.regs.al = video.mode | self.memory[VIDEO_CONTROL] & KEEP_SCREEN
         self.regs.ah, self.regs.bh = video.columns, video.page
-
-    @service(0x10, 0x10)
-    def _palette(self) -> None:
-        regs, video = self.regs, self.machine.video
-        first = regs.bl * 3
-        self.machine.charge(_PALETTE_WORK)
-        match regs.al:
-            case 0x00 if regs.bl < 16:
-                video.set_palette_register(regs.bl, regs.bh)
-            case 0x00 | 0x01:
-                if regs.al == 0x01 or regs.bl == _BORDER_REGISTER:
-                    video.border = regs.bh
-            case 0x02:
-                table = self.machine.read(regs.es, regs.dx, 17)
-                video.palette_registers, video.border = table[:16].translate(palette.TO_6_BITS), table[16]
-            case 0x03:
-                video.set_blinking(bool(regs.bl & 1))
-            case 0x07 if regs.bl < 16:
-                regs.bh = video.palette_registers[regs.bl]
-            case 0x08:
-                regs.bh = video.border
-            case 0x09:
-                self.machine.write(regs.es, regs.dx, video.palette_registers + bytes([video.border]))
-            case 0x10:
-                video.set_colours(first, bytes([regs.dh, regs.ch, regs.cl]))
-            case 0x12:
-                self.machine.charge(regs.cx // 4)
-                video.set_colours(first, self.machine.read(regs.es, regs.dx, regs.cx * 3))
-            case 0x15:
-                regs.dh, regs.ch, regs.cl = video.dac[first : first + 3]
-            case 0x17:
-                end = first + regs.cx * 3
-                laps = end // DAC_SIZE + 1  # after the last colour comes the first again
-                self.machine.write(regs.es, regs.dx, (video.dac * laps)[first:end])
-            case _:
-                raise unsupported(f"INT 10h function AX={regs.ax:04X}h")
 
     @service(0x10, 0x12)
     def _alternate_select(self) -> None:

@@ -1,12 +1,11 @@
 """The video modes, each with what the BIOS puts in the VGA's registers for it.
 
-Reference: SeaBIOS, vgasrc/stdvgamodes.c. DOSBox reads back the same CRTC registers.
+Reference: SeaBIOS, vgasrc/stdvgamodes.c. DOSBox reads back the same CRTC registers, and its
+src/ints/int10_modes.cpp has the colours as tables.
 """
 
 from enum import IntEnum, auto
 from typing import NamedTuple
-
-from emu.pc.video import palette
 
 
 class Layout(IntEnum):
@@ -32,6 +31,41 @@ class Mode(NamedTuple):
     dac: bytes
 
 
+# A text attribute goes through these registers on its way to the DAC.
+_TEXT_REGISTERS = bytes([0, 1, 2, 3, 4, 5, 20, 7, *range(56, 64)])
+
+_GREYS = (0, 5, 8, 11, 14, 17, 20, 24, 28, 32, 36, 40, 45, 50, 56, 63)
+# Three brightnesses of three saturations, each with the five levels that its 24 hues step through
+_LEVELS = (
+    (0, 16, 31, 47, 63),
+    (31, 39, 47, 55, 63),
+    (45, 49, 54, 58, 63),
+    (0, 7, 14, 21, 28),
+    (14, 17, 21, 24, 28),
+    (20, 22, 24, 26, 28),
+    (0, 4, 8, 12, 16),
+    (8, 10, 12, 14, 16),
+    (11, 12, 13, 15, 16),
+)
+_RED_BY_HUE = (0, 1, 2, 3, *[4] * 9, 3, 2, 1, *[0] * 8)  # green lags by a third of the circle, blue by two
+
+
+def _ega(colour: int) -> bytes:
+    """Return one of the EGA's 64 colours as the DAC's red, green and blue, each of 6 bits."""
+    return bytes(42 * (colour >> bit & 1) + 21 * (colour >> bit + 3 & 1) for bit in (2, 1, 0))
+
+
+_TEXT_DAC = b"".join(map(_ega, range(64))).ljust(768, b"\0")
+# The 200-line modes keep to the CGA's signals, in which bit 4 is the intensity.
+CGA_REGISTERS = bytes([*range(8), *range(16, 24)])
+_CGA_DAC = b"".join(_ega(_TEXT_REGISTERS[index & 7 | index >> 1 & 8]) for index in range(64)).ljust(768, b"\0")
+GRAPHICS_DAC = (
+    b"".join(map(_ega, _TEXT_REGISTERS))
+    + bytes(grey for grey in _GREYS for _ in range(3))
+    + bytes(levels[_RED_BY_HUE[hue - lag]] for levels in _LEVELS for hue in range(24) for lag in (0, 8, 16))
+).ljust(768, b"\0")
+
+
 _TEXT_80 = Mode(
     Layout.TEXT,
     columns=80,
@@ -42,8 +76,8 @@ _TEXT_80 = Mode(
     sequencer=bytes.fromhex("03 00 03 00 02"),
     graphics=bytes.fromhex("00 00 00 00 00 10 0e 0f ff"),
     crtc=bytes.fromhex("5f4f50825581 bf1f 00 4f 0d0e 0000 0000 9c8e8f 28 1f 96b9 a3 ff"),
-    palette=palette.TEXT_REGISTERS,
-    dac=palette.TEXT_DAC,
+    palette=_TEXT_REGISTERS,
+    dac=_TEXT_DAC,
 )
 _TEXT_40 = _TEXT_80._replace(
     columns=40,
@@ -62,7 +96,7 @@ _CGA_320 = Mode(
     graphics=bytes.fromhex("00 00 00 00 00 30 0f 0f ff"),
     crtc=bytes.fromhex("2d2728902b80 bf1f 00 c1 0000 0000 0000 9c8e8f 14 00 96b9 a2 ff"),
     palette=bytes.fromhex("00 13 15 17 02 04 06 07 10 11 12 13 14 15 16 17"),
-    dac=palette.CGA_DAC,
+    dac=_CGA_DAC,
 )
 _CGA_640 = _CGA_320._replace(
     columns=80,
@@ -82,8 +116,8 @@ _EGA_640 = Mode(
     sequencer=bytes.fromhex("03 01 0f 00 06"),
     graphics=bytes.fromhex("00 00 00 00 00 00 05 0f ff"),
     crtc=bytes.fromhex("5f4f50825480 bf1f 00 c0 0000 0000 0000 9c8e8f 28 00 96b9 e3 ff"),
-    palette=palette.CGA_REGISTERS,
-    dac=palette.CGA_DAC,
+    palette=CGA_REGISTERS,
+    dac=_CGA_DAC,
 )
 _EGA_320 = _EGA_640._replace(
     columns=40,
@@ -95,8 +129,8 @@ _EGA_350 = _EGA_640._replace(
     glyph_height=14,
     miscellaneous=0xA3,
     crtc=bytes.fromhex("5f4f50825480 bf1f 00 40 0000 0000 0000 83855d 28 0f 63ba e3 ff"),
-    palette=palette.TEXT_REGISTERS,
-    dac=palette.TEXT_DAC,
+    palette=_TEXT_REGISTERS,
+    dac=_TEXT_DAC,
 )
 _VGA_480 = _EGA_350._replace(
     lines=480,
@@ -110,7 +144,7 @@ _VGA_256_COLOURS = _EGA_320._replace(
     graphics=bytes.fromhex("00 00 00 00 00 40 05 0f ff"),
     crtc=bytes.fromhex("5f4f50825480 bf1f 00 41 0000 0000 0000 9c8e8f 28 40 96b9 a3 ff"),
     palette=bytes(range(16)),
-    dac=palette.GRAPHICS_DAC,
+    dac=GRAPHICS_DAC,
 )
 
 MODES = {

@@ -6,20 +6,15 @@ logic works on all of them at once.
 Reference: DOSBox, src/hardware/vga_memory.cpp.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from emu.cpu.snapshot import empty_chunks, restore_chunks, save_chunks
 from emu.events import Event
 from emu.pc.device import Device, reads, writes
 from emu.pc.unsupported import unsupported_register
 from emu.pc.video.modes import MODES, Layout, Mode
-
-if TYPE_CHECKING:
-    from emu.pc.machine import Machine
 
 PLANE_SIZE, CELL_SIZE = 0x10000, 4
 WINDOW = range(0xA0000, 0xA0000 + PLANE_SIZE)
@@ -42,8 +37,7 @@ _PLANAR_BITS = {_SEQUENCER: [0xFF, 0x29, 0xFF, 0xFF, 0], _GRAPHICS: [0xFF] * 5 +
 class Planes(Device):
     unsaved = ("data", "cells", "stored")
 
-    def __init__(self, machine: Machine) -> None:
-        super().__init__(machine)
+    def power_on(self) -> None:
         self.data = bytearray(PLANE_SIZE * CELL_SIZE)
         self.cells = memoryview(self.data).cast("I")
         self.in_use = False

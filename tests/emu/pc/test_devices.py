@@ -13,9 +13,9 @@ from emu.check.tracer import Checker
 from emu.host.library import HostRoutine, Library, call
 from emu.pc.device import Device, reads, service
 from emu.pc.machine import Machine
-from emu.pc.timer import Channel
+from emu.pc.video.canvas import Canvas
 
-VALUES = (int, float, str, bytes, range, type(None), frozenset, datetime, Path, Enum, Device, Channel)
+VALUES = (int, float, str, bytes, range, type(None), frozenset, datetime, Path, Enum, Device, Canvas)
 CONTAINERS = (dict, list, set, deque, bytearray, array)
 
 

@@ -1,5 +1,7 @@
 """Files that a program writes: inside the run, and with --save-files."""
 
+from pathlib import Path
+
 import pytest
 from helpers import mousetrap, mousetrap_json, program_from, runner_for
 from hypothesis import given
@@ -7,7 +9,7 @@ from hypothesis import strategies as st
 
 from emu.errors import UserError
 from emu.pc.dos import DosError, drive
-from emu.pc.file_contents import BLOCK_SIZE, Contents
+from emu.pc.dos.drive import BLOCK_SIZE, Contents
 from emu.pc.machine import Machine, Setup
 from emu.run.saved_files import file_notes, save_files
 from emu.x86.registers import Flag
@@ -195,6 +197,14 @@ def test_a_run_says_what_it_wrote_and_saves_only_when_asked(tmp_path):
         "saved as score-2.txt" in mousetrap("debug", "w.asm", "--save-files", "out", stdin="c\n", cwd=tmp_path).stderr
     )
     assert listing(tmp_path / "out") == {"score.txt": b"mine", "score-2.txt": b"score"}
+
+
+def test_the_character_functions_follow_handles_0_and_1_to_files(tmp_path):
+    """DOSBox 0.74 writes the same, except that its function 0Ah keeps a line feed. Later versions drop that too."""
+    (tmp_path / "in.txt").write_bytes(b"abcdone\r\ntwo\r\n")
+    result = mousetrap_json("run", Path(__file__).with_name("redirected.asm"), "--drive", tmp_path)
+    assert (result["status"], result["output"], "".join(result["screen"]).strip()) == ("exited", "", "")
+    assert (tmp_path / "out.txt").read_bytes() == b"\xffabcdone\rtwo\r\n\x03two\r.!"
 
 
 def test_saving_follows_no_link(tmp_path):

@@ -8,8 +8,8 @@ from PIL import Image
 
 from emu.display.cells import coloured_rows
 from emu.display.images import Recorder, save_screenshot
-from emu.pc.charset import glyph
 from emu.pc.machine import Machine, Stop
+from emu.pc.video.fonts import font
 
 SIZES = {0x0D: (320, 200), 0x0E: (640, 200), 0x10: (640, 350), 0x12: (640, 480)}
 
@@ -55,7 +55,9 @@ def test_text_is_drawn_scrolled_and_read_back(mode, rows, height):
     machine, report = execute(in_mode(mode, body))
     frame = machine.video.frame()
     drawn = [frame.data[y * frame.size[0] :][:8] for y in range(height)]
-    assert drawn == [bytes(9 * (bits >> 7 - x & 1) for x in range(8)) for bits in glyph(65, height)]
+    assert drawn == [
+        bytes(9 * (bits >> 7 - x & 1) for x in range(8)) for bits in font(height)[65 * height : 66 * height]
+    ]
     assert report["exit_code"] == 65
 
 

@@ -159,7 +159,7 @@ def test_pointers_wrap_in_their_segment(pc, write):
     call(pc, 0x10, 0x1300, bx=7, cx=3, dx=0x100, bp=0xFFFF)
     assert [row.rstrip() for row in pc.video.frame().text()[:2]] == ["abcdbcd", "bcd"]
     call(pc, 0x10, 0x1017, es=0xFFFF, dx=0xFFF0, cx=256)
-    assert pc.read(0xFFFF, 0, 768 - 16) == pc.video.dac[16:]
+    assert pc.read(0xFFFF, 0, 768 - 16) == pc.palette.dac[16:]
 
 
 def test_a_string_that_runs_through_empty_memory_has_lost_its_end(pc):
@@ -231,7 +231,7 @@ def test_palette_registers_and_colours(pc):
     call(pc, 0x10, 0x1000, bx=0x3F10)  # not one of the sixteen
     assert (call(pc, 0x10, 0x1007).bh, call(pc, 0x10, 0x1008).bh) == (1, 17)
     call(pc, 0x10, 0x1012, bx=255, cx=2)
-    assert pc.video.dac[-3:] + pc.video.dac[:3] == bytes(range(1, 7))
+    assert pc.palette.dac[-3:] + pc.palette.dac[:3] == bytes(range(1, 7))
 
 
 def test_a_character_is_read_back_from_pixels(pc):
