@@ -10,11 +10,12 @@ from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
-from helpers import MOUSETRAP, ROOT, mousetrap_json, starter
+from helpers import MOUSETRAP, ROOT, mousetrap_json, program_from, starter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emu.cpu.code_buffer import commit_buffer
+from emu.cpu import code_buffer
+from emu.pc.machine import Machine
 from emu.shell import command_line, quoted
 from emu.toolchain.sandbox import find_nasm
 from libmp.cli.windows import expand_wildcards
@@ -117,8 +118,16 @@ def test_a_buffer_that_is_only_reserved_is_committed():
     kernel32.VirtualAlloc.restype = ctypes.c_size_t
     start = kernel32.VirtualAlloc(None, ctypes.c_size_t(size), 0x2000, 0x40)
     kernel32.VirtualAlloc(ctypes.c_size_t(start), ctypes.c_size_t(4 << 20), 0x1000, 0x40)
-    commit_buffer(size)
+    code_buffer.commit_buffer(size)
     assert ctypes.string_at(start + size - 4, 4) == bytes(4)
+
+
+def test_a_new_cpu_commits_its_buffer_and_hides_access_violations(monkeypatch):
+    calls = []
+    monkeypatch.setattr(code_buffer, "hide_access_violations", lambda: calls.append("hide"))
+    monkeypatch.setattr(code_buffer, "commit_buffer", calls.append)
+    Machine(program_from("org 100h\nret"))
+    assert calls == ["hide", 16 << 20]
 
 
 def test_pytest_prints_no_access_violation(write, tmp_path):

@@ -13,7 +13,7 @@ from unicorn import x86_const
 from unicorn.unicorn_py3.arch.intel import UcIntel
 from unicorn.unicorn_py3.unicorn import UcError
 
-from emu.cpu import jit, unicorn_private
+from emu.cpu import code_buffer, jit, unicorn_private
 from emu.cpu.slow_pages import Pages
 from emu.cpu.snapshot import CpuState, empty_chunks, restore_chunks, save_chunks
 from emu.cpu.tracing import Tracing
@@ -86,11 +86,13 @@ class Core:
         self._repeated_tick = 0  # of an instruction that is being started afresh
         self._last_chunks = empty_chunks(MEMORY_SIZE)
 
+        code_buffer.hide_access_violations()
         engine = self._engine = UcIntel(uc.UC_ARCH_X86, uc.UC_MODE_16)
         engine.ctl_set_tcg_buffer_size(_TRANSLATION_BUFFER)
         # While this view lives, Python refuses to resize the memory, and so cannot move it from under Unicorn.
         self._pinned = ctypes.c_char.from_buffer(self.memory)
         engine.mem_map_ptr(0, MEMORY_SIZE, uc.UC_PROT_ALL, ctypes.addressof(self._pinned))
+        code_buffer.commit_buffer(_TRANSLATION_BUFFER)  # the first mapping has made it
         private = self._private = unicorn_private.UnicornPrivate(engine, self.memory)
         self._counter = private.counter
         self.words = private.words  # the registers, current before each instruction; see `emu.cpu.live`
