@@ -45,6 +45,14 @@ def test_who_may_import(module):
     assert [name for name in users if not name.startswith(ALLOWED[module])] == []
 
 
+def test_every_module_is_used_by_the_product():
+    """One that only its tests import has been cut off by mistake, or is dead."""
+    imported = {found for path in SOURCES.values() for found in imports(path)}
+    imported |= {found.rpartition(".")[0] for found in imported}
+    modules = {name.removesuffix(".py").replace("/", ".") for name in SOURCES if not name.endswith("__init__.py")}
+    assert [name for name in modules - imported if not name.startswith("libmp.cli.")] == []  # those load by name
+
+
 def test_only_the_command_line_prints_and_only_assignments_are_evaluated():
     def calls(path):
         return {

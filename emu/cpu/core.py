@@ -13,24 +13,22 @@ from unicorn import x86_const
 from unicorn.unicorn_py3.arch.intel import UcIntel
 from unicorn.unicorn_py3.unicorn import UcError
 
-from emu.cpu import code_buffer, jit, unicorn_private
-from emu.cpu.slow_pages import Pages
+from emu.cpu import code_buffer, unicorn_private
 from emu.cpu.snapshot import CpuState, empty_chunks, restore_chunks, save_chunks
+from emu.cpu.tlb import Tlb
 from emu.cpu.tracing import Tracing
 from emu.cpu.translator import Translator
 from emu.cpu.traps import Traps
 from emu.events import Event
 from emu.findings import Fault, Kind
 from emu.x86 import opcodes
-from emu.x86.addresses import MEMORY_SIZE, linear
-from emu.x86.decode import decode
+from emu.x86.addresses import MEMORY_SIZE, PAGE_SIZE, linear
 from emu.x86.registers import Flag, Registers
 
 _TRANSLATION_BUFFER = 16 << 20
 # Clients expect a run to last a few milliseconds, so one ends early after this much of what is slow.
 _RETRANSLATIONS_PER_RUN, _CALLBACKS_PER_RUN, _TRACED_TICKS_PER_RUN = 500, 2000, 5000
 _RESTART_COST = 20  # of Unicorn, in traced ticks
-_DEVICE_MEMORY = 1 << 32  # where diverted accesses go; no address of the guest's reaches it
 _FPU_REGISTERS = [getattr(x86_const, f"UC_X86_REG_FP{name}") for name in ("SW", "CW", "TAG", *map(str, range(8)))]
 
 
@@ -55,16 +53,6 @@ class Motherboard(Protocol):
         """Hear that the code at `address` is about to run for the first time."""
 
 
-class DeviceMemory(Protocol):
-    """A device that answers in place of memory. Offsets count from the start of the span, and no method may raise."""
-
-    def load(self, offset: int, size: int) -> int: ...
-
-    def store(self, offset: int, size: int, value: int) -> None: ...
-
-    def store_bytes(self, offset: int, data: bytes | bytearray) -> None: ...
-
-
 class Core:
     """One Unicorn engine, with the memory, the registers and the count of ticks. Clients use its subclass, `Cpu`."""
 
@@ -73,7 +61,6 @@ class Core:
         self._regs_bytes = bytearray(ctypes.sizeof(Registers))
         # They are current between runs and during `Motherboard.interrupt`. At other times, call `fetch_regs`.
         self.regs = Registers.from_buffer(self._regs_bytes)
-        self.device_memory: DeviceMemory | None = None  # see `divert`
         self.host_wrote: Event[[range]] = Event()  # through `write`
         self.translating: Event[[int]] = Event()  # with an instruction's address, before it can run
         self.retranslations = 0  # of blocks that were translated before
@@ -96,9 +83,10 @@ class Core:
         private = self._private = unicorn_private.UnicornPrivate(engine, self.memory)
         self._counter = private.counter
         self.words = private.words  # the registers, current before each instruction; see `emu.cpu.live`
-        self.pages = Pages(engine.ctl_remove_cache)
+        self.tlb = Tlb(self, private, board.first_use)
+        self.divert = self.tlb.divert
         self.translator = Translator(self, engine, private)
-        self.forget_code, self.forget_instruction = self.translator.forget_code, self.translator.forget_instruction
+        self.forget_code = self.translator.forget_code
         self.tracing = Tracing(private, self.forget_code)
         self.traps = Traps(self, private, board)
         self._pristine = engine.context_save()
@@ -109,11 +97,6 @@ class Core:
         engine.hook_add(uc.UC_HOOK_INSN, self._on_out, aux1=x86_const.UC_X86_INS_OUT)
         private.add_bare_hook(uc.UC_HOOK_INTR, unicorn_private.InterruptHook(self._interrupt_hook()))
         private.add_bare_hook(uc.UC_HOOK_INSN_INVALID, unicorn_private.InvalidHook(self._on_invalid))
-        private.add_bare_hook(uc.UC_HOOK_TLB_FILL, unicorn_private.TlbHook(self._fill_tlb))
-
-    def _current_regs(self) -> Registers:
-        self.fetch_regs()
-        return self.regs
 
     # Running
 
@@ -123,7 +106,10 @@ class Core:
         return self._ticks_before + self._counter.done
 
     def run(self, count: int) -> bool:
-        """Run at most `count` instructions. Return whether it stopped at a `hlt`."""
+        """Run at most `count` instructions. Return whether it stopped at a `hlt`.
+
+        Unicorn is started again at each of the tracer's alarms, since only then can the set of traced code change.
+        """
         tracing, traced_ticks_left = self.tracing, _TRACED_TICKS_PER_RUN
         self._end = self.ticks + count
         tracing.ring_alarm(self._ticks_before)
@@ -148,15 +134,11 @@ class Core:
         try:
             self._engine.emu_start(self.regs.pc, 0, count=count)
         except UcError:
-            fault = _beyond_memory("A 32-bit register used as an address must hold less than 10000h.")
-            self._fail(fault, self._current_regs().pc, self.ticks - 1)
-        translator.after_run()
+            self.fail(_beyond_memory("A 32-bit register used as an address must hold less than 10000h."))
         self.fetch_regs()
         used_its_count, ticks = counter.done > counter.limit, min(counter.done, counter.limit)
         self._ticks_before += ticks
-        translator.earn(ticks)
-        if translator.profile_counters:
-            translator.profile_counters.after_run(ticks)
+        translator.after_run(ticks)
         counter.done = self._repeated_tick = 0
         if self._error:
             failure, self._error = self._error, None
@@ -200,6 +182,7 @@ class Core:
 
     @property
     def interruptible(self) -> bool:
+        """Whether a hardware interrupt may be taken before the next instruction."""
         return bool(self.regs.flags & Flag.IF) and not self._private.interrupts_inhibited()
 
     def forget_exception(self) -> None:
@@ -239,37 +222,39 @@ class Core:
         if end > MEMORY_SIZE:
             raise _beyond_memory()
         self.memory[address:end] = data
-        self.pages.drop_code(address, end)
+        for page in range(address & -PAGE_SIZE, end, PAGE_SIZE):
+            code = self.tlb.code.get(page)
+            if code and address < code.stop and code.start < end:
+                self._engine.ctl_remove_cache(max(code.start, address), min(code.stop, end))
 
-    def divert(self, span: range, device: DeviceMemory | None) -> None:
-        """Send the guest's loads and stores in `span` to a device, or to memory again. There is one such pair."""
-        diverted = span if device else range(0)
-        if diverted == self.pages.diverted:
-            return
-        if device and not self.device_memory:
-            self._private.map_device(_DEVICE_MEMORY, len(span), device.load, device.store)
-            self.device_memory = device
-        self.pages.diverted = diverted
-        self._private.empty_tlb()
+    def forget_instruction(self, address: int) -> None:
+        """Drop any translation of the instruction at `address`."""
+        self._engine.ctl_remove_cache(address, address + 1)
 
     def save(self) -> CpuState:
+        """Return the state of the CPU and the memory, for `restore`."""
         self._last_chunks = save_chunks(self.memory, self._last_chunks)
         return CpuState(self.ticks, self.regs.copy(), self._engine.context_save(), self._last_chunks)
 
     def restore(self, state: CpuState, changed: Iterable[range] | None = None) -> None:
         """Go back to a saved state. `changed` is as for `restore_chunks`."""
         memory = self.memory
-        code = [(low, memory[low:high]) for low, high in self.pages.translated.values()]
+        code = [(span.start, memory[span.start : span.stop]) for span in self.tlb.code.values()]
         restore_chunks(memory, state.chunks, changed)
-        for low, old in code:
-            if not memory.startswith(old, low):
-                self._engine.ctl_remove_cache(low, low + len(old))
+        for start, old in code:
+            if not memory.startswith(old, start):
+                self._engine.ctl_remove_cache(start, start + len(old))
         self._last_chunks = state.chunks
         self._engine.context_restore(state.context)
         self.regs.load(state.regs)
         self._ticks_before = state.ticks
 
     # Unicorn's callbacks
+
+    def fail(self, error: BaseException) -> None:
+        """Stop the run from a hook on an instruction, and have `run` raise this error."""
+        self.fetch_regs()
+        self._fail(error, self.regs.pc, self.ticks - 1)
 
     def _fail(self, error: BaseException, address: int, tick: int) -> None:
         """Stop the run from a callback, and keep the error for `run` to raise. Unicorn cannot pass one through."""
@@ -301,7 +286,8 @@ class Core:
 
     def _on_invalid(self, _: int, __: int) -> bool:
         """Serve an invalid instruction, which is usually a `ud2` of our own. See `traps.py`."""
-        address = self._current_regs().pc
+        self.fetch_regs()
+        address = self.regs.pc
         try:
             self.traps.serve()
         except BaseException as error:
@@ -330,55 +316,9 @@ class Core:
         try:
             return callback(*arguments)
         except Fault as error:
-            self._fail(error, self._current_regs().pc, self.ticks - 1)
+            self.fail(error)
             self.stop_within(0)  # inlined code looks at nothing but the count
             return None
-
-    def _fill_tlb(self, _: int, page: int, access: int, entry_address: int) -> bool:
-        """Map a page that the guest is about to use. Return False if it may not."""
-        entry, pages = unicorn_private.TlbEntry.from_address(entry_address), self.pages
-        is_alias = page >= jit.ALIAS
-        if is_alias:
-            page -= jit.ALIAS
-        if page >= MEMORY_SIZE and access != uc.UC_MEM_FETCH:
-            return False
-        entry.page = page
-        if page in pages.diverted:
-            self._fill_diverted(entry, access)
-            return True
-        entry.permissions = uc.UC_PROT_READ
-        if access == uc.UC_MEM_FETCH or (not is_alias and pages.is_slow(page)):
-            entry.permissions |= uc.UC_PROT_EXEC
-        return access == uc.UC_MEM_FETCH or self._report_first_use(entry, access)
-
-    def _report_first_use(self, entry: unicorn_private.TlbEntry, access: int) -> bool:
-        """Tell the motherboard of a page, and return whether the run may go on."""
-        self.mend_flags()
-        try:
-            if self._board.first_use(entry.page, access == uc.UC_MEM_WRITE):
-                entry.permissions |= uc.UC_PROT_WRITE
-                self.pages.has_slow_stores |= self.pages.is_slow(entry.page)
-        except BaseException as error:
-            self._fail(error, self._current_regs().pc, self.ticks - 1)
-            return False
-        if access == uc.UC_MEM_READ:
-            self._mend_far_return()
-        return True
-
-    def _fill_diverted(self, entry: unicorn_private.TlbEntry, access: int) -> None:
-        """Map a page so that its loads and stores go to the device that answers in its place."""
-        if access == uc.UC_MEM_FETCH:
-            entry.permissions = uc.UC_PROT_EXEC
-        else:
-            entry.page += _DEVICE_MEMORY - self.pages.diverted.start
-            entry.permissions = uc.UC_PROT_READ | uc.UC_PROT_WRITE
-            self.mend_flags()
-
-    def _mend_far_return(self) -> None:
-        """Redo the jump of a `retf`. It sets EIP before it reads CS, and a TLB fill puts EIP back."""
-        regs = self._current_regs()
-        if decode(self.memory, regs.pc).mnemonic == "retf":
-            self._private.mend_eip(self.word(regs.stack_top))
 
     # For the translator
 

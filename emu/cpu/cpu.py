@@ -56,21 +56,20 @@ class Cpu(Core):
         self.tracing.alarm = tick, callback
         self._limit_unicorn(max(tick - self.ticks, 0))
 
-    def fail(self, error: BaseException) -> None:
-        """Stop from within a follower, and have `run` raise this."""
-        self._fail(error, self._current_regs().pc, self.ticks - 1)
-
     # Hooks
 
     def _hook(self, kind: int, callback: Callable[..., None], span: range, reach_before: int = 0) -> ExitStack:
-        """Add one of Unicorn's hooks, and note its span for the translator. Closing the result removes it."""
+        """Add one of Unicorn's hooks, and note its span for the translator. Closing the result removes it.
+
+        Unicorn matches a store by its first byte, so a write hook must also `reach_before` its span.
+        """
         removal = ExitStack()
         self.tracing.unhook()  # followers must come last, to be skipped when another hook stops before an instruction
         handle = self._engine.hook_add(kind, callback, begin=max(span.start - reach_before, 0), end=span[-1])
         spans = {
             uc.UC_HOOK_CODE: self.translator.hooked_code,
             uc.UC_HOOK_BLOCK: self.translator.hooked_blocks,
-            uc.UC_HOOK_MEM_WRITE: self.pages.watched,
+            uc.UC_HOOK_MEM_WRITE: self.tlb.watched,
         }[kind]
         spans.append(span)
         self.forget_code()  # hooks miss code that is already translated (Unicorn's issue 2200)

@@ -7,8 +7,6 @@ tests/emu/cpu/ has a case for each erratum.
 from emu.x86.decode import LOCK, LONGEST_INSTRUCTION, REP, SYSTEM, UNKNOWN, Instruction, MemoryOperand
 from emu.x86.effects import SHIFTS
 
-JUMP_TO_ITSELF = b"\xeb\xfe"
-
 # When CX reaches 0, these leave their block without storing `cc_op`, which says how to work out the flags.
 # That does no harm only if the block has left `cc_op` alone, and Unicorn's own counting never does.
 CONDITIONAL_LOOPS = ("loope", "loopne")
@@ -18,7 +16,7 @@ _UD2, _IDLE_PREFIX = b"\x0f\x0b", b"\x26"
 _LOCKABLE = {"add", "or", "adc", "sbb", "and", "sub", "xor", "inc", "dec", "not", "neg", "xchg", "xadd"}
 _LOCKABLE |= {"bts", "btr", "btc", "cmpxchg", "cmpxchg8b"}
 # Those that read and then write their first operand. To do an `and` or an `or` twice does no harm.
-_UPDATES = (_LOCKABLE | {*SHIFTS, "shld", "shrd"}) - {"and", "or"}
+UPDATES = (_LOCKABLE | {*SHIFTS, "shld", "shrd"}) - {"and", "or"}
 _OTHER_SUSPECTS = {UNKNOWN, SYSTEM, "test", *CONDITIONAL_LOOPS, *TIME_STAMPS}
 # Among their invalid forms are a far call through a register, which aborts Unicorn, and `rdrand`.
 _UNSAFE_GROUPS = (0xFF, 0xFC7)
@@ -26,8 +24,8 @@ _TEST_ALIAS = 0x08  # a bit in the ModR/M byte of opcodes F6h and F7h
 
 
 def may_apply(instruction: Instruction) -> bool:
-    """Return False for the many instructions that no erratum concerns. It is quicker than asking about each."""
-    if instruction.mnemonic in _UPDATES:
+    """Return whether an instruction may need a trap or another spelling. It quickly rules out most."""
+    if instruction.mnemonic in UPDATES:
         return isinstance(instruction.operands[0], MemoryOperand) or bool(instruction.encoding.prefixes)
     return instruction.mnemonic in _OTHER_SUSPECTS or bool(instruction.encoding.prefixes)
 
@@ -40,6 +38,7 @@ def is_invalid(instruction: Instruction) -> bool:
 
 
 def always_traps(instruction: Instruction) -> bool:
+    """Return whether Unicorn must never be shown this instruction."""
     return instruction.mnemonic in (SYSTEM, *TIME_STAMPS) or is_invalid(instruction)
 
 
@@ -58,24 +57,3 @@ def respelled(instruction: Instruction) -> bytes | None:
     if instruction.mnemonic == "test" and opcode in (0xF6, 0xF7) and modrm & _TEST_ALIAS:
         return prefixes + bytes([opcode, modrm & ~_TEST_ALIAS])  # real CPUs ignore that bit
     return None
-
-
-# When a store would change the block that is running, Unicorn starts the instruction again in a new block.
-# Two kinds have done some of their work by then.
-
-
-def wide_update(instruction: Instruction) -> MemoryOperand | None:
-    """Return the operand of an instruction that updates two or more bytes of memory.
-
-    An unaligned store is done a byte at a time, so those before the block would be updated twice.
-    """
-    if instruction.mnemonic in _UPDATES:
-        target = instruction.operands[0]
-        if isinstance(target, MemoryOperand) and target.size > 1:
-            return target
-    return None
-
-
-def rotates_memory_with_carry(instruction: Instruction) -> bool:
-    """Return whether it is an `rcl` or `rcr` on memory, which changes CF before it stores."""
-    return instruction.mnemonic in ("rcl", "rcr") and isinstance(instruction.operands[0], MemoryOperand)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from emu.cpu import errata, rep
+from emu.cpu import errata, rep, restarts
 from emu.cpu.unicorn_private import UnicornPrivate
 from emu.findings import Fault, Kind
 from emu.x86.addresses import PAGE_SIZE, overlap
@@ -36,8 +36,8 @@ class Traps:
             self._conditional_loop(instruction)
         elif rep.is_copy(instruction):
             self._copy(instruction)
-        elif errata.wide_update(instruction) or errata.rotates_memory_with_carry(instruction):
-            self._private.inhibit_interrupts()  # which makes the next instruction a block by itself
+        elif restarts.may_be_half_done(instruction):
+            self._private.inhibit_interrupts()  # so that it runs alone
             self._cpu.start_afresh(instruction.address)
         elif instruction.mnemonic in errata.TIME_STAMPS:
             self._read_time_stamp(instruction)
@@ -57,12 +57,14 @@ class Traps:
             self._board.interrupt(_SINGLE_STEP)
 
     def _conditional_loop(self, instruction: Instruction) -> None:
+        """Run a `loope` or a `loopne`."""
         regs = self._cpu.regs
         counter = "ecx" if ADDRESS_SIZE in instruction.encoding.prefixes else "cx"
         setattr(regs, counter, getattr(regs, counter) - 1)
         is_taken = getattr(regs, counter) and bool(regs.flags & Flag.ZF) == (instruction.mnemonic == "loope")
         target = branch_target(instruction) if is_taken else None
-        self._cpu.translator.note_slow_instruction()
+        self._cpu.translator.hotness.trapped()
+        self._cpu.count_callback()
         self._finish(instruction, instruction.end if target is None else target)
 
     def _read_time_stamp(self, instruction: Instruction) -> None:
@@ -75,21 +77,25 @@ class Traps:
         self._finish(instruction, instruction.end)
 
     def _copy(self, instruction: Instruction) -> None:
-        """Do many passes of a `rep`. One is already counted. As in Unicorn, finding CX at 0 counts as one more."""
+        """Do many passes of a `rep` at once, or hand it back to Unicorn if it has become too short for that.
+
+        One pass is already counted. As in Unicorn, finding CX at 0 counts as one more.
+        """
         cpu, regs, counter = self._cpu, self._cpu.regs, self._private.counter
         if not regs.cx:
             regs.ip += instruction.size
             return
         ticks_left = counter.limit - counter.done + 1
         batch = rep.next_batch(instruction, regs, ticks_left)
-        diverted = cpu.pages.diverted
-        device = cpu.device_memory if batch.target.start in diverted and batch.target.stop <= diverted.stop else None
+        diverted = cpu.tlb.diverted
+        device = cpu.tlb.device if batch.target.start in diverted and batch.target.stop <= diverted.stop else None
         worthwhile = rep.WORTHWHILE_TO_DEVICE if device else rep.WORTHWHILE
         self._short_reps = self._short_reps + 1 if regs.cx < worthwhile else 0
         is_too_short = batch.passes < min(regs.cx, ticks_left, worthwhile) or self._short_reps > _SHORT_REPS_TOLERATED
         if is_too_short or self._must_see_passes(batch, instruction, to_device=device is not None):
             self._short_reps = 0
-            cpu.translator.stop_trapping_rep(instruction.address)
+            cpu.translator.untrapped_reps.add(instruction.address)
+            cpu.forget_instruction(instruction.address)
             cpu.start_afresh(instruction.address)
             return
         data = rep.perform(instruction, batch, regs, cpu.memory)
@@ -105,11 +111,11 @@ class Traps:
 
     def _must_see_passes(self, batch: rep.Batch, instruction: Instruction, to_device: bool) -> bool:
         """Return whether the batch touches memory whose every access somebody must hear of."""
-        pages = self._cpu.pages
-        unfit_targets = [_FIRST_PAGE, range(instruction.address, instruction.end), *pages.watched]
+        tlb = self._cpu.tlb
+        unfit_targets = [_FIRST_PAGE, range(instruction.address, instruction.end), *tlb.watched]
         if not to_device:
-            unfit_targets.append(pages.diverted)
-        if any(overlap(batch.source, span) for span in (_FIRST_PAGE, pages.diverted)):
+            unfit_targets.append(tlb.diverted)
+        if any(overlap(batch.source, span) for span in (_FIRST_PAGE, tlb.diverted)):
             return True
         return any(overlap(batch.target, span) for span in unfit_targets)
 

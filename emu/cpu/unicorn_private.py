@@ -213,10 +213,6 @@ class UnicornPrivate:
         _require(len({after - before for before, after in pairwise(self.register_values)}) == 1, "cpu_regs")
 
     @property
-    def code_segment(self) -> int:
-        return self.words[live.CS]
-
-    @property
     def live_pc(self) -> int:
         return linear(self.words[live.CS], self.words[_EIP_AFTER_EAX // 2])
 

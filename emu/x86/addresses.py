@@ -11,7 +11,13 @@ def linear(segment: int, offset: int = 0) -> int:
 
 
 def overlap(one: range, other: range) -> bool:
+    """Return whether two spans share an address."""
     return one.start < other.stop and other.start < one.stop
+
+
+def pages_of(span: range) -> range:
+    """Return the first address of each page that `span` touches."""
+    return range(span.start & -PAGE_SIZE, min(span.stop, MEMORY_SIZE), PAGE_SIZE)
 
 
 def little_endian(value: int, size: int) -> bytes:

@@ -7,10 +7,9 @@ holds only if the rest of the memory proves unchanged at the end.
 
 from collections.abc import Iterable, Iterator
 
-from emu.cpu.slow_pages import pages_of
 from emu.pc.device import BIOS_DATA
 from emu.pc.video import VIDEO_MEMORY
-from emu.x86.addresses import MEMORY_SIZE, PAGE_SIZE, linear
+from emu.x86.addresses import MEMORY_SIZE, PAGE_SIZE, linear, pages_of
 from libmp.assignment.guest import Guest
 from libmp.assignment.judges import Judge, mistake
 from libmp.assignment.routines import Routine

@@ -10,6 +10,39 @@ from emu.cpu.unicorn_private import library
 
 ALIAS = (1 << 33) + 0x70000  # where the TLB shows all memory a second time; see `store_aliasing.py`
 
+# All in ticks. See `Hotness`
+_TRANSLATION_COST = 2_000  # of one instruction
+_TRAP_COST = 500
+_HOT, _LIMIT = 300_000, 30_000_000
+
+
+class Hotness:
+    """Says whether a program is worth the JIT, which makes its code quicker to run but slower to translate.
+
+    A program gains heat as it runs, and loses it as it is translated. One that keeps rewriting itself goes cold.
+    """
+
+    def __init__(self) -> None:
+        self._heat = 0
+
+    @property
+    def is_hot(self) -> bool:
+        return self._heat > _HOT
+
+    @property
+    def is_cold(self) -> bool:
+        return self._heat == -_LIMIT
+
+    def ran(self, ticks: int) -> None:
+        self._heat = max(min(self._heat + ticks, _LIMIT), -_LIMIT)
+
+    def trapped(self) -> None:
+        """Count an instruction that Python has just run, and that the JIT would not have left to it."""
+        self._heat += _TRAP_COST
+
+    def translated(self, instructions: int) -> None:
+        self._heat -= instructions * _TRANSLATION_COST
+
 
 @cache
 def is_available() -> bool:

@@ -6,9 +6,10 @@ and store, to ask whether to stop, and a `loop` leaves the translated code altog
 
 import ctypes
 
+from emu.cpu import live
 from emu.cpu.jit.store_aliasing import StoreAliasing
 from emu.cpu.jit.tcg import Condition, Emitter
-from emu.cpu.slow_pages import Pages
+from emu.cpu.tlb import Tlb
 from emu.cpu.unicorn_private import CodeHooks, Counter, UnicornPrivate
 from emu.x86.addresses import SEGMENT_SIZE, linear
 from emu.x86.decode import ADDRESS_SIZE, LOCK, Instruction
@@ -28,10 +29,10 @@ _EVERYDAY = {
 class Inliner:
     """Emits our own code for each everyday instruction, just before Unicorn translates it."""
 
-    def __init__(self, private: UnicornPrivate, pages: Pages) -> None:
+    def __init__(self, private: UnicornPrivate, tlb: Tlb) -> None:
         self.loops_inlined = 0
         self._private, self._emit = private, Emitter(private)
-        self.aliasing = StoreAliasing(self._emit, pages)
+        self.aliasing = StoreAliasing(self._emit, tlb)
 
     def can_translate(self, instruction: Instruction) -> bool:
         prefixes = instruction.encoding.prefixes
@@ -43,7 +44,7 @@ class Inliner:
         private.select_code_hooks(CodeHooks.NONE)
         self._count()
         private.omit_exit_checks()
-        following = instruction.end - linear(private.code_segment)
+        following = instruction.end - linear(private.words[live.CS])
         is_plain = not prefixes and following < SEGMENT_SIZE
         if opcode == LOOP and is_plain and not private.block_is_single():
             return self._loop(following)

@@ -44,7 +44,7 @@ def _outcome() -> tuple[bool, int, int, int, int, bool]:
     cpu = Cpu(_EmptyBoard())
     cpu.write(_START, _PROGRAM)
     cpu.regs.ip, cpu.regs.sp = _START, _STACK_TOP
-    cpu.pages.has_slow_stores = True
+    cpu.tlb.has_slow_stores = True
     cpu.translator.start_jit()
     with cpu.profile_counters(lambda _: Marking(0, measures_stack=True), uses_jit=True) as counters:
         cpu.run(7)  # which must stop in the middle of a block

@@ -10,8 +10,8 @@ import mmap
 
 from emu.cpu.jit import ALIAS
 from emu.cpu.jit.tcg import SIGNED_LOADS, Condition, Emitter, Opcode, Operation
-from emu.cpu.slow_pages import Pages, pages_of
-from emu.x86.addresses import MEMORY_SIZE, PAGE_SIZE
+from emu.cpu.tlb import Tlb
+from emu.x86.addresses import MEMORY_SIZE, PAGE_SIZE, pages_of
 
 _SPARE, _NOT_SPARE = b"\xff", b"\0"  # bytes of the map. Only a slow page has spare ones
 _ALL_SPARE = (1 << 64) - 1  # as a signed load of any size gives it
@@ -20,9 +20,9 @@ _ALL_SPARE = (1 << 64) - 1  # as a signed load of any size gives it
 class StoreAliasing:
     """Keeps the map of spare bytes, and rewrites the stores that Unicorn has just translated to consult it."""
 
-    def __init__(self, emit: Emitter, pages: Pages) -> None:
+    def __init__(self, emit: Emitter, tlb: Tlb) -> None:
         self.stores_redirected = 0
-        self._emit, self._pages = emit, pages
+        self._emit, self._tlb = emit, tlb
         # The system fills it with zeros only as it is used. The extra page is for reads that run past the end.
         self._map = mmap.mmap(-1, MEMORY_SIZE + PAGE_SIZE, access=mmap.ACCESS_COPY)
         self._map_address = ctypes.addressof(ctypes.c_char.from_buffer(self._map))
@@ -34,7 +34,7 @@ class StoreAliasing:
     @property
     def is_missed(self) -> bool:
         """Whether to translate everything again. Aliasing costs a tenth of the speed, so it starts only when needed."""
-        return self._has_left_some_out and self._pages.has_slow_stores
+        return self._has_left_some_out and self._tlb.has_slow_stores
 
     # The map
 
@@ -44,7 +44,7 @@ class StoreAliasing:
         while self._slow_pages:
             page = self._slow_pages.pop()
             self._mark(range(page, page + PAGE_SIZE), _NOT_SPARE)
-        for span in self._pages.watched:
+        for span in self._tlb.watched:
             self.note_code(span)
 
     def note_code(self, span: range) -> None:
@@ -65,7 +65,7 @@ class StoreAliasing:
 
     def before_instruction(self) -> bool:
         """Mark where an instruction with 16-bit addresses starts, and return whether its stores will be aliased."""
-        if not self._pages.has_slow_stores:
+        if not self._tlb.has_slow_stores:
             self._has_left_some_out = True
             return False
         self._temps = self._temps or [self._emit.reserve_temp() for _ in range(3)]

@@ -232,7 +232,7 @@ def test_a_rotate_may_patch_its_block_again_and_again():
 def test_a_rotate_that_patches_nothing_is_soon_trusted():
     machine, _ = execute("org 100h\nmov cx, 500\nl: stc\nrcl word [n], 1\nloop l\nint 20h\nn: dw 0")
     assert variable(machine, "n") == 0xFFFF
-    assert 0 < sum(machine.cpu.translator.runs_alone.values()) < 20
+    assert 0 < sum(machine.cpu.translator.restarts.runs_alone.values()) < 20
 
 
 @pytest.mark.parametrize(

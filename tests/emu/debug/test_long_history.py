@@ -124,7 +124,7 @@ def test_a_profile_is_the_same_however_it_is_counted(source, steps, is_hot):
     def profiled(is_native, steps):
         machine = runner_for(program_from(source)).session.machine
         if is_hot:
-            machine.cpu.translator.earn(10**9)
+            machine.cpu.translator.hotness.ran(10**9)
 
         def run():
             while not machine.run(machine.cpu.ticks + steps):
