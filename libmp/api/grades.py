@@ -1,6 +1,5 @@
 """`libmp.grade`, which grades a submission or a class from Python."""
 
-import os
 from collections.abc import Iterable
 
 from emu.errors import UserError
@@ -12,7 +11,6 @@ from libmp.classroom.downloads import gathered
 from libmp.grading.builder import coursework_of
 from libmp.grading.exports import as_record
 from libmp.grading.grader import Settings
-from libmp.grading.privacy import without_hidden_cases
 from libmp.records import Report
 
 
@@ -35,7 +33,5 @@ def grade(
         if part is None and assignment is None:
             chosen = chosen.for_part(fitting_part(found.entries, chosen)[0])
         settings = Settings(chosen, seed, with_fingerprints=True)
-        results = grade_entries(found.entries, settings, jobs or os.cpu_count() or 1) if found.entries else []
-        if not show_hidden:
-            results = [without_hidden_cases(result, seed) for result in results]
+        results = grade_entries(found.entries, settings, jobs, show_hidden) if found.entries else []
         return [as_record(lasting(*pair)) for pair in zip(results, found.entries, strict=True)]

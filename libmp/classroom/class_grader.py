@@ -1,5 +1,6 @@
-"""Grades what was gathered, and adds what only the class can tell: who, whether late, review and near copies."""
+"""Grades a class, and adds to each result its student, lateness, reasons for review and near copies."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -11,7 +12,7 @@ from libmp.classroom.copies import find_copies, indexes_in
 from libmp.classroom.downloads import Entry
 from libmp.grading.builder import coursework_of
 from libmp.grading.grader import Settings
-from libmp.grading.privacy import reworded
+from libmp.grading.privacy import reworded, without_hidden_cases
 from libmp.grading.reference import REFERENCE, STARTER
 from libmp.grading.results import MODEL, Alike, Result
 from libmp.grading.workers import grade_all
@@ -25,7 +26,8 @@ _COPIES_NAMED = 5  # beside a routine
 def grade_entries(
     entries: Sequence[Entry],
     settings: Settings,
-    jobs: int,
+    jobs: int | None,
+    show_hidden: bool,
     due: datetime | None = None,
     progress: Progress = lambda results, _: results,
 ) -> list[Result]:
@@ -41,7 +43,7 @@ def grade_entries(
             if submissions[index] != REFERENCE:
                 yield index, result
 
-    with closing(grade_all(submissions, settings, jobs)) as grading:
+    with closing(grade_all(submissions, settings, jobs or os.cpu_count() or 1)) as grading:
         results = [result for _, result in sorted(progress(of_the_entries(grading), len(entries)))]
     for entry, result in zip(entries, results, strict=True):
         if reason := _reason_to_review(entry, result):
@@ -52,7 +54,7 @@ def grade_entries(
             result.notes += student.notes
     if reference := finished.get(len(entries)):
         _compare(results, reference)
-    return results
+    return results if show_hidden else [without_hidden_cases(result, settings.seed) for result in results]
 
 
 def _reason_to_review(entry: Entry, result: Result) -> str:
@@ -71,7 +73,7 @@ def _reason_to_review(entry: Entry, result: Result) -> str:
 
 
 def _compare(results: Sequence[Result], reference: Result) -> None:
-    """Add the model's costs, and the near copies."""
+    """Add to each result its near copies, and the model's costs. `reference` is the model's result."""
     if reference.error:
         for result in results:
             result.notes.append(f"It was not compared with the model, nor with other work. {reference.error}")

@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from emu.errors import HostError, UserError
@@ -48,8 +48,8 @@ def gathered(paths: Sequence[Path], coursework: Coursework) -> Iterator[Gathered
     """
     entries: dict[Path, Entry] = {}
     everything = Gathered()
-    with TemporaryDirectory(prefix="mousetrap-") as scratch:
-        opener = _Opener(coursework, Path(scratch))
+    with ExitStack() as cleanup:
+        opener = _Opener(coursework, cleanup)
         for path in paths:
             try:
                 found = opener.open(path, is_alone=len(paths) == 1)
@@ -69,10 +69,10 @@ def gathered(paths: Sequence[Path], coursework: Coursework) -> Iterator[Gathered
 
 
 class _Opener:
-    """Opens paths, and unpacks what it must into a scratch folder."""
+    """Opens paths, and unpacks what it must into temporary folders."""
 
-    def __init__(self, coursework: Coursework, scratch: Path) -> None:
-        self._coursework, self._scratch = coursework, scratch
+    def __init__(self, coursework: Coursework, cleanup: ExitStack) -> None:
+        self._coursework, self._cleanup = coursework, cleanup
 
     def open(self, path: Path, is_alone: bool) -> Gathered:
         """Return the submissions in one path. Only an archive that is named alone may be a class without a site."""
@@ -92,10 +92,9 @@ class _Opener:
         if not (inner.is_file() and is_archive(inner)):
             return None
         is_alone = is_alone and inner == path
-        folder = self._new_folder().joinpath(*safe_parts(inner.name[: len(stem_of(inner))]))  # GitHub's name counts
-        notes = _unpack_if_a_class(inner, folder, is_alone)
-        if notes is None:
+        if not (contents := self._unpack_if_a_class(inner, is_alone)):
             return None
+        folder, notes = contents
         unpacked, students = _class_folder(folder)
         shown = inner / unpacked.relative_to(folder)
         if students:
@@ -106,6 +105,24 @@ class _Opener:
             return None
         found.notes = notes
         return found if any(entry.submission.class_folder for entry in found.entries) else None
+
+    def _unpack_if_a_class(self, path: Path, is_alone: bool) -> tuple[Path, list[str]] | None:
+        """Unpack an archive if the names in it could be those of a class. Return its folder, and any notes on it."""
+        name = path.name[: len(stem_of(path))]  # which the folder takes, as GitHub's says whose the entries are
+        allowance, is_from_a_site = Allowance(MAX_BYTES, MAX_FILES), False
+        try:
+            with members_of(path, allowance) as members:
+                is_from_a_site = any(map(is_named_by_a_site, {name, *(part for one in members for part in one.parts)}))
+                works = sum(has_name_of_work(Path(member.name)) for member in members)
+                if not is_from_a_site and not (is_alone and works > 1):
+                    return None
+                allowance.spend(path, sum(member.size for member in members if member.is_usable), len(members))
+                folder = self._new_folder().joinpath(*safe_parts(name))
+                return folder, unpack(path, members, folder)
+        except UserError:
+            if is_from_a_site or is_alone:
+                raise
+            return None  # it may be one student's, whose row will say that it is damaged
 
     def _plain(self, path: Path, shown: Path, was_zipped: bool = False) -> Gathered:
         """Return the submissions in a path that no site has made."""
@@ -142,7 +159,7 @@ class _Opener:
         return folder
 
     def _new_folder(self) -> Path:
-        return Path(mkdtemp(dir=self._scratch))
+        return Path(self._cleanup.enter_context(TemporaryDirectory(prefix="mousetrap-")))
 
 
 def _class_folder(path: Path) -> tuple[Path, list[Student]]:
@@ -159,23 +176,6 @@ def _class_folder(path: Path) -> tuple[Path, list[Student]]:
             break
         path = inside[0]
     return path, []
-
-
-def _unpack_if_a_class(path: Path, folder: Path, is_alone: bool) -> list[str] | None:
-    """Unpack an archive if its names could be those of a class, and return the notes on it. Otherwise return None."""
-    allowance, is_from_a_site = Allowance(MAX_BYTES, MAX_FILES), False
-    try:
-        with members_of(path, allowance) as members:
-            names = {folder.name, *(name for member in members for name in member.parts)}
-            is_from_a_site = any(map(is_named_by_a_site, names))
-            if not is_from_a_site and not (is_alone and sum(has_name_of_work(Path(one.name)) for one in members) > 1):
-                return None
-            allowance.spend(path, sum(member.size for member in members if member.is_usable), len(members))
-            return unpack(path, members, folder)
-    except UserError:
-        if is_from_a_site or is_alone:
-            raise
-        return None  # it may be one student's, whose row will say that it is damaged
 
 
 def _copy(path: Path, target: Path) -> bool:

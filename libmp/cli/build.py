@@ -13,7 +13,7 @@ from emu.toolchain.output_files import SUFFIXES, write
 from libmp import make
 from libmp.catalog import named_assignment
 from libmp.cli.messages import complain
-from libmp.cli.options import assignment_option, dialect_option
+from libmp.cli.options import assignment_option, define_option, dialect_option, include_option
 from libmp.cli.outputs import OutputFile, check_outputs_are_apart
 from libmp.cli.windows import expand_wildcards
 
@@ -36,8 +36,8 @@ def _known_kind(_: click.Context, __: click.Parameter, output: Path | None) -> P
 )
 @assignment_option
 @click.option("--json", "as_json", is_flag=True, help="Print the errors and warnings as a list.")
-@click.option("-I", "include_folders", metavar="DIR", multiple=True, type=Path, help="Look here for includes.")
-@click.option("-D", "defines", metavar="NAME[=VALUE]", multiple=True, help="Define a macro.")
+@include_option
+@define_option
 @dialect_option
 def build(
     files: tuple[Path, ...],
@@ -65,7 +65,6 @@ def build(
     if as_json:
         click.echo(json.dumps([diagnostic.report() for diagnostic in diagnostics], indent=2))
     else:
-        for diagnostic in diagnostics:
-            complain(str(diagnostic))
+        complain(*map(str, diagnostics))
     if any(diagnostic.severity == "error" for diagnostic in diagnostics):
         sys.exit(2)

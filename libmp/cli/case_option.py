@@ -11,7 +11,7 @@ from emu.display.slow_motion import SlowMotionPlayer
 from emu.findings import Fault
 from emu.pc.machine import Stop
 from emu.run.runner import Runner
-from libmp.catalog import assignment_to_grade
+from libmp.catalog import AssignmentName, assignment_to_grade
 from libmp.cli.run_flags import RunFlags
 from libmp.grading.harness import Harness
 
@@ -19,24 +19,22 @@ _DECIDED_BY_A_CASE = ("maze", "lib", "keys", "speed", "arguments", "include_fold
 _AT_THE_END = "F9 reassembles and plays it again, F12 debugs it, and any other key closes."
 
 
-def prepare_for_case(flags: RunFlags) -> None:
-    """Refuse the options that a case decides for itself, and unpack the submission."""
+def launch_case(flags: RunFlags) -> Runner:
+    """Start the case that the flags name, after refusing the options that a case decides for itself."""
     context = click.get_current_context()
     for option in context.command.params:
         if option.name in _DECIDED_BY_A_CASE and context.get_parameter_source(option.name) != ParameterSource.DEFAULT:
-            raise click.UsageError(
-                f"{option.opts[0]} cannot go with --case: a case is built and run as `grade` does it"
-            )
-    flags.files = tuple(_unpacked(file, flags.assignment) for file in flags.files)
+            name = option.opts[0]
+            raise click.UsageError(f"{name} cannot go with --case: a case is built and run as `grade` does it")
+    paths, assignment = context.params["program"], flags.options.assignment
+    return flags.launch(program=[path if path.exists() else _unpacked(path, assignment) for path in paths])
 
 
-def _unpacked(path: Path, assignment: Path | None) -> Path:
-    """Return a path as it is, or the folder of DOWNLOAD/NAME, which is one submission in a course site's download."""
+def _unpacked(path: Path, assignment: AssignmentName | None) -> Path:
+    """Return the folder of DOWNLOAD/NAME, which is one student's submission in a course site's download."""
     from libmp.classroom.downloads import gathered
     from libmp.grading.builder import coursework_of
 
-    if path.exists():
-        return path
     coursework = coursework_of(assignment_to_grade(assignment))
     return click.get_current_context().with_resource(gathered([path], coursework)).entries[0].submission.path
 
@@ -47,7 +45,7 @@ def case_course(runner: Runner) -> Harness:
 
 
 def in_slow_motion(runner: Runner, player: Player | None) -> SlowMotionPlayer | None:
-    """Put one that plays slowly in the player's place."""
+    """Replace the runner's player with one that plays slowly enough to follow, and return that."""
     watcher = runner.player = SlowMotionPlayer(player.display) if player else None
     return watcher
 

@@ -2,9 +2,10 @@
 
 import os
 from contextlib import suppress
-from datetime import datetime
+from enum import StrEnum
 from math import inf
 from pathlib import Path
+from typing import TypeVar
 
 import click
 
@@ -12,15 +13,15 @@ from emu.check.rules import Level
 from emu.debug.dap.adapter import Adapter
 from emu.debug.dap.arguments import Arguments
 from emu.errors import UserError
-from emu.pc.machine import Setup
 from emu.run.runner import Runner
 from emu.signals import end_cleanly_on
 from emu.syntax.lexer import Dialect
 from libmp.cli.messages import take_standard_streams
-from libmp.cli.options import mips_for, parse_speed
+from libmp.cli.options import parse_speed, setup_for
 from libmp.launch import LaunchOptions, launch
 
 _DECIDED_BY_A_CASE = ("maze", "lib", "keys", "speed", "args", "include", "define", "resident", "drive")
+_Choice = TypeVar("_Choice", bound=StrEnum)
 
 
 @click.command()
@@ -33,6 +34,7 @@ def dap() -> None:
 
 
 def _launch(arguments: Arguments, needs_start: bool) -> Runner:
+    """Start the program that an editor's `launch` request describes."""
     try:
         os.chdir(arguments.text("cwd", "."))
     except OSError as error:
@@ -44,44 +46,37 @@ def _launch(arguments: Arguments, needs_start: bool) -> Runner:
     timeout = arguments.number("timeout") if "timeout" in arguments else inf
     if not timeout > 0:
         raise UserError("`timeout` must be more than 0")
-    options = LaunchOptions(
-        program=[Path(name) for name in arguments.texts("program")],
-        include_folders=[Path(name) for name in arguments.texts("include")],
-        defines=arguments.texts("define"),
-        dialect=_dialect(arguments),
-        needs_start=needs_start,
-        assignment=Path(assignment) if (assignment := arguments.text("assignment", "")) else None,
-        case=arguments.text("case") if "case" in arguments else None,
-        maze=Path(maze) if (maze := arguments.text("maze", "")) else None,
-        lib=arguments.texts("lib"),
-        keys=arguments.text("keys", ""),
-        residents=[Path(name) for name in arguments.texts("resident")],
-        drive=Path(drive) if (drive := arguments.text("drive", "")) else None,
-        setup=_setup(arguments),
-        checks=_checks(arguments),
-    )
-    return launch(options, timeout)
-
-
-def _dialect(arguments: Arguments) -> Dialect | None:
-    name = arguments.text("dialect", "")
-    if name and name not in list(Dialect):
-        raise UserError(f"`dialect` is nasm, masm or emu8086, and not {name}")
-    return Dialect(name) if name else None
-
-
-def _checks(arguments: Arguments) -> Level:
-    name = arguments.text("checks", Level.OFF.value if arguments.flag("noDebug") else Level.ON.value)
-    if name not in list(Level):
-        raise UserError(f"`checks` is off, on or all, and not {name}")
-    return Level(name)
-
-
-def _setup(arguments: Arguments) -> Setup:
     try:
         speed = parse_speed(str(arguments.values["speed"])) if "speed" in arguments else None
     except click.BadParameter as error:
         raise UserError(f"`speed`: {error.message}") from None
     is_headless = arguments.text("display", "none") == "none"
-    boot_time = Setup.boot_time if is_headless or "keys" in arguments else datetime.now()
-    return Setup(mips_for(speed, is_headless), " ".join(arguments.texts("args")), boot_time)
+    options = LaunchOptions(
+        program=[Path(name) for name in arguments.texts("program")],
+        include_folders=[Path(name) for name in arguments.texts("include")],
+        defines=arguments.texts("define"),
+        dialect=_choice(arguments, "dialect", Dialect),
+        needs_start=needs_start,
+        assignment=_path(arguments, "assignment"),
+        case=arguments.text("case") if "case" in arguments else None,
+        maze=_path(arguments, "maze"),
+        lib=arguments.texts("lib"),
+        keys=arguments.text("keys", ""),
+        residents=[Path(name) for name in arguments.texts("resident")],
+        drive=_path(arguments, "drive"),
+        setup=setup_for(speed, " ".join(arguments.texts("args")), is_headless, is_headless or "keys" in arguments),
+        checks=_choice(arguments, "checks", Level) or (Level.OFF if arguments.flag("noDebug") else Level.ON),
+    )
+    return launch(options, timeout)
+
+
+def _path(arguments: Arguments, name: str) -> Path | None:
+    return Path(text) if (text := arguments.text(name, "")) else None
+
+
+def _choice(arguments: Arguments, name: str, kind: type[_Choice]) -> _Choice | None:
+    """Return the member of an enumeration that an argument names, or None if it is absent or empty."""
+    text, choices = arguments.text(name, ""), list(kind)
+    if text and text not in choices:
+        raise UserError(f"`{name}` is {', '.join(choices[:-1])} or {choices[-1]}, and not {text}")
+    return kind(text) if text else None

@@ -18,8 +18,7 @@ from emu.pc.machine import Stop
 from emu.run.report import report
 from emu.run.runner import Runner
 from emu.toolchain.linker import NoStartError
-from libmp.cli.case_option import case_course, in_slow_motion, prepare_for_case
-from libmp.cli.outputs import check_outputs_are_apart
+from libmp.cli.case_option import case_course, in_slow_motion, launch_case
 from libmp.cli.run_flags import RunFlags, launch_options
 
 _ROUTINES_ALONE = (
@@ -31,28 +30,25 @@ _ROUTINES_ALONE = (
 @click.command()
 @launch_options
 @click.option("--case", metavar="ID", help="Open a grading case, at the routine's first instruction.")
-def debug(case: str | None, **options: Any) -> None:
+def debug(**options: Any) -> None:
     """Step through a program, forwards and backwards. Type `help` for the commands.
 
     Commands may be piped in.
     """
-    check_outputs_are_apart(click.get_current_context())
-    flags = RunFlags(**options)
-    if case is not None:
-        prepare_for_case(flags)
-    attended = sys.stdin.isatty()
+    flags, attended = RunFlags(**options), sys.stdin.isatty()
+    is_a_case = flags.options.case is not None
     try:
-        runner = flags.launch(case)
+        runner = launch_case(flags) if is_a_case else flags.launch()
         greeting = runner.session.course.introduction()
     except NoStartError:
-        runner, greeting = flags.launch(case, needs_start=False), _ROUTINES_ALONE
+        runner, greeting = flags.launch(needs_start=False), _ROUTINES_ALONE
     if attended and not greeting:
         greeting = "Type `help` for the commands, and `continue` to run."
     displays = ["window", "terminal"] if attended else []
-    if case is not None:  # in the terminal, a case is seen beside the source
+    if is_a_case:  # in the terminal, a case is seen beside the source
         displays = displays[:1] if case_course(runner).has_picture else []
     with flags.attached(runner, displays, attended) as player:
-        player = player if case is None else in_slow_motion(runner, player)
+        player = in_slow_motion(runner, player) if is_a_case else player
         halt = open_console(runner, player, None, greeting, flags.as_json)
     if flags.as_json:
         print(json.dumps(report(runner.session, halt if isinstance(halt, Fault | Stop) else Stop.WAITING)))
@@ -61,7 +57,7 @@ def debug(case: str | None, **options: Any) -> None:
 def open_console(
     runner: Runner, player: Player | None, halt: Halt, greeting: str = "", to_stderr: bool = False
 ) -> Halt:
-    """Return why the program last stopped."""
+    """Run the debugger's console until the user quits, and return why the program last stopped."""
     plain = None if sys.stdin.isatty() else False
     screen = Screen(highlight=False, stderr=to_stderr, force_terminal=plain)
     console = DebugConsole(Debugger(runner), screen, command_table(runner.session.course), player)

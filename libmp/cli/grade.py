@@ -1,6 +1,5 @@
 """The command `mousetrap grade`, which grades a submission or a class, and writes the reports."""
 
-import os
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -17,14 +16,13 @@ from emu.writing import write_file
 from libmp.assignment.definition import Assignment
 from libmp.catalog import assignment_to_grade
 from libmp.classroom.class_grader import fitting_part, grade_entries, lasting
-from libmp.classroom.downloads import Entry, Gathered, gathered
+from libmp.classroom.downloads import Entry, gathered
 from libmp.cli.options import assignment_option, dialect_option
 from libmp.cli.outputs import OutputFile, OutputFolder, OutputFolderOrZip, check_outputs_are_apart
 from libmp.cli.windows import expand_wildcards
 from libmp.grading import exports
 from libmp.grading.builder import coursework_of
 from libmp.grading.grader import Settings
-from libmp.grading.privacy import without_hidden_cases
 from libmp.grading.results import Result
 from libmp.grading.text_report import class_report, one_line, student_report
 from libmp.submissions.discovery import Submission
@@ -102,19 +100,22 @@ def grade(**given: Any) -> None:
     assignment = assignment_to_grade(options.assignment, options.part)
     assignment.make_cases(options.seed)
     model = assignment.framework.model
-    paths = options.paths or (model if model and not _has_source(Path()) else Path(),)
+    paths = options.paths or (model if model and not any(map(has_source_name, entries_of(Path()))) else Path(),)
     if options.gradescope:
         # The part is not looked for, or a student could hand in another, for its points.
         _grade([_gradescope_entry(paths)], assignment, options)
         return
     with gathered(paths, coursework_of(assignment)) as found:
-        _tell_what_is_left_out(found)
+        _tell(*found.notes)
+        if found.strays:
+            _tell("Not graded, as they are not sources or .zip files:", *(f"  {path}" for path in found.strays))
         if not options.part and not options.assignment:
             assignment = assignment.for_part(_find_part(found.entries, assignment))
         _grade(found.entries, assignment, options)
 
 
 def _grade(entries: list[Entry], assignment: Assignment, options: _Options) -> None:
+    """Grade the submissions, and write each report. The roster and the feedback's place are checked first."""
     if options.due and not any(entry.student and entry.student.handed_in for entry in entries):
         raise click.UsageError("--due needs a download from Blackboard, as no other has the times")
     entries = [entry._replace(submission=entry.submission._replace(dialect=options.dialect)) for entry in entries]
@@ -135,9 +136,7 @@ def _grade(entries: list[Entry], assignment: Assignment, options: _Options) -> N
     settings = Settings(
         assignment, options.seed, with_costs=not is_class and not options.as_json, with_fingerprints=with_fingerprints
     )
-    graded = grade_entries(entries, settings, options.jobs or os.cpu_count() or 1, options.due, _with_progress)
-    if not options.show_hidden:
-        graded = [without_hidden_cases(result, options.seed) for result in graded]
+    graded = grade_entries(entries, settings, options.jobs, options.show_hidden, options.due, _with_progress)
     filled = gradebook.fill(graded) if gradebook else None
     results = list(map(lasting, graded, entries))
 
@@ -170,10 +169,6 @@ def _tell(*lines: str) -> None:
         click.echo(one_line(line), err=True)
 
 
-def _has_source(folder: Path) -> bool:
-    return any(map(has_source_name, entries_of(folder)))
-
-
 def _gradescope_entry(paths: tuple[Path, ...]) -> Entry:
     if len(paths) > 1:
         raise UserError("--gradescope takes one submission")
@@ -182,13 +177,8 @@ def _gradescope_entry(paths: tuple[Path, ...]) -> Entry:
     return Entry(Submission(str(paths[0]), paths[0].absolute()), paths[0].absolute())
 
 
-def _tell_what_is_left_out(found: Gathered) -> None:
-    _tell(*found.notes)
-    if found.strays:
-        _tell("Not graded, as they are not sources or .zip files:", *(f"  {path}" for path in found.strays))
-
-
 def _find_part(entries: list[Entry], assignment: Assignment) -> str:
+    """Return the part of the maze that the work fits, and tell the user unless it is the usual one."""
     part, others = fitting_part(entries, assignment)
     if others:
         click.echo(f"Grading {part}. For the routines of {' or '.join(others)}, use --part.", err=True)
@@ -206,7 +196,7 @@ def _with_progress(results: Iterable[tuple[int, Result]], total: int) -> Iterabl
 
 
 def _write(path: Path | None, writer: Callable[[Path], None]) -> list[str]:
-    """Return what went wrong, so that a disk that has filled costs only the one report."""
+    """Write a report if it was asked for. Trouble is returned and not raised, so that the others are still tried."""
     try:
         if path:
             writer(path)

@@ -1,4 +1,4 @@
-"""`mousetrap lsp`, the language server."""
+"""The command `mousetrap lsp`, which serves an editor as its language server."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""Messages on standard error, and the output of the program that they come between."""
+"""Writes our own messages and a program's output, so that the two never share a line."""
 
 import os
 import sys
@@ -13,6 +13,7 @@ _open_lines: set[TextIO] = set()  # the streams on which a program has stopped i
 
 
 def write_output(data: bytes, stream: TextIO) -> None:
+    """Write some of a program's output, and remember whether it ended its line."""
     stream.buffer.write(data)
     stream.buffer.flush()
     if data.endswith(b"\n"):
@@ -21,15 +22,15 @@ def write_output(data: bytes, stream: TextIO) -> None:
         _open_lines.add(stream)
 
 
-def complain(message: str) -> None:
-    """Write a message to standard error, on a line of its own even where the program's output goes there too."""
-    if any(os.path.sameopenfile(stream.fileno(), sys.stderr.fileno()) for stream in _open_lines):
-        click.echo(err=True)
-    _open_lines.clear()
-    text = printable(message)
-    if sys.stderr.isatty() and (width := os.get_terminal_size(sys.stderr.fileno()).columns):
-        text = "\n".join(wrap_words(text, width))
-    click.echo(text, err=True)
+def complain(*messages: str) -> None:
+    """Write messages to standard error, each on a line of its own even where the program's output goes there too."""
+    for message in map(printable, messages):
+        if any(os.path.sameopenfile(stream.fileno(), sys.stderr.fileno()) for stream in _open_lines):
+            click.echo(err=True)
+        _open_lines.clear()
+        if sys.stderr.isatty() and (width := os.get_terminal_size(sys.stderr.fileno()).columns):
+            message = "\n".join(wrap_words(message, width))
+        click.echo(message, err=True)
 
 
 def take_standard_streams() -> tuple[BinaryIO, BinaryIO]:

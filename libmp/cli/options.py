@@ -1,11 +1,12 @@
-"""The options that several commands share: the assignment, the dialect, and the PC's speed."""
+"""The options that several commands share: the assignment, how to assemble, and the PC's speed."""
 
+from datetime import datetime
 from math import inf
 from pathlib import Path
 
 import click
 
-from emu.pc.machine import DOSBOX_MIPS, FAST_MIPS, UNTHROTTLED_MIPS
+from emu.pc.machine import DOSBOX_MIPS, FAST_MIPS, UNTHROTTLED_MIPS, Setup
 from emu.syntax.lexer import Dialect
 
 assignment_option = click.option(
@@ -16,12 +17,16 @@ dialect_option = click.option(
     type=click.Choice(Dialect, case_sensitive=False),
     help="The assembler that the source is for; masm covers TASM. Default: told from the file.",
 )
-
+include_option = click.option(
+    "-I", "include_folders", metavar="DIR", multiple=True, type=Path, help="Look here for includes."
+)
+define_option = click.option("-D", "defines", metavar="NAME[=VALUE]", multiple=True, help="Define a macro.")
 
 _NAMED_SPEEDS = {"max": inf, "dosbox": DOSBOX_MIPS}
 
 
 def parse_speed(text: str) -> float:
+    """Return the speed that a user has typed, in millions of instructions a second."""
     if text.lower() in _NAMED_SPEEDS:
         return _NAMED_SPEEDS[text.lower()]
     try:
@@ -32,7 +37,7 @@ def parse_speed(text: str) -> float:
     raise click.BadParameter("give `dosbox`, `max`, or millions of instructions a second from 0.001 to 100000")
 
 
-def mips_for(speed: float | None, headless: bool) -> float | None:
-    """Return the speed to emulate, which for `max` must still be a number."""
-    fastest = FAST_MIPS if headless else UNTHROTTLED_MIPS  # only a display ever holds a run back
-    return fastest if speed == inf else speed
+def setup_for(speed: float | None, arguments: str, is_headless: bool, is_scripted: bool) -> Setup:
+    """Return how to set the PC up. A scripted run always starts at the same time of day, so that it can be repeated."""
+    fastest = FAST_MIPS if is_headless else UNTHROTTLED_MIPS  # `max` must still be a number, for the PC's clock
+    return Setup(fastest if speed == inf else speed, arguments, Setup.boot_time if is_scripted else datetime.now())

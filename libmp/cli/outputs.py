@@ -1,4 +1,4 @@
-"""Files that a command is asked to write. They are checked before its work starts, so that none of it is lost."""
+"""The types of the options that name a file or folder to write. Each is checked before the command's work starts."""
 
 import os
 from collections.abc import Iterator
@@ -27,11 +27,10 @@ class OutputFile(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
         path = Path(str(super().convert(value, param, ctx)))
         try:
-            problem = self._problem(path)
+            if problem := self._problem(path):
+                self.fail(problem, param, ctx)
         except OSError as error:
-            problem = f"{path} cannot be written: {error.strerror}"
-        if problem:
-            self.fail(problem, param, ctx)
+            self.fail(f"{path} cannot be written: {error.strerror}", param, ctx)
         return path
 
     def _problem(self, path: Path) -> str:
@@ -77,6 +76,8 @@ class OutputFolder(click.Path):
 
 
 class OutputFolderOrZip(click.Path):
+    """A zip to write if its name says so, and otherwise a folder."""
+
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
         kind = OutputFile(".zip") if Path(value).suffix.lower() == ".zip" else OutputFolder()
         return kind.convert(value, param, ctx)

@@ -7,14 +7,11 @@ import stat
 import sys
 from contextlib import suppress
 from itertools import islice
-from queue import Empty, SimpleQueue
-from threading import Thread
 from typing import Any
 
 import click
 
 from emu import signals
-from emu.display.pause_on_exit import play_and_pause
 from emu.errors import printable
 from emu.findings import Fault, Finding, Kind
 from emu.pc.charset import output_text
@@ -25,7 +22,6 @@ from emu.run.final_state import final_state, shows_nothing
 from emu.run.report import describe_fault, describe_finding, report
 from emu.run.runner import Request, Runner
 from libmp.cli.messages import complain, write_output
-from libmp.cli.outputs import check_outputs_are_apart
 from libmp.cli.run_flags import RunFlags, launch_options
 
 _FINDINGS_NAMED = 3
@@ -35,27 +31,29 @@ _INPUT_POLL_INTERVAL = 0.02
 @click.command()
 @launch_options
 @click.option("--case", metavar="ID", help="Play a grading case, slowly enough to watch.")
-def run(case: str | None, **options: Any) -> None:
+def run(**options: Any) -> None:
     """Assemble and play a program, or with no FILE the bundled game.
 
     FILE is .asm, .obj and .lib files to link, or one .exe, .com or disk image.
     """
-    check_outputs_are_apart(click.get_current_context())
     flags = RunFlags(**options)
-    if case is not None:
-        sys.exit(_run_case(flags, case))
-    if flags.keys is None and (_stdin_is_redirected() or (flags.headless and not sys.stdin.isatty())):
-        flags.stdin = PipedInput(lambda: _fetch_input(runner))
-    runner = flags.launch()
-    is_filter = flags.stdin and runner.session.machine.console.stdin
+    if flags.options.case is not None:
+        sys.exit(_run_case(flags))
+    is_piped = not flags.has_script and (_stdin_is_redirected() or (flags.is_headless and not sys.stdin.isatty()))
+    runner: Runner = flags.launch(stdin=PipedInput(lambda: _fetch_input(runner)) if is_piped else None)
+    is_filter = is_piped and runner.session.machine.console.stdin
     with flags.attached(runner, [] if is_filter else ["window", "terminal"]) as player:
         can_debug = bool(player) and sys.stdin.isatty() and not flags.as_json
         runner.session.machine.stops_at_int3 = can_debug
         if not (player or flags.as_json):
             runner.output.subscribe(_write_output)
             runner.session.inspector.found.subscribe(lambda found: complain(describe_finding(runner.session, found)))
-        is_watched = flags.keys is None and not flags.as_json  # nobody need be there to press a key after a script
-        outcome = play_and_pause(runner, player) if player and is_watched else runner.play()
+        if player and not flags.has_script and not flags.as_json:  # after a script, nobody may be there to press a key
+            from emu.display.pause_on_exit import play_and_pause
+
+            outcome = play_and_pause(runner, player)
+        else:
+            outcome = runner.play()
         crashed = isinstance(outcome, Fault) and outcome.kind is not Kind.TIMEOUT
         if can_debug and (crashed or outcome is Stop.INT3 or runner.request is Request.BREAK):
             from libmp.cli.debug import open_console
@@ -82,19 +80,16 @@ def _about_findings(runner: Runner, shown: Finding | None) -> str:
     return f"{', '.join(islice(commands, _FINDINGS_NAMED))}. `finding` lists them all."
 
 
-def _run_case(flags: RunFlags, case: str) -> int:
-    """Return the exit status."""
-    from libmp.cli import case_option
+def _run_case(flags: RunFlags) -> int:
+    """Play a grading case, and return the exit status."""
+    from libmp.cli.case_option import case_course, in_slow_motion, launch_case, play_case
 
-    case_option.prepare_for_case(flags)
-    runner = flags.launch(case)
+    runner = launch_case(flags)
     if not flags.as_json:
         click.echo(printable(runner.session.course.introduction()))
-    with flags.attached(
-        runner, ["window", "terminal"] if case_option.case_course(runner).has_picture else []
-    ) as player:
-        watcher = case_option.in_slow_motion(runner, player)
-        outcome = case_option.play_case(runner, watcher)
+    with flags.attached(runner, ["window", "terminal"] if case_course(runner).has_picture else []) as player:
+        watcher = in_slow_motion(runner, player)
+        outcome = play_case(runner, watcher)
         if runner.request is Request.BREAK and sys.stdin.isatty() and not flags.as_json:
             from libmp.cli.debug import open_console
 
@@ -120,6 +115,9 @@ def _fetch_input(runner: Runner) -> bytes:
 
     Another thread reads, so that a silent pipe holds up neither the time limit nor a signal.
     """
+    from queue import Empty, SimpleQueue
+    from threading import Thread
+
     runner.flush()
     arrivals = SimpleQueue[bytes]()
     Thread(target=lambda: arrivals.put(_read_stdin()), daemon=True).start()
@@ -189,6 +187,7 @@ def _show_output(runner: Runner, outcome: Stop | Fault) -> None:
 
 
 def _report(runner: Runner, outcome: Stop | Fault, as_json: bool) -> None:
+    """Print how a run has ended: its output or JSON, and then any fault, or what it is waiting for."""
     session = runner.session
     machine = session.machine
     if as_json:

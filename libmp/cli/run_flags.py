@@ -5,38 +5,33 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from datetime import datetime
 from math import inf
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from emu.check.rules import Level
-from emu.display.interface import Display
-from emu.display.player import Player
 from emu.errors import UserError
-from emu.pc.dos.console import PipedInput
-from emu.pc.machine import Setup
 from emu.run.notes import port_notes, speaker_notes
 from emu.run.runner import Request, Runner
 from emu.run.saved_files import file_notes, save_files
 from emu.run.session import Session
 from emu.signals import end_cleanly_on
-from emu.syntax.lexer import Dialect
 from libmp.cli.messages import complain
-from libmp.cli.options import assignment_option, dialect_option, mips_for, parse_speed
-from libmp.cli.outputs import OutputFile, OutputFolder
+from libmp.cli.options import assignment_option, define_option, dialect_option, include_option, parse_speed, setup_for
+from libmp.cli.outputs import OutputFile, OutputFolder, check_outputs_are_apart
 from libmp.cli.windows import expand_wildcards
 from libmp.launch import UNATTENDED_TIMEOUT, LaunchOptions, launch
 
-if TYPE_CHECKING:  # Pillow is slow to load
+if TYPE_CHECKING:  # a run with no display starts sooner without these
     from emu.display.images import Recorder
+    from emu.display.interface import Display
+    from emu.display.player import Player
 
 
 _OPTIONS = [
-    click.argument("files", metavar="[FILE]...", nargs=-1, type=Path, callback=expand_wildcards),
+    click.argument("program", metavar="[FILE]...", nargs=-1, type=Path, callback=expand_wildcards),
     assignment_option,
     click.option("--maze", metavar="F", type=Path, help="A maze file, or the name of a bundled one."),
     click.option("--lib", metavar="NAMES", multiple=True, help="Routines to take from the library, or `all`."),
@@ -51,8 +46,8 @@ _OPTIONS = [
     ),
     click.option(
         "--checks",
-        type=click.Choice([level.value for level in Level]),
-        default=Level.ON.value,
+        type=click.Choice(Level, case_sensitive=False),
+        default=Level.ON,
         help="Name mistakes as the program runs. `on` passes over much of a busy loop, and `all` is slower.",
     ),
     click.option("--screenshot", type=OutputFile(".png"), help="Save the last screen."),
@@ -68,90 +63,65 @@ _OPTIONS = [
     click.option("--resident", "residents", metavar="FILE", multiple=True, type=Path, help="Run this program first."),
     click.option("--drive", metavar="DIR", type=Path, help="Make this folder drive C, and really change its files."),
     click.option("--save-files", metavar="DIR", type=OutputFolder(), help="Copy what the program writes to here."),
-    click.option("-I", "include_folders", metavar="DIR", multiple=True, type=Path, help="Look here for includes."),
-    click.option("-D", "defines", metavar="NAME[=VALUE]", multiple=True, help="Define a macro."),
+    include_option,
+    define_option,
     dialect_option,
 ]
 
 
 def launch_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that `run` and `debug` share to a command."""
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
 
 
-@dataclass
 class RunFlags:
-    """The options as they were typed."""
+    """The options as they were typed. Those that say what to run have the names of `LaunchOptions`, and go there."""
 
-    files: tuple[Path, ...]
-    assignment: Path | None
-    maze: Path | None
-    lib: tuple[str, ...]
-    keys: str | None
-    display: str | None
-    speed: float | None
-    timeout: float | None
-    checks: str
-    screenshot: Path | None
-    record: tuple[Path, ...]
-    mute: bool
-    as_json: bool
-    arguments: str
-    residents: tuple[Path, ...]
-    drive: Path | None
-    save_files: Path | None
-    include_folders: tuple[Path, ...]
-    defines: tuple[str, ...]
-    dialect: Dialect | None
-    stdin: PipedInput | None = None
+    def __init__(
+        self,
+        display: str | None,
+        timeout: float | None,
+        screenshot: Path | None,
+        record: tuple[Path, ...],
+        mute: bool,
+        as_json: bool,
+        save_files: Path | None,
+        speed: float | None,
+        arguments: str,
+        keys: str | None,
+        **launching: Any,
+    ) -> None:
+        check_outputs_are_apart(click.get_current_context())
+        self._display = display or ("none" if as_json else None)
+        self._timeout, self._mute = timeout, mute
+        self._screenshot, self._recordings, self._files_folder = screenshot, record, save_files
+        self.as_json, self.has_script, self.is_headless = as_json, keys is not None, self._display == "none"
+        is_scripted = self.is_headless or self.has_script or not sys.stdin.isatty()
+        setup = setup_for(speed, arguments, self.is_headless, is_scripted)
+        self.options = LaunchOptions(keys=keys or "", setup=setup, record_path=as_json, **launching)
 
-    @property
-    def headless(self) -> bool:
-        return self.display == "none" or (self.as_json and not self.display)
-
-    def launch(self, case: str | None = None, needs_start: bool = True) -> Runner:
-        scripted = self.headless or self.keys is not None or not sys.stdin.isatty()
-        mips = mips_for(self.speed, self.headless)
-        options = LaunchOptions(
-            self.files,
-            self.include_folders,
-            self.defines,
-            self.dialect,
-            residents=self.residents,
-            needs_start=needs_start,
-            assignment=self.assignment,
-            case=case,
-            maze=self.maze,
-            lib=self.lib,
-            keys=self.keys or "",
-            stdin=self.stdin,
-            setup=Setup(mips, self.arguments, Setup.boot_time if scripted else datetime.now()),
-            drive=self.drive,
-            checks=Level(self.checks),
-            record_path=self.as_json,
-        )
-        runner = launch(options)
-        if case is None:
-            for warning in runner.session.machine.program.warnings:
-                complain(str(warning))
+    def launch(self, **changes: Any) -> Runner:
+        """Start the program, with these changes to its options, and print the assembler's warnings."""
+        runner = launch(self.options._replace(**changes))
+        if self.options.case is None:
+            complain(*map(str, runner.session.machine.program.warnings))
         return runner
 
     @contextmanager
-    def attached(self, runner: Runner, displays: list[str], attended: bool = False) -> Iterator[Player | None]:
+    def attached(self, runner: Runner, displays: list[str], attended: bool = False) -> Iterator["Player | None"]:
         """Give the runner the first of `displays` that works, and save the pictures and files at the end."""
-        if self.display:
-            displays = [self.display]
-        elif self.as_json:
-            displays = []
-        display = self._open(runner.session, displays)
-        player = runner.player = Player(display, self.mute) if display else None
-        recorder = None
-        if not all(map(_is_wav, self.record)):
+        player = recorder = None
+        if display := self._open(runner.session, [self._display] if self._display else displays):
+            from emu.display.player import Player
+
+            player = runner.player = Player(display, self._mute)
+        if not all(map(_is_wav, self._recordings)):
             from emu.display.images import Recorder
 
             recorder = runner.recorder = Recorder()
-        runner.timeout = self.timeout or (inf if display or attended else UNATTENDED_TIMEOUT)
+        runner.timeout = self._timeout or (inf if display or attended else UNATTENDED_TIMEOUT)
         if display or attended:
             signal.signal(signal.SIGINT, lambda *_: setattr(runner, "request", Request.BREAK))
         else:
@@ -160,57 +130,58 @@ class RunFlags:
             yield player
         finally:  # however the run ends, and whichever of these fails
             with ExitStack() as last_first:
-                last_first.callback(self._save_files, runner)
-                last_first.callback(self._tell_of_devices, runner, display)
-                for path in self.record:
+                last_first.callback(_save_files, runner, self._files_folder)
+                last_first.callback(self._tell_of_devices, runner, bool(display and display.has_sound))
+                for path in self._recordings:
                     last_first.callback(_save_recording, runner, recorder, path)
-                last_first.callback(self._save_screenshot, runner)
+                if self._screenshot:
+                    last_first.callback(_save_screenshot, runner, self._screenshot)
                 if display:
                     display.close()
 
-    def _open(self, session: Session, choices: list[str]) -> Display | None:
-        has_terminal = sys.stdin.isatty() and sys.stdout.isatty()
-        if "window" in choices and (self.display or _may_have_window()):
+    def _open(self, session: Session, choices: list[str]) -> "Display | None":
+        """Open the first display that works. One that the user has named must work."""
+        if "window" in choices and (self._display or _may_have_window()):
             from emu.display.window import Window
 
             try:
                 return Window(f"Mousetrap: {session.machine.program.file.name}")
             except UserError:
-                if self.display:
+                if self._display:
                     raise
-        if "terminal" in choices and has_terminal:
+        if "terminal" in choices and sys.stdin.isatty() and sys.stdout.isatty():
             from emu.display.terminal import Terminal
 
             return Terminal()
-        if self.display == "terminal":
+        if self._display == "terminal":
             raise UserError("--display terminal needs a terminal for both input and output")
         return None
 
-    def _save_screenshot(self, runner: Runner) -> None:
-        if self.screenshot:
-            from emu.display.images import save_screenshot
+    def _tell_of_devices(self, runner: Runner, had_sound: bool) -> None:
+        """Say what went to the speaker, the printer and the serial ports, if the user could not hear or see it."""
+        was_heard = had_sound or self.as_json or self._mute or any(map(_is_wav, self._recordings))
+        complain(*speaker_notes(runner.session.machine.speaker, was_heard))
+        if not self.as_json:
+            complain(*port_notes(runner.session.machine))
 
-            save_screenshot(runner.session.machine.video.frame(), self.screenshot)
 
-    def _tell_of_devices(self, runner: Runner, display: Display | None) -> None:
-        was_heard = self.as_json or self.mute or any(map(_is_wav, self.record)) or bool(display and display.has_sound)
-        for note in speaker_notes(runner.session.machine.speaker, was_heard):
-            complain(note)
-        for note in () if self.as_json else port_notes(runner.session.machine):
-            complain(note)
+def _save_screenshot(runner: Runner, path: Path) -> None:
+    from emu.display.images import save_screenshot
 
-    def _save_files(self, runner: Runner) -> None:
-        drive = runner.session.machine.drive
-        for note in file_notes(drive, are_saved=bool(self.save_files), is_mounted=bool(runner.mount)):
-            complain(note)
-        if runner.mount:
-            try:
-                runner.mount.finish()
-            finally:
-                for note in runner.mount.notes:
-                    complain(note)
-        for note in save_files(drive, self.save_files) if self.save_files else ():
-            complain(note)
+    save_screenshot(runner.session.machine.video.frame(), path)
+
+
+def _save_files(runner: Runner, folder: Path | None) -> None:
+    """Copy the files that the program wrote to `--drive` and `--save-files`, or say that they were not kept."""
+    drive = runner.session.machine.drive
+    complain(*file_notes(drive, are_saved=bool(folder), is_mounted=bool(runner.mount)))
+    if runner.mount:
+        try:
+            runner.mount.finish()
+        finally:
+            complain(*runner.mount.notes)
+    for note in save_files(drive, folder) if folder else ():
+        complain(note)
 
 
 def _is_wav(path: Path) -> bool:

@@ -1,6 +1,5 @@
 """Does for the command on Windows what other systems' shells and C libraries do."""
 
-import glob
 import io
 import sys
 from pathlib import Path
@@ -15,6 +14,8 @@ def expand_wildcards(_: click.Context, __: click.Parameter, paths: tuple[Path, .
     """
     if sys.platform != "win32":
         return paths
+    import glob
+
     expanded: list[Path] = []
     for path in paths:
         if path.parts[:1] == ("~",):
