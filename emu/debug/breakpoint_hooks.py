@@ -35,7 +35,7 @@ class Hit(NamedTuple):
 
 @dataclass
 class Visits:
-    """The last instruction and the last `int` that were looked at, as (address, tick), so that none counts twice."""
+    """Where the hooks last looked, as (address, tick), so that resuming at a breakpoint does not hit it again."""
 
     instruction: tuple[int, int] | None = None
     interrupt: tuple[int, int] | None = None
@@ -104,6 +104,7 @@ class BreakpointHooks:
         return stop or (address in self._goals and self._goals[address]() and self._report([Hit(tick, None)]))
 
     def _is_new_visit(self, address: int, tick: int) -> bool:
+        """Note that the program is at an address, and return whether it has only just come there."""
         last, self._visits.instruction = self._visits.instruction, (address, tick)
         if last == (address, tick - 1):
             return not decode(self._machine.memory, address).repeat  # all passes of a `rep` are one visit
@@ -184,6 +185,7 @@ def last_hit(history: History, points: list[Point], goals: Goals, check_in: Chec
             point_hooks.check_breakpoints(machine.regs.pc, machine.cpu.ticks - 1)
 
     def search(window: range) -> Hit | None:
+        """Replay a window of ticks with the hooks set, and return its last hit."""
         nonlocal found
 
         def after_slice() -> None:

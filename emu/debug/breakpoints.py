@@ -13,8 +13,7 @@ from emu.debug.value_formats import item_text, split_format
 from emu.errors import UserError
 from emu.pc.machine import Machine
 from emu.syntax.expressions import BINARY
-from emu.variables import VariableTable
-from emu.variables.contents import read_variable
+from emu.variables import VariableState, VariableTable
 from emu.variables.text import number_text, summary
 from emu.x86.addresses import little_endian
 
@@ -127,7 +126,7 @@ def _field(typed: str, machine: Machine, table: VariableTable) -> Callable[[], s
     style, text = split_format(typed, default="")
     expression = parse(text, machine, machine.program.dialect)
     if not (style and expression.pointer) and (declaration := table.named(expression.lone_label)):
-        return lambda: summary(read_variable(declaration, machine.memory))
+        return lambda: summary(VariableState(declaration, machine.memory))
     return lambda: _number(expression, style)
 
 

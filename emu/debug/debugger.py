@@ -23,7 +23,6 @@ from emu.replay.backtrace import own_place
 from emu.replay.profile import Profile, profile
 from emu.run.runner import Runner
 from emu.variables import VariableState, VariableTable
-from emu.variables.contents import read_variable
 
 
 class Writer(NamedTuple):
@@ -56,7 +55,7 @@ class Debugger(Stepper):
     def variable_named(self, expression: Expression) -> VariableState | None:
         """Return the variable that an expression is just the name of, with its present contents."""
         declaration = self.variable_table.named(expression.lone_label)
-        return read_variable(declaration, self.machine.memory) if declaration else None
+        return VariableState(declaration, self.machine.memory) if declaration else None
 
     def pointers(self) -> list[PointingRegister]:
         """Return where SI, DI and BX point, or index, among the variables."""

@@ -62,7 +62,7 @@ class UnknownSymbol(UserError):
 
 
 class Expression(NamedTuple):
-    """A parsed expression. `value` works it out from the machine's state at the time of the call."""
+    """A parsed expression. Calling `value` works it out from the machine as it is then."""
 
     value: Callable[[], int]
     size: int = 2

@@ -14,6 +14,7 @@ def within_window(span: range) -> range:
 
 
 def is_planar(machine: Machine, span: range) -> bool:
+    """Return whether some of a span lies in the VGA's planes, in the present video mode."""
     return machine.planes.in_use and bool(within_window(span))
 
 

@@ -1,10 +1,8 @@
 """Finds the addresses of a place that the user names, and follows a line when its file is edited."""
 
 import re
-from bisect import bisect_left, bisect_right
 from difflib import SequenceMatcher
 from functools import lru_cache
-from operator import attrgetter
 from pathlib import Path
 
 from emu.debug.expressions import linear_address, parse
@@ -24,12 +22,13 @@ def locate(machine: Machine, where: str) -> tuple[int, ...]:
         return (linear_address(machine, parse(where.removeprefix("*"), machine), "cs"),)
     here = source_map.line_at(machine.regs.pc)
     file = _source_named(source_map, match[1] or str(here.file if here else machine.program.file))
-    lines, number_of = _code_lines(source_map, file), attrgetter("number")
-    first = bisect_left(lines, int(match[2]), key=number_of)
-    if first == len(lines):
+    lines = [
+        line for line in source_map.lines if line.number >= int(match[2]) and line.file == file and not line.is_data
+    ]
+    if not lines:
         raise UserError(f"{file.name} has no code at or after line {match[2]}")
-    end = bisect_right(lines, lines[first].number, key=number_of)  # a macro or an include repeats a line
-    return tuple(dict.fromkeys(line_start(source_map, line) for line in lines[first:end]))
+    number = min(line.number for line in lines)  # a macro or an include may repeat that line
+    return tuple(dict.fromkeys(line_start(source_map, line) for line in lines if line.number == number))
 
 
 def is_same_line(one: Line, other: Line) -> bool:
@@ -51,13 +50,6 @@ def _source_named(source_map: SourceMap, name: str) -> Path:
     if not files:
         raise UserError(f"there is no file {name}{suggestion(name, (file.name for file in source_map.sources))}")
     return files[0]
-
-
-@lru_cache(maxsize=4)
-def _code_lines(source_map: SourceMap, file: Path) -> list[Line]:
-    """Return the lines of a file that hold code, in the order of their numbers."""
-    lines = (line for line in source_map.lines if not line.is_data and line.file == file)
-    return sorted(lines, key=attrgetter("number"))
 
 
 def moved_line(old: list[str], new: list[str], number: int) -> int:

@@ -19,6 +19,8 @@ _NEARBY_LINES = 12  # on each side
 
 
 class PointingRegister(NamedTuple):
+    """A register, and the address of the item that it points to or picks as an index."""
+
     register: str
     address: int
 
@@ -56,7 +58,7 @@ def pointers(machine: Machine, table: VariableTable, place: int) -> list[Pointin
 
 
 def _indexed_item(machine: Machine, table: VariableTable, index: str, access: _Access) -> int | None:
-    """Return what `[bx+si]` picks, if this register is the smaller of the two and the other points into an array."""
+    """Return the address that `[bx+si]` picks, if `index` is the smaller register and the other points at an array."""
     regs = machine.regs
     for base in set(access.registers).intersection(POINTERS) - {index}:
         start, distance = regs.value_of(base), regs.value_of(index)

@@ -50,6 +50,7 @@ def describe_unfinished(debugger: Debugger, call: Unfinished) -> str:
 
 
 def _describe(debugger: Debugger, halt: Halt, exit_code: int | None, pc: int) -> str:
+    """Return a halt in words. The exit code and the place are given, since a `call` that failed has been undone."""
     match halt:
         case Finding(message=message, hint=hint, address=address):
             return f"{debugger.source_map.place(address)}: {message}\n{hint}".strip()

@@ -55,6 +55,7 @@ class Checker:
         self._publish()
 
     def _publish(self) -> None:
+        """Send the errors of every open program, and clear those of files that no longer have any."""
         marks: dict[Path, list[lsp.Diagnostic]] = {path: [] for path in (*self._marked, *self._files.open_files)}
         for project in self._shown.values():
             for diagnostic in project.built.diagnostics if project.built else ():

@@ -27,6 +27,8 @@ _MASM_OPERAND_WORDS = *_NASM_OPERAND_WORDS, "ptr", "offset", "dup", "@data"
 
 
 class Completion(NamedTuple):
+    """A word to offer, with the icon and the note that the editor shows beside it."""
+
     text: str
     kind: Kind
     detail: str = ""
@@ -63,6 +65,7 @@ def _is_in_operands(source: Source, line: SourceLine, column: int) -> bool:
 
 
 def _operations(source: Source) -> Iterator[Completion]:
+    """Yield the instructions, directives and macros."""
     directives = NASM_DIRECTIVES if source.dialect is Dialect.NASM else MASM_DIRECTIVES
     yield from (Completion(name, Kind.Keyword, entry.title) for name, entry in instructions().items())
     yield from (Completion(name, Kind.Keyword, "directive") for name in sorted(directives))
@@ -72,6 +75,7 @@ def _operations(source: Source) -> Iterator[Completion]:
 
 
 def _operands(project: Project, source: Source, line: SourceLine) -> Iterator[Completion]:
+    """Yield the registers and names that can be operands on a line. A jump takes only labels."""
     mnemonic = line.statement.mnemonic
     wants_label = mnemonic in JUMPS
     if not wants_label or mnemonic in ("jmp", "call"):

@@ -85,7 +85,7 @@ def _comment_above(source: Source, line: SourceLine) -> list[str]:
 
 
 def _code_block(lines: list[str], language: str) -> str:
-    """Return lines as Markdown's code. Its fence is longer than any line, so that no text of the user's can end it."""
+    """Return lines as a block of Markdown code, with a fence too long for any of the user's text to end it."""
     shown = [line[:_LONGEST_LINE].rstrip() for line in lines]
     fence = "`" * (3 + max(line.count("`") for line in shown))
     return "\n".join([fence + language, *shown, fence])
@@ -112,7 +112,7 @@ def _service_called(use: Occurrence) -> Service | Interrupt | None:
 
 
 def _straight_run(use: Occurrence) -> Iterator[Statement]:
-    """Return the statements that always run before a line, from the label above it, and then the line's own."""
+    """Return the statements that lead straight to a line, from the last label above it, with the line's own."""
     run = []
     for line in [use.line, *_lines_above(use.source, use.line, _LINES_BACK)]:
         for statement in reversed(line.expansion):

@@ -48,7 +48,7 @@ def references(use: Occurrence) -> list[Occurrence]:
 
 
 def _place(found: Occurrence) -> tuple[Path, int, int]:
-    """Return what tells occurrences apart. A file that is included twice has each of its lines twice."""
+    """Return an occurrence's file, line and column, by which those of a file that is included twice count once."""
     return found.line.file, found.line.number, found.token.column
 
 
@@ -67,6 +67,7 @@ def _linked_symbols(use: Occurrence) -> Iterator[tuple[Source, Symbol]]:
 
 
 def _is_shared(project: Project, source: Source, symbol: Symbol) -> bool:
+    """Return whether other modules can see a symbol: it is GLOBAL, EXTERN or one of the course's names."""
     if symbol.kind is SymbolKind.EXTERN or symbol.name.lower() in project.contracts:
         return True
     statements = (statement for line in source.lines for statement in line.expansion)
@@ -127,7 +128,7 @@ def _texts_after(edits: list[tuple[Occurrence, str]]) -> dict[Path, str]:
 
 
 def _names_built_on(use: Occurrence) -> list[Occurrence]:
-    """Return where a label's locals are typed in full, as `main.loop`, and a structure's size, as `point_size`."""
+    """Return the tokens whose names start with a symbol's, as `main.loop` and a structure's `point_size` do."""
     found = {}
     for source, symbol in _linked_symbols(use) if use.source.dialect is Dialect.NASM else ():
         size = f"{symbol.name}_size" if symbol.kind is SymbolKind.STRUCTURE else None

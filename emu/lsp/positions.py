@@ -36,9 +36,11 @@ class Positions(NamedTuple):
         return self.server.workspace.position_codec
 
     def column(self, line: SourceLine, position: Position) -> int:
+        """Return the column in a line of one of the editor's positions."""
         return self._codec.position_from_client_units([line.text], Position(0, position.character)).character
 
     def range(self, line: SourceLine, start: int, end: int) -> Range:
+        """Return two columns of a line as the editor's range."""
         first, last = (self._codec.client_num_units(line.text[:column]) for column in (start, end))
         return Range(Position(line.number - 1, first), Position(line.number - 1, last))
 

@@ -64,7 +64,7 @@ def operations(dialect: Dialect) -> frozenset[str]:
 
 
 class Project:
-    """One program as it stands in the editor. An edit makes a new one."""
+    """One program as it stands in the editor. Any edit of its files replaces it with a new Project."""
 
     def __init__(self, target: Target, library: Library, options: SourceOptions) -> None:
         self.target, self.library = target, library

@@ -25,6 +25,7 @@ class Target(NamedTuple):
     dialect: Dialect | None = None  # by default, told from each file
 
     def options(self, usual: SourceOptions) -> SourceOptions:
+        """Return some options with this program's own in place of theirs."""
         return replace(usual, include_folders=self.include_folders, defines=self.defines, dialect=self.dialect)
 
 
@@ -81,7 +82,7 @@ def _includer(path: Path, settings: Settings, options: SourceOptions) -> Path | 
 
 
 def _programs_in(folder: Path, options: SourceOptions) -> list[Path]:
-    """Return a folder's programs, the open ones first. Then `main.asm` comes before `main copy.asm`."""
+    """Return a folder's programs: the open ones first, and then the shortest names, so `main.asm` before a copy."""
     try:
         files = [file for file in folder.iterdir() if file.suffix.lower() in PROGRAM_SUFFIXES and file.is_file()]
     except OSError:

@@ -31,11 +31,11 @@ class Item(NamedTuple):
 
 
 class VariableState:
-    """A declaration, with the bytes that it holds at one moment."""
+    """A variable, with a copy of the bytes that it holds at one moment."""
 
-    def __init__(self, declaration: Declaration, data: bytes) -> None:
+    def __init__(self, declaration: Declaration, memory: bytes | bytearray) -> None:
         self.declaration = declaration
-        self.data = data
+        self.data = bytes(memory[declaration.span.start : declaration.span.stop])
         self.name = declaration.label.name
         self.address = declaration.label.address
         self.count = declaration.length
@@ -44,7 +44,7 @@ class VariableState:
     def signed(self) -> bool:
         """Whether its numbers are shown as signed.
 
-        Where the source does not tell, FFFDh is more likely -3, and 9D80h more likely 40320.
+        Where the source does not tell, the contents decide: FFFDh is more likely -3, but 9D80h more likely 40320.
         """
         if self.declaration.signed is not None:
             return self.declaration.signed
@@ -65,8 +65,7 @@ class VariableState:
 
     @property
     def values(self) -> list[Number]:
-        parts = self.declaration.parts
-        return [self._number(part, offset) for part in parts for offset in range(part.offset, part.end, part.size)]
+        return [item.value for item in self.items()]
 
     @property
     def value(self) -> Value:
@@ -91,6 +90,7 @@ class VariableTable:
         self._starts = [declaration.label.address for declaration in self.declarations]
 
     def holding(self, address: int) -> Declaration | None:
+        """Return the variable that an address lies in, if any."""
         index = bisect_right(self._starts, address) - 1
         return self.declarations[index] if index >= 0 and address in self.declarations[index].span else None
 
@@ -100,12 +100,9 @@ class VariableTable:
         return declaration if declaration and label and declaration.label.address == label.address else None
 
     def read(self, memory: bytes | bytearray) -> list[VariableState]:
-        return [read_variable(declaration, memory) for declaration in self.declarations]
+        """Return every variable with what it holds in this memory."""
+        return [VariableState(declaration, memory) for declaration in self.declarations]
 
     def values(self, memory: bytes | bytearray) -> dict[str, Value]:
+        """Return each variable's value by its name, as `run --json` gives them."""
         return {variable.name: variable.value for variable in self.read(memory)}
-
-
-def read_variable(declaration: Declaration, memory: bytes | bytearray) -> VariableState:
-    span = declaration.span
-    return VariableState(declaration, bytes(memory[span.start : span.stop]))

@@ -59,6 +59,7 @@ def top_bytes(data: bytes, part: Part) -> bytes:
 
 
 def _declaration(program: Program, variable: Variable, may_go_negative: bool, far_pointers: set[str]) -> Declaration:
+    """Return the guesses for one variable. `may_go_negative` is whether the program ever makes a negative number."""
     label, parts = variable.label, variable.parts
     values = [value for _, statement in variable.directives if not statement.reserves for value in statement.operands]
     start = label.address - linear(program.load_segment)
@@ -74,7 +75,7 @@ def _declaration(program: Program, variable: Variable, may_go_negative: bool, fa
 
 
 def _radix(values: list[Operand]) -> int:
-    """Return the base that most of the numbers are written in. A zero has a say only if they are all zero."""
+    """Return the base that most of the numbers are written in. Zeros are left out, unless there is nothing else."""
     numbers = [token for value in values for token in value.tokens if token.radix]
     telling = [token for token in numbers if token.value] or numbers
     counts = Counter(token.radix or 10 for token in telling)

@@ -44,7 +44,7 @@ def quoted(data: bytes | bytearray) -> str:
 
 
 def guessed_text(variable: VariableState) -> str:
-    """Return what a buffer says, if it looks like text. Numbers can look so too, so this goes beside them."""
+    """Return a buffer as text if it looks like text, or else "". It is a guess, so it goes beside the numbers."""
     declaration = variable.declaration
     if declaration.is_blank and len(declaration.parts) == 1 and declaration.parts[0].size == 1:
         data = variable.data.rstrip(b"\0")[:200]
@@ -54,7 +54,10 @@ def guessed_text(variable: VariableState) -> str:
 
 
 def pieces(variable: VariableState, first: int = 0, keep_apart: tuple[int, ...] = ()) -> Iterator[Piece]:
-    """Return the text of a variable from its item `first` on. No repeat swallows the addresses of `keep_apart`."""
+    """Return the text of a variable in pieces, from its item of index `first` on.
+
+    A long run of equal items is one piece, but an item at an address of `keep_apart` always has its own.
+    """
     if variable.count == 1:
         return iter([Piece("", item_readings(variable, next(variable.items())), "", variable.declaration.span)])
     if variable.declaration.is_text:
@@ -103,27 +106,26 @@ def _plain(variable: VariableState, item: Item) -> str:
 
 
 def _repeats(variable: VariableState, first: int, keep_apart: tuple[int, ...]) -> Iterator[tuple[Item, int]]:
-    """Yield each item with the number of times that it stands there, which is 1 unless it is many."""
-    is_uniform = len(variable.declaration.parts) == 1
+    """Yield each item with the number of equal ones that it stands for, which is 1 unless there are many in a row."""
     items = variable.items(first)
     while item := next(items, None):
-        count = 1
-        if is_uniform:
-            count = _equal_items(variable, item, keep_apart)
-        yield item, count
-        if count > 1:
+        count = _equal_items(variable, item, keep_apart) if len(variable.declaration.parts) == 1 else 1
+        if count < _SHORTEST_REPEAT:
+            yield item, 1
+        else:
+            yield item, count
             items = variable.items(variable.index_at(item.address) + count)
 
 
 def _equal_items(variable: VariableState, item: Item, keep_apart: tuple[int, ...]) -> int:
+    """Return how many items in a row equal this one, up to the next address of `keep_apart`."""
     start = item.address - variable.address
     unit = variable.data[start : start + item.size]
-    if not variable.data.startswith(unit * _SHORTEST_REPEAT, start):
+    if not variable.data.startswith(unit * _SHORTEST_REPEAT, start):  # the usual case, which needs no pattern
         return 1
     stops = [address - variable.address for address in keep_apart if address >= item.address]
     run = re.compile(b"(?:%s)*+" % re.escape(unit)).match(variable.data, start, min([len(variable.data), *stops]))
-    count = len(run[0]) // item.size if run else 1
-    return count if count >= _SHORTEST_REPEAT else 1
+    return len(run[0]) // item.size if run else 1
 
 
 def _span(item: Item, count: int = 1) -> range:
@@ -135,6 +137,7 @@ def _times(text: str, count: int) -> str:
 
 
 def _elements(variable: VariableState, first: int, keep_apart: tuple[int, ...]) -> Iterator[Piece]:
+    """Yield the pieces of an array, as in `[5, 8, 0 (20 times)]`."""
     whole = variable.declaration.span
     for item, count in _repeats(variable, first, keep_apart):
         span = _span(item, count)
@@ -143,6 +146,8 @@ def _elements(variable: VariableState, first: int, keep_apart: tuple[int, ...]) 
 
 
 def _characters(variable: VariableState, first: int, keep_apart: tuple[int, ...]) -> Iterator[Piece]:
+    """Yield the pieces of a string, as in `"Hi", 13, 10`."""
+
     def is_in_quotes(run: tuple[Item, int] | None) -> bool:
         return run is not None and run[0].value in _PRINTABLE and run[1] == 1
 
@@ -160,6 +165,7 @@ def _characters(variable: VariableState, first: int, keep_apart: tuple[int, ...]
 
 
 def _fields(variable: VariableState, first: int) -> Iterator[Piece]:
+    """Yield the pieces of one or more structures, as in `{x: 3, y: [4, 5]}`."""
     parts, start = variable.declaration.parts, variable.address
     for item in variable.items(first):
         offset, before, after = item.address - start, "", ""

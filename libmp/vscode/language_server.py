@@ -24,6 +24,7 @@ from libmp.mouse.starter import CONTRACTS
 
 
 def make_server() -> Server:
+    """Return the language server, with the extension's own request added."""
     server = Server(CourseLibrary)
 
     @server.feature("mousetrap/program")
@@ -57,7 +58,7 @@ def _case_to_open(project: Project, path: Path, line_number: int) -> str | None:
 
 
 class CourseLibrary:
-    """An assignment's library. With none, a maze program gets the maze's, and any other LIB291 alone."""
+    """The `Library` of an assignment. With none, a maze program gets the maze's, and any other LIB291 alone."""
 
     def __init__(self, assignment: Path | None) -> None:
         self.named = named_assignment(assignment) if assignment else None
@@ -91,6 +92,7 @@ def _defines(sources: Sequence[Source], name: str) -> bool:
 
 
 def _contracts_of(assignment: Assignment) -> Iterator[tuple[str, str]]:
+    """Yield each name that an assignment gives a meaning, with that meaning."""
     is_maze = assignment.framework is MAZE_GAME.framework
     for task in assignment.routine_tasks:
         stub = routine_stub(task, CONTRACTS.get(task.name, ()) if is_maze else ())

@@ -174,7 +174,7 @@ class DebugConsole:
         return summary(variable) if variable and variable.count > 1 else shown
 
     def announce_running(self) -> None:
-        """Say that the program is running, if it is in a window, since nothing else here would show that."""
+        """Say that the program is running, if it runs in a window of its own."""
         player = self.player
         if player and player.display.is_separate and self._screen.is_terminal:
             self.say("Running. F12 in the window, or Ctrl-C here, stops it.")
@@ -217,7 +217,7 @@ class DebugConsole:
             return [Text(printable(f"dump {self.dump}: {error}"))]
 
     def _show_progress(self, text: str) -> None:
-        """Keep one line up to date, if this is a terminal. With no text, clear it."""
+        """Replace the line of progress in a terminal, or with "" clear it."""
         if self._screen.is_terminal:
             self._screen.control(_CLEAR_LINE)
             self._screen.print(Text(text and f"{text}. Ctrl-C stops it.", QUIET), end="", soft_wrap=True)

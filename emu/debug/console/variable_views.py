@@ -12,7 +12,6 @@ from emu.debug.debugger import Debugger
 from emu.debug.pointers import PointingRegister
 from emu.errors import UserError, printable, suggestion
 from emu.variables import Declaration, VariableState, VariableTable
-from emu.variables.contents import read_variable
 from emu.variables.text import ELLIPSIS, Piece, guessed_text, pieces, summary
 
 _LONGEST_NAME = 14  # a longer one pushes its own value to the right
@@ -65,7 +64,7 @@ class _View:
             row.append(piece.after)
             is_empty = False
         if self._first_change and variable.count == 1:
-            row.append(f"  was {summary(read_variable(variable.declaration, self._before))}", QUIET)
+            row.append(f"  was {summary(VariableState(variable.declaration, self._before))}", QUIET)
         yield _line(row, marks, variable.declaration.span.stop)
 
     def _style(self, piece: Piece) -> str:
@@ -139,7 +138,7 @@ def variable_panel(debugger: Debugger, before: bytes, used: list[int], width: in
         return span.start not in in_use, is_same, span.start not in pointed_to, declaration.is_text
 
     ranked = sorted(table.declarations, key=rank)[:height]
-    views = [_View(read_variable(declaration, memory), before, pointers, used) for declaration in ranked]
+    views = [_View(VariableState(declaration, memory), before, pointers, used) for declaration in ranked]
     indent = _indent(ranked)
     shown = {view: view.excerpt(indent, width, 1) for view in views}
 

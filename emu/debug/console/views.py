@@ -17,6 +17,7 @@ from emu.display.cells import coloured_rows
 from emu.errors import printable
 from emu.pc.interrupts import FIRST_IRQ_VECTOR
 from emu.pc.video.frame import Frame
+from emu.reference.services import interrupts
 from emu.replay.backtrace import backtrace, call_chain, own_place
 from emu.syntax.lexer import TokenKind, tokenize
 from emu.variables.text import number_text
@@ -29,23 +30,9 @@ _GENERAL = ("ax", "bx", "cx", "dx", "si", "di", "bp", "sp")
 _POINTERS = ("cs", "ip", "ds", "es", "ss")
 _RULES = 2  # above the source and the instructions
 _REGISTER_WIDTH, _WIDE_REGISTER_WIDTH = 10, 15  # the wide one holds `40320 (-25216)`
-_BYTES_WIDTH = 18
+_BYTES_WIDTH, _PURPOSE_WIDTH = 18, 32
 _FIRST_ROM_SEGMENT = 0xC000
-_VECTOR_PURPOSES = {
-    0x00: "divide error",
-    0x01: "single step",
-    0x03: "breakpoint",
-    0x04: "overflow",
-    0x08: "timer",
-    0x09: "keyboard",
-    0x10: "video",
-    0x16: "keyboard BIOS",
-    0x1B: "Ctrl-Break",
-    0x1C: "timer tick",
-    0x21: "DOS",
-    0x23: "Ctrl-C",
-    0x28: "DOS idle",
-}
+_UNSERVED_VECTORS = {0x1B: "Ctrl-Break", 0x23: "Ctrl-C"}  # the reference has no entry for these
 
 
 class Moment(NamedTuple):
@@ -108,7 +95,7 @@ def _instruction(debugger: Debugger, decoded: InstructionText, named: bool, with
 
 
 def _decimal(name: str, value: int, room: int) -> str:
-    """Return a register in decimal: both readings of a negative number if they fit, and otherwise the likelier."""
+    """Return a register in decimal: with its negative reading too if that fits, or else in the likelier one."""
     both = str(value) if name in ("bp", "sp") else number_text(value, 2)
     choices = both, f"{value}/{value - 0x10000}", str(value - 0x10000 if value >= 0xF000 else value)
     return next(choice for choice in choices if len(choice) <= room)
@@ -173,13 +160,15 @@ def vectors(debugger: Debugger) -> list[Text]:
         is_irq = FIRST_IRQ_VECTOR <= number < FIRST_IRQ_VECTOR + 8
         if is_irq and machine.pic.mask >> number - FIRST_IRQ_VECTOR & 1:
             handler += " (masked at port 21h)"
-        purpose = _VECTOR_PURPOSES.get(number, "")
-        rows.append(Text(printable(f"INT {number:02X}h  {purpose:<13} {segment:04X}:{offset:04X}  {handler}")))
+        purpose = interrupts()[number].title if number in interrupts() else _UNSERVED_VECTORS.get(number, "")
+        rows.append(
+            Text(printable(f"INT {number:02X}h  {purpose:<{_PURPOSE_WIDTH}} {segment:04X}:{offset:04X}  {handler}"))
+        )
     return rows or [Text("The program has hooked no interrupt.")]
 
 
 def _side_panel(debugger: Debugger, before: Moment, used: list[int], width: int, rows: int) -> tuple[list[Text], int]:
-    """Return the rows of the course's picture, or else of the variables, and the columns that they take."""
+    """Return the pane beside the source, and its width. It is the course's picture, or else the variables."""
     columns = min(max(24, width - 80), 80)
     if panel := debugger.course.panel(columns, rows):
         return [rule(panel[0], columns), *picture(panel[1], columns, rows)], columns

@@ -118,7 +118,7 @@ class Adapter:
             controller.close()
 
     def _on_arrival(self, request: EditorRequest) -> None:
-        """Interrupt the program at once if the request asks for that, since a search of the past serves nothing."""
+        """Interrupt the program as soon as a request asks for that. This runs in the thread that reads them."""
         if request.command in _INTERRUPTIONS:
             self._controller.interrupt()
 
@@ -141,6 +141,7 @@ class Adapter:
             self._serve(request)
 
     def _serve(self, request: EditorRequest) -> None:
+        """Have a request's handler carry it out, and see that it gets one answer."""
         try:
             if request.problem or request.command not in self._handlers:
                 raise UserError(request.problem or f"the request `{request.command}` is not supported")
@@ -203,6 +204,7 @@ class Adapter:
         self._controller.terminate()
 
     def _move(self, request: EditorRequest) -> None:
+        """Serve a request that steps or continues. The reply comes first, and a `stopped` event when it ends."""
         debugger = self._controller.stopped().debugger
         by_line = request.text("granularity", "line") != "instruction"
         if request.command == "stepOut" and not debugger.innermost_frame():

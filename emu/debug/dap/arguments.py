@@ -14,7 +14,7 @@ _KINDS = {str: "a string", int: "a whole number", bool: "true or false", dict: "
 
 
 class Arguments:
-    """Gives a request's arguments by type. One with no default is required, and null counts as absent."""
+    """A request's arguments, to be taken by type. One with no default is required, and null counts as absent."""
 
     def __init__(self, values: object) -> None:
         if not isinstance(values, dict):
@@ -54,6 +54,7 @@ class Arguments:
         return Arguments(self._take(name, dict, {}))
 
     def each(self, name: str) -> list["Arguments"]:
+        """Return the objects of an argument that is a list of them."""
         return [Arguments(item) for item in self._take(name, list, [])]
 
     def _take(self, name: str, kind: type[Value], default: Value | None) -> Value:

@@ -18,7 +18,7 @@ _DATA = "data breakpoint"
 
 @dataclass
 class EditorBreakpoint:
-    """A breakpoint as the editor asked for it. Two are equal if it asked for the same."""
+    """A breakpoint as the editor asked for it. Two are equal if their places and options are."""
 
     reason: str  # the protocol's name for a stop here
     condition: str
@@ -47,6 +47,7 @@ class EditorBreakpoints:
         self._ids = count(1)
 
     def set_lines(self, arguments: Arguments) -> Json:
+        """Answer `setBreakpoints`, which gives all the breakpoints of one file."""
         file = self._editor.path(arguments.nested("source").text("path"))
         asked = [
             EditorBreakpoint("breakpoint", *_options(one), file=file, line=self._editor.line_number(one.count("line")))
@@ -96,7 +97,7 @@ class EditorBreakpoints:
         return [one for group in self._groups.values() for one in group]
 
     def _replace(self, group: Path | str, asked: list[EditorBreakpoint]) -> Json:
-        """Replace a group of breakpoints. The editor sends them all when one changes, so the rest keep their counts."""
+        """Replace a group of breakpoints, and return the reply. Those that are unchanged keep their hit counts."""
         old = self._groups.get(group, [])
         new = self._groups[group] = [old.pop(old.index(one)) if one in old else one for one in asked]
         for one in old:
@@ -130,6 +131,7 @@ class EditorBreakpoints:
         return described
 
     def _add_point(self, one: EditorBreakpoint, debugger: Debugger) -> Point:
+        """Set a breakpoint in the debugger, or raise UserError if it does not fit the program."""
         if one.is_on_reads:
             raise UserError("only writes can be watched")
         where, built = one.where, debugger.source_map.sources

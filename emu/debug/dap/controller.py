@@ -114,6 +114,7 @@ class Controller:
             self.launch(arguments if arguments.values else self._arguments)
 
     def rebuild(self) -> None:
+        """Reassemble the program, with the same arguments."""
         self.debugger.reload()
         self._begin()
 
@@ -154,6 +155,7 @@ class Controller:
     # Moving
 
     def start(self) -> None:
+        """Stop at the first instruction or run from it, as the launch asked."""
         if self._stops_on_entry:
             self.report(None, "entry")
         else:

@@ -19,6 +19,7 @@ class Malformed(NamedTuple):
 
 
 def encode(message: dict[str, Any]) -> bytes:
+    """Return a message as a frame."""
     body = json.dumps(message, separators=(",", ":")).encode()
     return b"Content-Length: %d\r\n\r\n%b" % (len(body), body)
 

@@ -30,6 +30,7 @@ def address_of(arguments: Arguments, name: str = "memoryReference") -> int:
 
 
 def read_memory(debugger: Debugger, arguments: Arguments) -> Json:
+    """Answer `readMemory`."""
     start, count = address_of(arguments), arguments.count("count")
     if start < 0:
         return {"address": str(start), "unreadableBytes": min(count, -start)}
@@ -38,6 +39,7 @@ def read_memory(debugger: Debugger, arguments: Arguments) -> Json:
 
 
 def write_memory(debugger: Debugger, arguments: Arguments) -> Json:
+    """Answer `writeMemory`."""
     start = address_of(arguments)
     try:
         data = b64decode(arguments.text("data"), validate=True)
@@ -52,6 +54,7 @@ def write_memory(debugger: Debugger, arguments: Arguments) -> Json:
 
 
 def disassemble(debugger: Debugger, editor: Editor, arguments: Arguments) -> Json:
+    """Answer `disassemble`, with exactly as many rows as it asks for."""
     address, first = address_of(arguments), arguments.integer("instructionOffset", 0)
     rows = range(first, first + arguments.count("instructionCount"))
     if max(-rows.start, rows.stop) > MAX_INSTRUCTIONS:

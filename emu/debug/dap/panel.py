@@ -37,6 +37,7 @@ class Panel:
         self._status_bar: tuple[Frame, Json] | None = None
 
     def show(self, frame: Frame, status_bar: Frame, urgent: bool) -> None:
+        """Send the screen and the status bar to the editor, if either has changed."""
         machine = self._running()
         # It stays true until the next stop. Each timer tick ends a wait for a moment, which is not worth a picture.
         self._has_waited = machine is not None and (self._has_waited or machine.waits_for_key)

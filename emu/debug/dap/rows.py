@@ -10,7 +10,6 @@ from emu.debug.preview import preview
 from emu.debug.stack_layout import stack_slots
 from emu.debug.value_formats import value_text
 from emu.variables import Declaration, Item, VariableState
-from emu.variables.contents import read_variable
 from emu.variables.text import item_readings, number_text, summary
 from emu.x86.addresses import linear
 from emu.x86.registers import LAYOUT, SEGMENTS
@@ -51,7 +50,7 @@ def rows_of(debugger: Debugger, contents: Contents, first: int = 0) -> Iterable[
     """Return the rows of some contents as they are now, from the one of index `first` on."""
     if not isinstance(contents, Declaration):
         return contents(debugger)[first:]
-    array = read_variable(contents, debugger.machine.memory)
+    array = VariableState(contents, debugger.machine.memory)
     items = enumerate(array.items(first), first)
     return (_item(debugger, array, item, f"[{index}] {item.field}".strip()) for index, item in items)
 
@@ -61,6 +60,7 @@ def registers(debugger: Debugger, names: tuple[str, ...] = _REGISTERS) -> list[V
 
 
 def _register(debugger: Debugger, name: str) -> VariableRow:
+    """Return a register's row. It links to the memory that it would point to, and AX to DX unfold into halves."""
     regs = debugger.regs
     value = getattr(regs, name)
     if name in SEGMENTS:
@@ -94,6 +94,7 @@ def variable_row(debugger: Debugger, variable: VariableState) -> VariableRow:
 
 
 def _item(debugger: Debugger, variable: VariableState, item: Item, name: str) -> VariableRow:
+    """Return the row of one number of a variable."""
     text = item_readings(variable, item)
     if isinstance(item.value, float) or item.size not in _SIZE_WORDS:
         return VariableRow(name, text, is_editable=False, address=item.address)
@@ -121,6 +122,7 @@ def stack(debugger: Debugger) -> list[VariableRow]:
 
 
 def next_instruction(debugger: Debugger) -> list[VariableRow]:
+    """Return one row, whose name is the next instruction and whose value is what that will do."""
     instruction = instruction_at(debugger.machine, debugger.regs.pc)
     name = f"{instruction.mnemonic} {instruction.operands}".strip()
     return [VariableRow(name, preview(debugger.history).text, is_editable=False)]

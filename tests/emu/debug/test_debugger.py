@@ -379,6 +379,28 @@ def test_other_gdb_habits():
     assert len(debug("help").splitlines()) < 23
 
 
+@pytest.mark.parametrize(
+    ("topic", "words"),
+    [
+        ("stack", "return to"),
+        ("symbols", "  Adv\n"),
+        ("history", "The history starts at 0 "),
+        ("line", "#0  Adv at"),
+        ("breakpoints", "(hits: 1)"),
+    ],
+)
+def test_info(topic, words):
+    assert words in game()("break Adv", "c", f"info {topic}")
+
+
+def test_help_lists_each_command_once_and_no_empty_topic():
+    debug = com("nop")
+    listing = debug("help").partition("\n\n`help")[0]
+    names = [word.strip(",").partition("/")[0] for row in listing.splitlines() for word in row[10:].split()]
+    assert names == list(debug.console.commands.by_name) and "use" in names
+    assert all(listing.split("\n"))
+
+
 def test_a_deep_backtrace_is_cut_short():
     assert len(plain("f: call f")("c", "bt").splitlines()) == 101
 

@@ -102,7 +102,7 @@ def test_info_vectors_lists_what_is_hooked():
     assert "hooked no interrupt" in debug("info vectors")
     debug("break Idle", "continue")
     [row] = debug("info vectors").splitlines()
-    assert row.startswith("INT 1Ch  timer tick") and row.endswith("Tick at test.asm:12")
+    assert row.startswith("INT 1Ch  Timer tick") and row.endswith("Tick at test.asm:12")
 
 
 def test_a_stop_at_a_residents_idle_prompt_says_so():

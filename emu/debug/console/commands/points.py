@@ -15,6 +15,7 @@ def _here(debugger: Debugger) -> str:
 
 
 def _add(console: DebugConsole, text: str, is_watch: bool = False, temporary: bool = False) -> None:
+    """Set and print the breakpoint or watchpoint that `PLACE [if EXPR]` describes."""
     debugger = console.debugger
     where, *condition = re.split(r"(?:^|\s)if\b", text, maxsplit=1)
     if condition and not condition[0].strip():

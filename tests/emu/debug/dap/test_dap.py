@@ -487,6 +487,25 @@ def test_the_panel_is_told_once_that_the_program_waits_for_a_key(editor, write):
     screen_when(editor, lambda body: not body["running"] and not body["hasWaited"])
 
 
+def test_f9_in_the_panel_reassembles_a_stopped_program(editor, program):
+    editor.launch(program, [15], display="panel")
+    editor.stop()
+    program.write_text(SUM.replace("mov cx, 3", "mov cx, 9"))
+    editor.send("mousetrap/input", kind="down", key="f9")
+    editor.event("continued")
+    assert (editor.stop(), editor.number("ax")) == (("breakpoint", 15), 9)
+
+
+def test_a_change_has_the_editor_refresh_its_views(editor, program):
+    editor.initialize(supportsInvalidatedEvent=True)
+    editor.ask("launch", program=str(program), stopOnEntry=True)
+    editor.ask("configurationDone")
+    editor.stop()
+    editor.ask("setExpression", expression="ax", value="1")
+    editor.evaluate("set bx = 2", "repl")
+    assert [editor.event("invalidated")["areas"] for _ in range(2)] == [["stacks", "variables"]] * 2
+
+
 def test_the_panel_takes_the_speed_keys(editor, write):
     editor.launch(write("echo.asm", ECHO), display="panel", speed=33)
     editor.send("mousetrap/input", kind="down", key="ctrl-f11")
