@@ -60,6 +60,7 @@ def launch(options: LaunchOptions, timeout: float = inf) -> Runner:
 
 
 def _start(options: LaunchOptions, previous: Session | None) -> Session:
+    """Build and load the program, and return its session. `previous` is the one that a reload replaces."""
     program = options.program
     if options.case is not None and not isinstance(program, Program):
         from libmp.grading.grader import start_case

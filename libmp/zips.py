@@ -11,6 +11,7 @@ _UNIX = 3  # the system whose file modes an entry has
 
 
 def zipped(files: Mapping[str, bytes], comment: str = "") -> bytes:
+    """Return a zip of these files, by path. One that starts with `#!/` is marked as executable."""
     buffer = BytesIO()
     with ZipFile(buffer, "w") as archive:
         archive.comment = comment.encode()

@@ -60,6 +60,7 @@ class CallArguments:
         return given
 
     def _write(self, blocks: Mapping[str, bytes]) -> None:
+        """Write each argument to its screen or shared variables, or else to the spare part of the data segment."""
         used = 0
         for name, data in blocks.items():
             if areas := self._kinds[name].areas:

@@ -51,12 +51,14 @@ class Rng:
         self._fraction = self.random.random
 
     def roll(self, low: int, high: int) -> int:
+        """Return a whole number from `low` to `high`, both included."""
         return low + int(self._fraction() * (high - low + 1))
 
     def pick(self, items: Sequence[T]) -> T:
         return items[self.roll(0, len(items) - 1)]
 
     def some(self, items: Iterable[T], count: int) -> list[T]:
+        """Return up to `count` of the items, in a random order."""
         return sorted(items, key=lambda _: self._fraction())[:count]
 
 
@@ -76,7 +78,7 @@ SeriesMaker = Callable[[Rng], Iterable[Sequence[Case]]]  # each call finds the v
 
 
 class Group(NamedTuple):
-    """Cases that are earned together, or not at all."""
+    """A group of cases, whose points are earned only if all of them pass."""
 
     make: CaseMaker
     series: SeriesMaker | None  # with none, some of the cases are repeated in a row

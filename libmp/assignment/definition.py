@@ -73,7 +73,7 @@ class Assignment:
         forbid: str | Iterable[str] = (),
         part: str | None = None,
     ) -> Decorator:
-        """Declare a routine by the function that does its job."""
+        """Return a decorator that declares a routine, by a Python function that does the same job."""
         from libmp.assignment.functions import FunctionTask  # the maze has none, and should start quickly
         from libmp.assignment.signature import Signature
 
@@ -99,7 +99,7 @@ class Assignment:
         forbid: str | Iterable[str] = (),
         part: str | None = None,
     ) -> Decorator:
-        """Declare a whole program by a function from its input to its output."""
+        """Return a decorator that declares a whole program, by a function from its input to its output."""
         from libmp.assignment.output_task import OutputTask
 
         def declare(function: Callable[..., Any]) -> OutputTask:
@@ -120,7 +120,7 @@ class Assignment:
         forbid: str | Iterable[str] = (),
         part: str | None = None,
     ) -> Decorator:
-        """Declare a test of a whole program, by a function that drives the PC and says what must hold."""
+        """Return a decorator that declares a scenario: a function that drives a program and says what must hold."""
         from libmp.assignment.scenarios import ScenarioTask
 
         def declare(function: Callable[..., Any]) -> ScenarioTask:
@@ -133,13 +133,13 @@ class Assignment:
     def add(
         self, routine: Routine, *, points: int, judge: JudgeMaker | None = None, part: str | None = None
     ) -> RoutineTask:
-        """Declare a `machine_routine`, which needs a Judge of its own."""
+        """Declare a routine whose library version works on the machine itself. It needs a Judge of its own."""
         task = RoutineTask(routine, self._part(part), judge)
         task.change(points=points)
         return self._add(task)
 
     def variant(self, part: str | None = None) -> "Assignment":
-        """Return a copy to change and add to."""
+        """Return a copy of the assignment, which may be changed and added to."""
         duplicate = copy(self)
         duplicate.place, duplicate.part = caller_place(), self._part(part)
         duplicate.tasks = {name: task.thawed() for name, task in self.tasks.items()}
@@ -157,6 +157,7 @@ class Assignment:
         return (part or self.part).lower()
 
     def _add(self, task: SomeTask) -> SomeTask:
+        """Add a task, after checking that its name can be a label and is free."""
         if self.is_frozen:
             raise AssignmentError("this assignment is finished", hint="add to a copy, as in `lab = MP4.variant()`")
         if not (task.name.isascii() and task.name.isidentifier()):
@@ -180,7 +181,7 @@ class Assignment:
     # For Mousetrap
 
     def finish(self, origin: Callable[[], "Assignment"] | None = None) -> "Assignment":
-        """Check the assignment, now that all is declared, and let nothing change it."""
+        """Check the assignment, now that all is declared, and freeze it. `origin` makes it again in another process."""
         if not self.graded:
             raise AssignmentError("the assignment has no routine or program", self.place)
         for task in self.tasks.values():
@@ -207,7 +208,7 @@ class Assignment:
         return duplicate
 
     def make_cases(self, seed: int) -> None:
-        """Run the functions on every case, so that a mistake in one shows before anybody is graded."""
+        """Make every case, so that a mistake in the assignment shows before anybody is graded."""
         for task in self.graded:
             task.cases_for(seed)
 
@@ -222,7 +223,7 @@ class Assignment:
 
     @property
     def routine_tasks(self) -> list[RoutineTask]:
-        """The routines of every part. Each has a library routine."""
+        """The tasks on routines, of every part. The library has a version of each."""
         return [task for task in self.tasks.values() if isinstance(task, RoutineTask)]
 
     @property

@@ -42,7 +42,10 @@ class AssignmentError(UserError):
 
 @contextmanager
 def instructors_code(place: Place, subject: str = "") -> Iterator[None]:
-    """Turn whatever goes wrong inside into an AssignmentError, and keep what is printed out of the reports."""
+    """Run an instructor's code, and turn any error in it into an AssignmentError at its line.
+
+    What it prints goes to standard error, so that it stays out of the reports.
+    """
     lead = f"{subject}: " if subject else ""
     try:
         with redirect_stdout(sys.stderr):
@@ -87,6 +90,7 @@ def _is_ours(value: object) -> bool:
 
 
 def _our_function(owner: str, method: str | None) -> Callable[..., Any] | None:
+    """Return the class, function or method that Python's error has named, if it is one of ours."""
     modules = (module for name, module in list(sys.modules.items()) if name.startswith("libmp."))
     found = next(filter(_is_ours, (vars(module).get(owner) for module in modules)), None)
     return getattr(found, method, None) if method else found

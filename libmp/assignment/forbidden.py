@@ -65,6 +65,7 @@ def _words_of(code: bytearray) -> list[str]:
 
 
 def _reached(machine: Machine, block_starts: Iterable[int]) -> Iterator[Instruction]:
+    """Yield each of the submission's instructions that has run, or that a branch from one could reach."""
     source_map, memory = machine.program.source_map, machine.memory
     has_run = set[int]()  # so it is code, even where it was written with `db`
 

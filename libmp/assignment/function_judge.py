@@ -1,4 +1,4 @@
-"""The judge of a routine that is declared by a function: it must leave what the function does."""
+"""The judge of a routine that a Python function declares. The routine must give the function's results."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -14,13 +14,13 @@ from libmp.assignment.routines import TEXT_SCREEN, Routine
 from libmp.assignment.signature import OUTPUT_BITS, STACK, Values, output_title
 from libmp.assignment.values import number_text
 
-# What lies around the data, case by case in turn, so that a routine that reads too far is misled by one of them:
-# very negative, small, lower-case letters (and very positive), near the top, and capitals. None is a NUL.
-# Each end of each parameter has another, so that copying or swapping too far shows too.
+# A guard is the bytes on one side of a string or an array. The cases take these in turn, so that a routine which reads
+# too far is misled by one: very negative, small, lower-case letters (and very positive), near the top, and capitals.
+# None is a NUL. Each end of each parameter gets a different one, so that copying or swapping too far shows too.
 GUARDS = tuple(bytes(first + 7 * index % 10 for index in range(32)) for first in (0x80, 0x01, 0x71, 0xF5, 0x41))
 _GUARD_SIZE = len(GUARDS[0])
-_REPEATED_CALL = 2  # in a series, it has the same case as the call before, so its guard can be spared
-_LAST_CALL = 4
+# Two of the calls in a row, by `earlier_calls`. The first repeats the case before it, so it can try another guard.
+_REPEATED_CALL, _LAST_CALL = 2, 4
 _STACK_POISON = bytes(range(0x90, 0xD0)) * 2  # where local variables will be
 # For memory that is nobody's, where a stray write of 0 would otherwise not show. It is no instruction.
 POISON = b"\xfe"
@@ -38,6 +38,7 @@ class JudgedCall(NamedTuple):
     result: Values
 
     def room_for(self, name: str) -> int:
+        """Return the bytes that a parameter in memory needs, before the call or after it."""
         return max(len(self.given.blocks[name]), len(self.result.blocks[name]))
 
 
@@ -115,7 +116,7 @@ class FunctionJudge(Judge):
         return pointers
 
     def _lookalikes(self, case: Case, name: str, number: int, before: bytes, after: bytes) -> tuple[bytes, bytes]:
-        """Return the guards, which in some cases are changed to look like more of the data.
+        """Return the guards before and after a parameter, which in some cases are changed to look like more of it.
 
         A routine that compares each element with its neighbour is misled only by a copy of the first or the last,
         and one that looks for the ends of words only by a space.
@@ -133,7 +134,10 @@ class FunctionJudge(Judge):
         return before, after
 
     def _decoy(self, case: Case, name: str) -> bytes | None:
-        """Return a guard that would mislead a search or a count which reads too far: a parameter's value, or 0."""
+        """Return a guard that is full of the value being sought, or of 0, for an array that the routine only reads.
+
+        A search or a count that reads too far then gets a wrong result. Return None where the usual guards serve.
+        """
         given, result = case.expected
         kind = self._signature.memory[name]
         if not isinstance(kind, Bytes | Words) or not result.numbers or given.blocks != result.blocks:
@@ -184,6 +188,7 @@ class FunctionJudge(Judge):
                 raise mistake(f"left {self._name_of(name)} with no {kind.end_name}", written=self._spans[name][-1])
 
     def _left(self) -> Values:
+        """Return the outputs and the memory as the routine has left them."""
         blocks = {}
         for name, kind in self._signature.memory.items():
             if kind.areas:
@@ -205,6 +210,7 @@ class FunctionJudge(Judge):
         )
 
     def _complain_of_block(self, name: str, expected: bytes, actual: bytes) -> None:
+        """Raise the mistake of a wrong string, array or screen, and blame the last write of its first wrong byte."""
         kind = self._signature.memory[name]
         first = next(at for at, pair in enumerate(zip(expected, actual, strict=False)) if pair[0] != pair[1])
         spans = [self.guest.areas[area] for area in kind.areas] or [self._spans[name]]

@@ -1,4 +1,4 @@
-"""A routine that is declared by a Python function, which is also its library routine and its judge."""
+"""A routine that a Python function declares. The function gives each case's result, and is the library's version."""
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -25,7 +25,7 @@ _CALL_WORK, _STEP_WORK, _BYTES_PER_WORK = 300, 4, 3  # see `Machine.charge`
 
 
 class FunctionTask(RoutineTask):
-    """A routine whose function gives the right result of each case."""
+    """A task on a routine, whose Python function gives the right result of each case."""
 
     foreign_es_title = "ES pointing elsewhere"
 
@@ -153,6 +153,7 @@ def _passed(signature: Signature, guest: Guest) -> dict[str, int]:
 
 
 def _blocks(signature: Signature, guest: Guest, passed: Mapping[str, int]) -> dict[str, bytes]:
+    """Return the bytes of each parameter that is in memory."""
     blocks = {}
     for name, kind in signature.memory.items():
         if kind.areas:
@@ -164,7 +165,7 @@ def _blocks(signature: Signature, guest: Guest, passed: Mapping[str, int]) -> di
 
 
 def _within_steps(guest: Guest, work: Callable[[], object]) -> object:
-    """Do some work within a limit. Lines of Python are counted, and not time, so that every computer agrees."""
+    """Call `work`, and stop it if it takes too long. This counts lines of Python, so that every computer agrees."""
     steps = 0
 
     def count(*_: Any) -> Any:

@@ -11,8 +11,7 @@ from libmp.assignment.migration import migrate_judge
 from libmp.assignment.routines import Routine
 
 DEFAULT_BUDGET = 5_000_000  # instructions
-
-WORK_FACTOR = 5
+WORK_FACTOR = 5  # units of the host's work that are allowed for each instruction of a budget
 
 
 def mistake(summary: str, detail: str = "", register: str = "", written: int | None = None, **fields: Any) -> Fault:
@@ -35,9 +34,12 @@ class Judge(Device):
     unsaved = ("guest", "routine")
 
     case: Case
-    needs_reference_run = False  # run the library's version of each case first, and expect its `reference_result`
-    writes_unseen = True  # to `memory`, and not by `cpu.write`; the grader must then put all memory back for each case
-    direct_calls: tuple[str, ...] = ()  # routines that the library calls often, and that call nothing themselves
+    # Whether each case is first run on the library's version, whose `reference_result` is then what is expected
+    needs_reference_run = False
+    # Whether the judge may write straight to `memory`. If it only uses `cpu.write`, the grader has less to put back.
+    writes_unseen = True
+    # Routines that the library may call without the CPU, for speed. None of them may call another.
+    direct_calls: tuple[str, ...] = ()
     legend: tuple[str, ...] = ()  # beside the picture
 
     def __init_subclass__(cls) -> None:
@@ -62,21 +64,21 @@ class Judge(Device):
         return None
 
     def begin(self, case: Case) -> None:
-        """Start to watch, at the routine's first instruction. A reference run's result is `case.expected`."""
+        """Start to watch a case, at the routine's first instruction. A reference run's result is `case.expected`."""
         self.case = case
 
     def budget(self) -> int:
-        """Return a number of instructions that even a clumsy solution stays well within."""
+        """Return the most instructions that the call may take. Even a clumsy solution should stay well within it."""
         return DEFAULT_BUDGET
 
     def work_budget(self) -> int:
-        """Return the limit on what the library and the BIOS do for it, such as a whole frame through INT 10h."""
+        """Return the most work that the library and the BIOS may do for the call, in the units of `Machine.charge`."""
         return WORK_FACTOR * self.budget()
 
     # After it
 
     def writable(self) -> list[range]:
-        """Return what this call may change, besides the routine's `writes`, its own variables and its stack."""
+        """Return the memory that this call may change, besides the routine's `writes`, its variables and its stack."""
         return []
 
     def finish(self) -> None:
@@ -92,7 +94,7 @@ class Judge(Device):
         return self.routine.purpose
 
     def describe_address(self, address: int) -> str:
-        """Return what the place of a stray write is, if the judge knows better than the grader."""
+        """Return a name for the address of a stray write, or nothing to leave that to the grader."""
         return ""
 
     def surroundings(self) -> dict[str, range]:

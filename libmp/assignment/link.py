@@ -125,7 +125,7 @@ def _link_with_library(
 
 
 def _with_course_library(modules: list[Module], assignment: Assignment, use: Use) -> list[Module]:
-    """Add the members of the course's own library that are needed. Its main program runs a file of routines alone."""
+    """Add the members of the course's own library that are needed, and its main program if there is no other."""
     if not assignment.link:
         return list(modules)
     members = course_modules(assignment.link)
@@ -181,7 +181,10 @@ def _join_segments(modules: list[Module]) -> None:
 
 
 class _Library:
-    """The module that holds what the program leaves out. Calls are near, so it joins the program's segments."""
+    """Makes the module with the stubs and the variables that a program leaves out.
+
+    Calls of the library are near, so its segments are joined to the program's own.
+    """
 
     def __init__(self, modules: list[Module], assignment: Assignment, stubs: Sequence[str]) -> None:
         self._modules, self._assignment = modules, assignment
@@ -195,6 +198,7 @@ class _Library:
         self._add_variables()
 
     def _home(self, name: str) -> Segment | None:
+        """Return the segment in which the program defines a public name, if it does."""
         publics = (item for module in self._modules for item in module.publics.items())
         return next((symbol.segment for known, symbol in publics if known.lower() == name.lower()), None)
 
@@ -211,6 +215,7 @@ class _Library:
             add_stubs(self.module, share, [name])
 
     def _add_variables(self) -> None:
+        """Add each shared variable that the program leaves out."""
         data, module = self._data, self.module
         module.segments.append(data)
         for name, (initial, holds_words, _) in self._assignment.framework.variables.items():

@@ -12,6 +12,7 @@ _ENDINGS = {"ret", "retn", "retf", "iret", "jmp", "int"}
 
 
 def lint(program: Program, assignment: Assignment) -> list[Diagnostic]:
+    """Return the warnings on a program that has been linked with an assignment's library."""
     warnings = list(_missing_returns(program, [task.name for task in assignment.routine_tasks]))
     essential = [name for name, variable in assignment.framework.variables.items() if variable.is_essential]
     if essential:
@@ -20,6 +21,7 @@ def lint(program: Program, assignment: Assignment) -> list[Diagnostic]:
 
 
 def _missing_returns(program: Program, routines: list[str]) -> Iterator[Diagnostic]:
+    """Warn of each line of code that runs straight on into one of these routines, or into data."""
     source_map = program.source_map
     entries = {label.address: name for name in routines if (label := source_map.find(name))}
 

@@ -100,6 +100,8 @@ class String(Memory):
 
 
 class _Array(Memory):
+    """An array of numbers, whose subclasses give the size of an element."""
+
     noun = "array"
     count: int | str
     size: int  # of an element

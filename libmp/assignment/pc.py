@@ -60,7 +60,7 @@ def _names_a_register(expression: str) -> bool:
 
 
 class Recording(Enum):
-    """How much of its run a PC can replay."""
+    """How much of its run a PC records, so that it can be replayed."""
 
     NONE = auto()  # which is quickest
     SINCE_LAST_CALL = auto()  # so that memory does not grow with the number of calls
@@ -180,6 +180,7 @@ class Pc:
         return self._machine.memory.startswith(_JUMP_TO_ITSELF, self._machine.regs.pc)
 
     def _run_until_waiting(self, or_until: Callable[[], bool]) -> None:
+        """Run until the program is ready for a key, or the condition holds."""
         scripted_input = self._machine.scripted_input
         scripted_input.note_activity()  # so that a program that polls is given time afresh
         self._run_until(lambda: scripted_input.finds_program_ready or or_until())
@@ -196,6 +197,7 @@ class Pc:
         self._is_waiting = True
 
     def _start_running(self) -> None:
+        """Count a step of the test, and record what the test has changed, before the program runs on."""
         self.steps += 1
         if self.status == "exited":
             self.steps_after_exit += 1
@@ -211,6 +213,7 @@ class Pc:
             raise RecordingNeeded
 
     def _give_time(self, ms: float) -> None:
+        """Note that the program may now idle for so many more milliseconds, without spending its budget."""
         self.time_given = self._machine.clock.now // MILLISECOND + ceil(ms) + 1
 
     @_short_traceback
@@ -246,7 +249,7 @@ class Pc:
         )
 
     def close(self) -> None:
-        """Remove the hook that calls need, which would slow a run."""
+        """Remove the hook that `call` has set, since it would slow a run."""
         if self._caller:
             self._caller.close()
             self._caller = None
@@ -262,7 +265,7 @@ class Pc:
         return self._with_notes(self._session.diagnose(fault)) if self._explains else fault
 
     def _with_notes(self, fault: Fault) -> Fault:
-        """Add the line and the hint, for a traceback to show."""
+        """Return a fault with its source line and its hint as notes, which a traceback shows."""
         fault = replace(fault, hint=fault.hint.replace("--timeout", "`timeout` of `load`"))
         source_map = self._machine.program.source_map
         if line := source_map.line_at(fault.address):
@@ -347,11 +350,13 @@ class Pc:
         return [SoundRecord(sound._asdict()) for sound in self._machine.speaker.sounds()]
 
     def _view(self, name: str, make: Callable[[], Result]) -> Result:
+        """Return a view of the screen, which is made once and kept until the PC changes."""
         if name not in self._views:
             self._views[name] = make()
         return cast(Result, self._views[name])
 
     def _frame(self, graphics: bool) -> Frame:
+        """Return the screen, or fail the test if it is in the wrong kind of mode."""
         self.has_shown_screen = True
         machine = self._machine
         frame = self._view("frame", machine.video.frame)
@@ -370,10 +375,10 @@ class Pc:
 
     @contextmanager
     def _registers_as_left(self, expression: str) -> Iterator[int]:
-        """Show an expression the registers as the program means them, and yield the tick at which it had them so.
+        """Put back the registers that a test means, for as long as the block lasts, and yield the tick of that moment.
 
-        They are those that a call returned, or those from before it set up its exit. Before the start, DS points to
-        its variables.
+        They are those that a call returned, or those from before the program set up its exit. The latter take a replay,
+        so only if `expression` names a register. Before the start, DS points to the program's variables.
         """
         machine, regs = self._machine, self._machine.regs
         real, tick = regs.copy(), machine.cpu.ticks

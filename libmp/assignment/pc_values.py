@@ -20,7 +20,7 @@ _WORD = 2
 
 
 class Unmet(AssertionError):
-    """The program has not done what a test asks of it."""
+    """The error of a test whose program has not done what was asked. Its `fault` says what is wrong."""
 
     def __init__(self, fault: Fault) -> None:
         super().__init__(f"the program {fault.message}")
@@ -48,6 +48,7 @@ class Target:
                 self._size, self._room = variable.parts[0].size, variable.span.stop - self._address
 
     def store(self, value: Data) -> None:
+        """Set it to a value. One that is too large is the student's failure only where the student chose the size."""
         doubt = f"The variable {self._subject} has no room for a case's data, though the code may be right."
         items, size = self._layout(value, doubt)
         bits = self._bits(size)
@@ -62,7 +63,7 @@ class Target:
             write_bytes(self._machine, self._address, b"".join(little_endian(item, size) for item in items))
 
     def mismatch(self, value: Data) -> Fault | None:
-        """Return what is wrong, unless it holds the value."""
+        """Return a fault that says how it differs from a value, or None if it holds that value."""
         items, size = self._layout(value)
         wanted, found = [item % (1 << self._bits(size)) for item in items], self._items(len(items), size)
         if found == wanted:
@@ -87,7 +88,7 @@ class Target:
         return replace(fault, suspect=range(start, start + size))
 
     def doubt_of_match(self, value: Data) -> str:
-        """Return why a person should look at a match, which is that it held only at the size the student chose."""
+        """Return a reason for review if the value has matched in a variable that is too small to hold it whole."""
         if self._register or self._given_size or not self._too_large(*self._layout(value)):
             return ""
         return f"The variable {self._subject} is too small for a case's answer, so only its low part was compared."
@@ -96,7 +97,10 @@ class Target:
         return [item for item in items if not fits(item, self._bits(size))]
 
     def _layout(self, value: Data, doubt: str = "") -> tuple[list[int], int]:
-        """Return the value's items, and the bytes that each takes here. `doubt` goes with a failure to hold them."""
+        """Return a value's items, and the bytes that each takes here.
+
+        A variable with no room for them fails the test, with `doubt` as the reason for review.
+        """
         items = items_of(value, self._given_size)
         if self._register:
             if len(items) != 1:
@@ -119,7 +123,7 @@ class Target:
 
 
 def with_last_writer(history: History, fault: Fault) -> Fault:
-    """Place a mismatch at the instruction that last wrote the value, or say that none did."""
+    """Return a mismatch, placed at the instruction that last wrote the value or saying that none did."""
     if not isinstance(fault.suspect, range):
         return replace(fault, address=culprit(history, fault))
     write = last_memory_write(history, fault.suspect)

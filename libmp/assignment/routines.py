@@ -39,6 +39,7 @@ class Routine(NamedTuple):
 
     @property
     def may_change(self) -> tuple[str, ...]:
+        """The registers that it need not keep."""
         return (*self.outputs, *self.scratch)
 
     @property
@@ -47,6 +48,7 @@ class Routine(NamedTuple):
 
     @property
     def library_name(self) -> str:
+        """The name under which a program calls the library's version."""
         return f"Lib{self.name}"
 
 

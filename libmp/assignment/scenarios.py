@@ -33,7 +33,7 @@ _LIBRARIES = sys.stdlib_module_names | {"libmp", "emu"}
 
 
 class Rehearsed(NamedTuple):
-    """What is known of a case without a program. It is the case's `expected`."""
+    """What a rehearsal has found out about a case. It is the case's `expected`."""
 
     uses: list[NameUse]
     is_complete: bool  # the function ran to its end, so `expect` is all that it checks
@@ -91,7 +91,10 @@ class ScenarioTask(ProgramTask):
             raise AssignmentError(f"{self.name}: {_CHECKS_NOTHING}", self.function_place)
 
     def _rehearse(self, case: Case) -> Rehearsed:
-        """Play a case with no program, so that a mistake in the function shows before anybody is graded."""
+        """Rehearse a case: play it with no program, up to its first look at the PC.
+
+        That shows a mistake in the function before anybody is graded, and the labels that the starter needs.
+        """
         rehearsal = _Rehearsal()
         subject = ", with ".join(filter(None, [self.name, self.describe_inputs(case)]))
         with instructors_code(self.function_place, subject), suppress(_NeedsProgram):
@@ -192,6 +195,7 @@ class _Rehearsal:
         return lambda *arguments, **named: self._step(name, arguments, named)
 
     def _step(self, step: str, arguments: tuple[Any, ...], named: dict[str, Any]) -> _Unknown:
+        """Check one step's arguments, as the real PC would, and note any name that it uses."""
         self.steps[step] += 1
         if self.steps.total() > _MOST_STEPS_REHEARSED:
             raise _NeedsProgram

@@ -1,4 +1,4 @@
-"""Reads a Python function as a routine: where each parameter goes, and what the function makes of them."""
+"""Reads a Python function as a routine's signature: the register, stack slot or memory of each value."""
 
 import inspect
 import operator
@@ -32,7 +32,7 @@ MAX_POINTED_BYTES = 0x4000  # in one case. They share a segment with the student
 
 
 class Values(NamedTuple):
-    """What a routine is given, or what it leaves."""
+    """The numbers and the blocks of memory that a routine is given, or that it leaves."""
 
     numbers: Mapping[str, int]  # by parameter, or by output
     blocks: Mapping[str, bytes]  # by memory parameter
@@ -164,10 +164,14 @@ class Signature:
         return Values(numbers, blocks)
 
     def decoded(self, values: Values) -> dict[str, Any]:
+        """Return values by name, as an assignment's function takes them."""
         return {**values.numbers, **{name: self.memory[name].decode(data) for name, data in values.blocks.items()}}
 
     def evaluate(self, given: Values, call: Callable[..., Any] = operator.call) -> Values:
-        """Call the function, by way of `call`. Results wrap, as they would in the CPU."""
+        """Run the function on these arguments, and return what it leaves. Results wrap, as they would in the CPU.
+
+        `call` is given the work to do, and may put a limit on it.
+        """
         arguments = self.decoded(given)
         numbers = self._output_values(call(partial(self.function, **arguments)))
         blocks = {}

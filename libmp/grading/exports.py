@@ -13,7 +13,7 @@ from libmp.assignment.values import some_of
 from libmp.grading.privacy import for_the_student
 from libmp.grading.results import Failure, Result, Verdict
 from libmp.grading.text_report import first_problem, one_line, verdict_lines
-from libmp.records import FailureRecord, GroupRecord, Report, RoutineRecord
+from libmp.records import FailureRecord, Report, RoutineRecord
 from libmp.submissions.discovery import Submission
 
 GRADER_FAILED = "The grader failed, through no fault of yours. Please tell your instructor."
@@ -46,7 +46,7 @@ def _routine_record(verdict: Verdict) -> RoutineRecord:
         line=line,
         failures=list(map(_failure_record, verdict.failures)),
         advice=list(map(_failure_record, verdict.advice)),
-        groups=[GroupRecord(group._asdict()) for group in verdict.groups],
+        groups=verdict.groups,
     )
 
 

@@ -91,6 +91,7 @@ class _Grader:
         return reworded(result, built.display_name)
 
     def _verdicts(self, built: Built) -> dict[str, Verdict]:
+        """Return the verdict on each task, whether or not it was built."""
         verdicts = {task.name: _unbuilt(task, built) for task in self._assignment.graded}
         verdicts |= self._routine_verdicts(built)
         for task in self._assignment.program_tasks:
@@ -180,6 +181,7 @@ def _start_of(task: Task, program: Program) -> tuple[str, int] | None:
 
 
 def _may_be_emu8086(program: Program) -> bool:
+    """Return whether a program's source has nothing in it that rules out emu8086's dialect."""
     if program.dialect is not Dialect.NASM:
         return program.dialect is Dialect.MASM
     return not any(is_nasm_directive(line.statement) for source in program.source_map.parsed for line in source.lines)

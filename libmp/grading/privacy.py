@@ -51,7 +51,10 @@ def without_hidden_cases(result: Result, seed: int) -> Result:
 
 
 def _without_its_case(name: str, failure: Failure, keeps_id: bool) -> Failure:
-    """Return only the summary, line and hint of a failure. A field that is added later stays hidden too."""
+    """Return only the summary, line and hint of a hidden case's failure.
+
+    It copies what may be shown, so that a field which is added later stays hidden too.
+    """
     message = f"{name} fails a hidden case: it {failure.summary}."
     shown = Failure(failure.summary, message, file=failure.file, line=failure.line, source=failure.source)
     if keeps_id:

@@ -1,4 +1,4 @@
-"""The scenario of `lab.program`: give the program its input, run it, and judge what it shows."""
+"""Runs the cases of `lab.program`, as one fixed scenario: give the input, run, and judge what is shown."""
 
 from emu.check.rules import Level
 from emu.findings import Fault
@@ -51,6 +51,7 @@ class ProgramHarness(ScenarioHarness):
         self._has_read_handle |= number == _DOS and self.machine.regs.ah == _READ_HANDLE
 
     def prepare(self, case_id: CaseId) -> None:
+        """Prepare a case with its input, which is piped unless the case is known to need it typed."""
         super().prepare(case_id)
         machine, typed = self.machine, self.case.inputs.get("stdin", b"")
         self._has_read_handle, pieces = False, iter([typed])
@@ -64,6 +65,7 @@ class ProgramHarness(ScenarioHarness):
             machine.scripted_input.add(tuple(Stroke(key) for key in keys if key))
 
     def _drive(self, pc: Pc) -> None:
+        """Run the program until it has ended or answered, and fail the case unless its output is right."""
         pc.run()
         while pc.status != "exited" and not self.machine.waits_for_key and self._match()[0] == WRONG:
             pc.run()  # it polls the keyboard, but may still be at work
@@ -71,7 +73,7 @@ class ProgramHarness(ScenarioHarness):
             raise Unmet(fault)
 
     def run(self) -> Fault | None:
-        """Try the input as a pipe, and then as typed, since a program may be meant for either."""
+        """Run the case with its input piped and, if that fails, typed, since a program may be meant for either."""
         fault = super().run()
         if not fault or self.case_id in self._typed or not self._may_follow_from_the_pipe(fault):
             return fault

@@ -26,7 +26,10 @@ _CASES_COMPARED = 5
 
 
 def cost_of(harness: RoutineHarness, seed: int) -> Cost | None:
-    """Return the instructions of a few cases together and the deepest stack of any, or None if all are hidden."""
+    """Measure a right routine on a few of its cases, or return None if all of them are hidden.
+
+    The cost has their instructions together, and the deepest stack of any.
+    """
     case_ids = _compared(harness.task, seed)
     if not case_ids:
         return None
@@ -44,7 +47,7 @@ def cost_of(harness: RoutineHarness, seed: int) -> Cost | None:
 
 
 def _compared(task: Task, seed: int) -> list[CaseId]:
-    """Return a few visible cases, spread evenly up to the typical one. Those after it are too long to count."""
+    """Return the few visible cases to measure, spread evenly up to the typical one. Later ones take too long."""
     numbers = []
     for number, case in enumerate(task.cases_for(seed), 1):
         if case.foreign_es or task.groups[case.group].hidden:

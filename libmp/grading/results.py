@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from emu.pc.video.frame import Frame
 from emu.shell import command_line
 from emu.syntax.lexer import Dialect
+from libmp.records import GroupRecord
 
 # "ungraded" is our own trouble, which is never a student's zero.
 Status = Literal["passed", "failed", "library", "missing", "ungraded"]
@@ -54,7 +55,7 @@ def _argument(path: str) -> str:
 
 @dataclass
 class Failure:
-    """One mistake, as the first case to show it does."""
+    """One mistake of a submission, as shown by the first case that meets it."""
 
     summary: str  # the same for everyone who makes this mistake
     message: str
@@ -77,22 +78,11 @@ class Failure:
 
 
 class Cost(NamedTuple):
-    """What a routine took over some of its cases."""
+    """The instructions and the stack that a routine took, over some of its cases."""
 
     cases: int  # how many it is over
     instructions: int
     stack_bytes: int
-
-
-class GroupVerdict(NamedTuple):
-    """The points that one group of cases has earned."""
-
-    title: str
-    points: int
-    max_points: int
-    passed: bool
-    hint: str  # if it failed
-    hidden: bool
 
 
 @dataclass
@@ -105,7 +95,7 @@ class Verdict:
     works: bool = False  # every scored case is right, though it may break a rule
     failures: list[Failure] = field(default_factory=list)
     advice: list[Failure] = field(default_factory=list)
-    groups: list[GroupVerdict] = field(default_factory=list)  # none if it is all or nothing
+    groups: list[GroupRecord] = field(default_factory=list)  # none if it is all or nothing
     cost: Cost | None = None
     models_cost: Cost | None = None
     doubt: str = ""  # why a person should look

@@ -161,6 +161,7 @@ class RoutineHarness(Harness):
         regs.cs, regs.ip = self.entry.segment, self.entry.offset
 
     def _fill_with_garbage(self, rng: Rng) -> None:
+        """Put garbage in the registers and flags, so that a routine cannot rely on any that is not its input."""
         regs, case = self.regs, self.case
         for name in _GARBAGE_REGISTERS:  # now and then zeros, which hide some mistakes and show others
             setattr(regs, name, rng.roll(0x2000, 0xFFFF) if self.case_id.number % 7 else 0)
@@ -282,6 +283,7 @@ class RoutineHarness(Harness):
         self.machine.process.exit(0)
 
     def _check_contract(self) -> None:
+        """Raise a mistake unless the routine has returned in the right way, and kept what it must."""
         convention = self.routine.convention
         if convention.far and self.regs.cs != _FAR_CALLER:
             ending = convention.return_instruction

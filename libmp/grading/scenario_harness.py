@@ -99,10 +99,12 @@ class ScenarioHarness(Harness):
         return None
 
     def _drive(self, pc: Pc) -> None:
+        """Take the steps of the case on a PC."""
         assert isinstance(self.task, ScenarioTask)
         self.task.play(pc, self.case)
 
     def trace(self, fault: Fault) -> tuple[Fault, list[Finding]]:
+        """Play a failed case again with the checks on. An endless one is played only for its first stretch."""
         if fault.summary == _WAITED_IN_VAIN:
             return fault, []
         is_endless = fault.used_up_budget

@@ -108,7 +108,7 @@ def _routine_lines(result: Result) -> Iterator[str]:
 
 
 def _remarks(result: Result) -> list[str]:
-    """Return the notes, after each reason for review that the report does not give elsewhere."""
+    """Return the notes on a submission, preceded by any reason for review that the report does not give elsewhere."""
     if result.error:
         return result.notes
     failures = [failure for verdict in result.routines.values() for failure in verdict.failures]
@@ -161,6 +161,7 @@ def class_report(results: list[Result]) -> Iterator[str]:
 
 
 def _totals(results: list[Result]) -> str:
+    """Return the sentences that sum up a class's scores."""
     scores = [result.score or 0 for result in results if result.score_stands]
     ungraded = sum(result.score is None for result in results)
     sentences = [f"{len(results)} submissions."]

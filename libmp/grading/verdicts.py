@@ -6,8 +6,9 @@ from emu.findings import Fault
 from libmp.assignment.cases import Case, CaseId
 from libmp.grading.failures import explain, point_at
 from libmp.grading.harness import Harness
-from libmp.grading.results import Failure, GroupVerdict, Verdict
+from libmp.grading.results import Failure, Verdict
 from libmp.grading.routine_harness import RoutineHarness
+from libmp.records import GroupRecord
 
 _ENOUGH_FAILURES = 4  # in a group; later ones are nearly always the same mistake again
 
@@ -42,9 +43,9 @@ class TestRun:
         for index, group in enumerate(task.groups if task.has_partial_credit else ()):
             passed = not broken_rules and index not in self._failed
             title = f"Group {index + 1} (hidden)" if group.hidden else f"Group {index + 1}"
-            worth = group.points or 0
+            points = {"points": group.points if passed else 0, "max_points": group.points}
             hint = group.hint if index in self._failed else ""
-            verdict.groups.append(GroupVerdict(title, worth if passed else 0, worth, passed, hint, group.hidden))
+            verdict.groups.append(GroupRecord(title=title, **points, passed=passed, hint=hint, hidden=group.hidden))
         return verdict
 
     @property

@@ -29,6 +29,7 @@ def maze_case(
     variables: Mapping[str, bytes] | None = None,
     advice: bool = False,
 ) -> Case:
+    """Return a case on a board, with these registers and any further shared variables."""
     maze = {"_MAZE": board.cells, "_POS": board.start.to_bytes(2, "little")}
     return Case(title, inputs or {}, {**maze, **(variables or {})}, advice=advice)
 
@@ -47,6 +48,7 @@ def drawn(picture: str, rng: Rng) -> Board:
 
 
 def generated(rows: int, columns: int, style: str, rng: Rng) -> Board:
+    """Return a generated maze as a board, placed at random."""
     picture = as_hashes(generate(rows, columns, style, rng.roll(0, 10**9))).splitlines()
     return _placed([row[1:-1] for row in picture[1:-1]], rng)
 
@@ -69,10 +71,12 @@ def changed(board: Board, cells: dict[int, int]) -> Board:
 
 
 def with_marks(board: Board, rng: Rng) -> Board:
+    """Return a board with each junction marked DECPOS, VISPOS or FINPOS at random."""
     return changed(board, {position: rng.pick(JUNCTIONS) for position in positions(board, *JUNCTIONS)})
 
 
 def positions(board: Board, *values: int) -> Iterator[int]:
+    """Yield the position of each cell that has one of these values."""
     for value in values:
         position = -1
         while (position := board.cells.find(value, position + 1)) >= 0:

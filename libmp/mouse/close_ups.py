@@ -26,6 +26,7 @@ def with_tiles(frame: Frame) -> Frame:
 
 
 def with_footprints(cells: bytes, path: Collection[int]) -> bytes:
+    """Return the maze's screen cells, with a dot on each empty one that the mouse has walked over."""
     marked = bytearray(cells)
     for position in set(path):
         if marked.startswith(b" ", 2 * position):

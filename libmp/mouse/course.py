@@ -108,6 +108,7 @@ class MazeCourse(Game):
         return super().hotkey(name)
 
     def picture(self) -> Frame:
+        """Return the screen with the mouse made easy to see or, in a grading case, a close-up of what matters."""
         frame, judge = super().picture(), self._judge
         if not judge:
             return with_tiles(frame)
@@ -144,6 +145,7 @@ class MazeCourse(Game):
         return replace(super().rules(), given=("si", "di"), budget=_CHECKED_AT_A_STRETCH)
 
     def inspect(self) -> Finding | None:
+        """Return a finding if _POS has put the mouse in a wall, or outside the maze."""
         position, address = self.position, self.addresses["_POS"]
         if position < MAZESIZE and self.cell(position) != WALL:
             return None

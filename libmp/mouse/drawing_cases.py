@@ -1,4 +1,4 @@
-"""The grading cases of MP3 and MP5."""
+"""The grading cases of MP3 and MP5. Each routine has a function for its single cases, and one for calls in a row."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -43,6 +43,7 @@ def auto_adv(game: Game) -> Continuation:
 
 
 def _after_move(first_move: tuple[int, int] | None, game: Game) -> Continuation | None:
+    """Stop AutoAdv, or turn if need be and move again. It knows a full lap of a ring by its `first_move`."""
     regs = game.regs
     if game.cell(regs.di) != HALL:
         return None
@@ -76,6 +77,7 @@ def auto_solve(game: Game) -> Continuation:
 
 
 def _is_outermost(game: Game) -> bool:
+    """Return whether this call of AutoSolve starts a search, and is not a recursive one."""
     for name, _ in game.library.frames():
         game.machine.charge(_FRAME_WORK)
         if name == "LibAutoSolve":
@@ -93,10 +95,12 @@ def _explore(game: Game) -> Continuation:
 
 
 def _is_over(game: Game) -> bool:
+    """Return whether the mouse is at the exit, or a key has been pressed to stop the search."""
     return game.cell(game.regs.di) == ENDPOS or game.machine.keyboard.peek() is not None
 
 
 def _arrive(game: Game, origin: int) -> Continuation | None:
+    """Go on with AutoSolve where a walk from `origin` has stopped: explore a fresh junction, or else walk back."""
     regs = game.regs
     regs.si, heading, cell = origin, regs.al, game.cell(regs.di)
     if _is_over(game) or cell == HALL:  # only a sealed corridor stops the mouse on a hall
@@ -108,6 +112,7 @@ def _arrive(game: Game, origin: int) -> Continuation | None:
 
 
 def _branch(game: Game, heading: int, turns: tuple[int, ...]) -> Continuation:
+    """Search from a junction by the first of these turns. With none left, mark it as finished and walk back."""
     if not turns:
         game.mark(game.regs.di, FINPOS)
         return _retreat(game, heading)
@@ -124,7 +129,7 @@ def _retreat(game: Game, heading: int) -> Continuation:
 
 
 def _after_retreat(game: Game) -> Continuation | None:
-    """Go on from a fresh junction. The last retreat can pass the start and find one, with the exit behind it."""
+    """Go on searching if the walk back has ended on a fresh junction, as one that passes the start can."""
     return _arrive(game, game.regs.si) if game.cell(game.regs.di) == DECPOS else None
 
 

@@ -1,4 +1,4 @@
-"""The grading cases of MP4."""
+"""The grading cases of MP4. Each routine has a function for its single cases, and one for its calls in a row."""
 
 from collections.abc import Iterator
 from itertools import pairwise, product
@@ -94,6 +94,7 @@ def adv_series(rng: Rng) -> Iterator[list[Case]]:
 
 
 def _departures(board: Board) -> list[tuple[int, int]]:
+    """Return each start and heading from which AutoAdv may be called: every junction and dead end, every way."""
     return list(product([*positions(board, *JUNCTIONS), *dead_ends(board)], range(4)))
 
 

@@ -172,6 +172,7 @@ class AutoSolveJudge(WalkJudge):
             self._check_marks(region, solved)
 
     def _check_marks(self, region: set[int], solved: bool) -> None:
+        """Check that the search has changed only junctions, and has given each the mark that its track calls for."""
         cells, after, visited = self.board.cells, self.guest.maze, set(self.track)
         route = _without_detours(self.track) if solved else set()
         is_route_known = not (solved and _has_loops(cells, region))  # with loops, the track does not tell it

@@ -74,7 +74,10 @@ class AnswerKey:
     """Says what counts in the answers of one task."""
 
     def __init__(self, examples: Sequence[tuple[str, str]], literals: Iterable[str]) -> None:
-        """`examples` has each case's input and answer. `literals` are the strings in the assignment's function."""
+        """Work out what counts from `examples`, which has each case's input and answer.
+
+        `literals` are the strings in the assignment's function, among which are the fixed words.
+        """
         answers = [answer for _, answer in examples]
         worked_out = {word for given, answer in examples for word in _words(answer).keys() - _words(given).keys()}
         self._fixed = worked_out.intersection(_words(" ".join(literals)))
@@ -98,7 +101,10 @@ class AnswerKey:
         return tokens_of(text, self.is_hex)
 
     def is_telling_word(self, word: str) -> bool:
-        """Return whether a fixed word tells one answer from another, as `not` does. The article `a` is no grade A."""
+        """Return whether a fixed word tells one answer from another, as `not` does in `not prime`.
+
+        A single letter must have an answer's letter case, so that the article `a` is not taken for the grade A.
+        """
         return word.lower() in self._telling_words and (len(word) > 1 or word in self._spellings)
 
     def pieces(self, answer: str) -> list[Piece]:
@@ -116,7 +122,7 @@ class AnswerKey:
         return pieces
 
     def rewordings(self, answer: str, output: str) -> set[str]:
-        """Return an answer of labelled numbers without its labels, and with them in the order that the output has."""
+        """Return near misses of an answer of labelled numbers: with no labels, and in the output's order."""
         if self.is_text or not any(token.is_number for token in self.tokens(answer)):
             return set()
         labels = self._fixed - self._telling_words
@@ -144,6 +150,7 @@ class AnswerKey:
         return token.is_word and token.text.lower() in self._fixed
 
     def _is_essential_mark(self, token: Token) -> bool:
+        """Return whether a token is a mark that is part of the answer, and not mere punctuation."""
         return not (token.is_number or token.is_word) and (self.is_text or token.text not in PUNCTUATION)
 
     def _is_numbers_and_fixed_words(self, answer: list[Token]) -> bool:
@@ -181,5 +188,6 @@ def given_text(case: Case) -> str:
 
 @lru_cache(maxsize=64)
 def answer_key(task: OutputTask, seed: int) -> AnswerKey:
+    """Return the key to a task's answers, which is worked out once from all its cases."""
     examples = [(given_text(case), plain_text(case.expected)) for case in task.cases_for(seed)]
     return AnswerKey(examples, task.literals())

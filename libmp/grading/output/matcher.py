@@ -23,12 +23,14 @@ _OTHER_NOTS = re.compile(r"n't\b|\bnon\b-?", re.IGNORECASE)
 
 
 class Match(NamedTuple):
+    """The verdict on some output, or on one token of it: right, wrong, or doubtful for a reason."""
+
     is_right: bool
     doubt: str = ""  # if it is not plainly right: why a person might still accept it
 
     @property
     def rank(self) -> tuple[bool, bool]:
-        """Order matches from wrong, through doubtful, to right."""
+        """A key that orders matches from wrong, through doubtful, to right."""
         return self.is_right, bool(self.doubt)
 
 
@@ -63,7 +65,10 @@ def match_output(output: str, answer: str, given: str, key: AnswerKey, image: st
 
 
 class _Matcher:
-    """Follows every way of reading the output at once, since a token may be a piece, a message or an echo."""
+    """Matches one output with one answer.
+
+    A token may be a piece of the answer, a message or an echo, so it follows every way of reading the output at once.
+    """
 
     def __init__(self, output: str, key: AnswerKey, pieces: list[Piece], echoes: list[list[str]], image: str) -> None:
         self._output, self._key, self._pieces, self._echoes, self._image = output, key, pieces, echoes, image
@@ -74,6 +79,7 @@ class _Matcher:
         self._readings: dict[int, dict[_Progress, Match]] = {0: {_Progress(0, _BEFORE_START): RIGHT}}
 
     def match(self) -> Match:
+        """Return the verdict of the best reading that finds the whole answer."""
         for index in range(len(self._tokens)):
             if readings := self._readings.pop(index, None):
                 self._advance(index, readings)
@@ -85,6 +91,7 @@ class _Matcher:
         return WRONG if best.doubt and is_only_an_echo and could_be_echoed else best
 
     def _advance(self, index: int, readings: dict[_Progress, Match]) -> None:
+        """Take each reading that has come to this token one step on, in every way that is not wrong."""
         skips = list(self._skips(index))
         for progress, so_far in sorted(readings.items())[-_MOST_READINGS:]:
             steps = [(end, progress, match) for end, match in skips]
@@ -134,6 +141,7 @@ class _Matcher:
         return RIGHT
 
     def _spelling(self, text: str, piece: Piece) -> Match:
+        """Judge whether a token is spelt as a piece of the answer is. A number may differ by a `0x` or an `h`."""
         found, wanted = text, piece.token.text
         if found == wanted or (piece.is_fixed and found.lower() == wanted.lower()):
             return RIGHT
@@ -169,6 +177,7 @@ class _Matcher:
         return self._indent(index, piece)
 
     def _indent(self, index: int, piece: Piece) -> Match:
+        """Judge the blanks before a piece that starts a row, where those count."""
         gap, wanted = self._tokens[index].gap, piece.token.gap
         if not self._key.has_indents or gap == wanted:
             return RIGHT
@@ -191,6 +200,7 @@ class _Matcher:
             yield index + 3, RIGHT
 
     def _as_extra(self, index: int) -> Match:
+        """Judge a token as one that is no part of the answer, such as a label or a stray number."""
         key, token = self._key, self._tokens[index]
         if self._is_telling_word(index):
             return WRONG
@@ -229,6 +239,7 @@ class _Matcher:
         return any(self._is_in_image(first, last) for first, last in spans)
 
     def _is_in_image(self, first: int, last: int) -> bool:
+        """Return whether the program holds the text from one token to another, on one row."""
         if last - first > _LONGEST_LABEL or not self._is_same_row(first, last):
             return False
         text = self._output[self._tokens[first].start : self._tokens[last].end]
@@ -271,7 +282,10 @@ class _Matcher:
         return None
 
     def _runs_into_result(self, index: int, step: int) -> bool:
-        """Return whether only blanks or a separator part this end of an echo from a number or from worked-out text."""
+        """Return whether an end of an echo stands right beside a number or worked-out text, as if it were part of it.
+
+        `step` is -1 for the echo's start, and 1 for its end. Only blanks or a separator may be between them.
+        """
         beside = index + step
         if self._is_same_row(index, beside) and self._tokens[beside].text in ",;.":
             beside += step
@@ -281,7 +295,7 @@ class _Matcher:
         return (token.is_number or (self._key.is_text and token.text not in ":=")) and not self._is_in_message(beside)
 
     def _is_in_column(self, index: int) -> bool:
-        """Return whether a number's row looks like the row before, or the next two, as one more result would."""
+        """Return whether a number might be one more in a column of results, as its row looks like those around it."""
         token = self._tokens[index]
         if not token.is_number:
             return False

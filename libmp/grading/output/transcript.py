@@ -25,7 +25,7 @@ _START = _Read(0, "", b"")
 
 
 class Reading(NamedTuple):
-    """A text that might be the answer."""
+    """One candidate for the answer, out of all that a program has shown."""
 
     text: str
     has_input: bool = False  # it includes the first prompt, or an echo, either of which may look like an answer
@@ -114,14 +114,17 @@ class Transcript(Device):
         return self._echoed_keys > 0 and not self._unechoed_keys
 
     def _reads_before_answer(self) -> tuple[_Read, ...]:
-        """Return the reads after which an answer may start. The end of an echo must not pass for one."""
+        """Return the reads after which the answer may start.
+
+        If the program echoes each key, those before the last key are left out, or an echo's end might pass for it.
+        """
         if not self._echoes_each_key:
             return self._reads
         last_key = max((index for index, read in enumerate(self._reads) if read.char), default=0)
         return self._reads[last_key:]
 
     def _without_echo(self, text: str, read: _Read) -> Iterator[str]:
-        """Yield the text after a read, with and without an echo of its key, unless that is surely an echo."""
+        """Yield the text that follows a read, without the echo of its key. If that may be no echo, yield it whole."""
         starts_with_key = bool(read.char) and text.startswith(read.char)
         if starts_with_key:
             yield text[1:]
@@ -137,6 +140,7 @@ class Transcript(Device):
             self._key_taken = None
 
     def _note_read(self, char: int) -> None:
+        """Note that the program has read a character, and whether it had echoed the one before."""
         if self._reads and (last := self._reads[-1]).char:
             is_echoed = plain_text(self.machine.console.printout(last.position)[:1]) == last.char
             self._echoed_keys += is_echoed
