@@ -4,14 +4,12 @@ Every budget is a count, so no grade depends on the computer's speed. The limits
 submission cheap to grade. Work is what the library, the BIOS and DOS do, in the units of `Machine.charge`.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from textwrap import wrap
 from typing import TYPE_CHECKING
 
 from emu.check.rules import Level
 from emu.cpu import NEVER
-from emu.errors import UserError
 from emu.events import Event
 from emu.findings import Fault, Finding, Kind
 from emu.pc.device import MILLISECOND
@@ -256,6 +254,3 @@ class Harness(Course):
 
     def explain(self, fault: Fault) -> Fault:
         return replace(fault, routine=self.name) if fault.kind is Kind.MISTAKE else fault
-
-    def swap(self, names: Sequence[str], to_library: bool) -> dict[str, bool]:
-        raise UserError("in a grading case, the library supplies every routine but the one being graded")

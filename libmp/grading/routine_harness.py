@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from emu.check.blame import culprit
 from emu.check.contracts import find_breach
 from emu.check.rules import Level, Rules
+from emu.errors import UserError
 from emu.findings import Fault, Finding, Kind
 from emu.pc.keys import NAMED
 from emu.pc.machine import FAST_MIPS, Machine, Setup, Stop
@@ -354,7 +355,9 @@ class RoutineHarness(Harness):
         return self._rules(contracts=self.guest.contracts(), inspect=self.guest.inspect)
 
     def swap(self, names: Sequence[str], to_library: bool) -> dict[str, bool]:
-        return super().swap(names, to_library) if names else self.guest.swap(names, to_library)
+        if names:
+            raise UserError("in a grading case, the library supplies every routine but the one being graded")
+        return self.guest.swap(names, to_library)
 
     def report(self) -> dict[str, Any]:
         return self.guest.report()
