@@ -33,7 +33,10 @@ class Progress(ctypes.Structure):
 
 
 class ProfileCounters:
-    """Has a row of counts for each instruction, with one count for each tag of the instruction before it."""
+    """Counts the runs of each instruction, split by what kind of instruction came before it.
+
+    The client gives each instruction a *tag* for its kind. So it can tell a call from a jump to the same place.
+    """
 
     def __init__(
         self, private: UnicornPrivate, mark: Callable[[int], Marking], stack_segment: int, sp: int, uses_jit: bool
@@ -54,6 +57,7 @@ class ProfileCounters:
             yield from ((address, tag, count) for tag, count in enumerate(counts) if count)
 
     def before_translating(self, address: int) -> None:
+        """Give an instruction its counts, and have the JIT emit the code that raises them."""
         counts = self._counts.setdefault(address, _Counts())
         marking = self._markings[address] = self._mark(address)
         if self._uses_jit:

@@ -29,7 +29,7 @@ class Follower(Protocol):
 
 
 class Tracing:
-    """Keeps the followers hooked, with the set of instructions that they leave untraced."""
+    """Holds the followers, the set of instructions that they leave untraced, and an alarm at which to change that."""
 
     def __init__(self, private: UnicornPrivate, hooks_changed: Callable[[], None]) -> None:
         self.followers: list[Follower] = []
@@ -42,6 +42,7 @@ class Tracing:
         self._keys: dict[frozenset[int], int] = {}
 
     def add(self, follower: Follower) -> ExitStack:
+        """Add a follower, until the result is closed."""
         self.followers.append(follower)
         removal = ExitStack()
         removal.callback(self.unhook)
@@ -87,6 +88,8 @@ class Tracing:
         self._private.block_key.value = self._keys.setdefault(self.untraced, len(self._keys))
 
     def _hook(self, follower: Follower, has_other_hooks: bool) -> Callable[[], object]:
+        """Hook a follower, and return the function that unhooks it."""
+
         def if_traced(engine: int, address: int) -> None:
             if address not in self.untraced:
                 follower.on_instruction(engine, address)
@@ -95,6 +98,7 @@ class Tracing:
         return self._private.hook_instructions(if_traced if has_other_hooks else follower.on_instruction)
 
     def unhook(self) -> None:
+        """Remove the followers' hooks. `prepare` adds those that are still wanted."""
         if self.hooked:
             for remove in self.hooked.values():
                 remove()

@@ -90,10 +90,10 @@ def _pointer_at(address: int) -> int:
 
 
 class Counter(ctypes.Structure):
-    """Unicorn's `emu_counter` and `emu_count`. It stops before the instruction that takes `done` past `limit`.
+    """Unicorn's count of instructions in this run, and its limit: `emu_counter` and `emu_count`.
 
-    Reading `done` dates any event exactly. Lowering `limit` stops cleanly between two instructions,
-    which `emu_stop` does not do from a memory hook.
+    It stops before the instruction that would take `done` past `limit`. Reading `done` dates any event exactly.
+    Lowering `limit` stops cleanly between two instructions, which `emu_stop` does not do from a memory hook.
     """
 
     _fields_ = [("done", ctypes.c_size_t), ("limit", ctypes.c_size_t)]
@@ -111,6 +111,8 @@ class CodeHooks(Enum):
 
 
 class TlbEntry(ctypes.Structure):
+    """A uc_tlb_entry: where a page leads, and how it may be used."""
+
     _fields_ = [("page", ctypes.c_uint64), ("permissions", ctypes.c_int)]
     page: int
     permissions: int
@@ -130,6 +132,7 @@ class UnicornPrivate:
     """The private fields of a new engine, on which `memory` is mapped and still empty."""
 
     def __init__(self, engine: Uc, memory: bytearray) -> None:
+        """Find each field, by running three tiny programs whose effects on the fields are known."""
         self._engine = engine
         self.handle = (engine._uch and engine._uch.value) or 0
         self._hooks: list[object] = []  # Unicorn holds only their addresses
@@ -162,6 +165,7 @@ class UnicornPrivate:
         self.counter.done = 0
 
     def _find_cpu_state(self) -> None:
+        """Find the registers, and the state that Unicorn keeps beside them, from a value planted in EAX."""
         engine = self._engine
         engine.reg_write(x86_const.UC_X86_REG_EAX, _PLANTED_EAX)
         cpu = self._cpu = _pointer_at(self.handle + _CPU_IN_ENGINE)
@@ -179,6 +183,7 @@ class UnicornPrivate:
         _require((self.block_key.value, cluster.value) == (0, _NO_CLUSTER), "trace_dstate")
 
     def _find_limits(self) -> None:
+        """Find the count of instructions and the exits, from the values that the last run was given for them."""
         limit = _find(self.handle, _ENGINE_SEARCHED, struct.pack("N", _PLANTED_COUNT), "emu_count")
         self.counter = Counter.from_address(limit - _WORD)
         _require(self.counter.done == 2, "emu_counter")
@@ -187,12 +192,14 @@ class UnicornPrivate:
         _require(self._exit_tree != 0 and _pointer_at(self._exit_tree) == 0, "ctl_exits")  # it has no root yet
 
     def _find_block_flags(self) -> None:
+        """Find the translator, and in it the flags of the last block, which was a restart."""
         shape = _find(self.handle, _ENGINE_SEARCHED, _PAGE_MAP_SHAPE, "tcg_ctx")
         translator = self.translator = _pointer_at(shape + _TRANSLATOR_AFTER_SHAPE)
         cflags = _find(translator, _TRANSLATOR_SEARCHED, struct.pack("I", _RESTART_CFLAGS), "tb_cflags")
         self._cflags = ctypes.c_uint32.from_address(cflags)
 
     def _find_translation_controls(self) -> None:
+        """Find the lists of hooks, and what else Unicorn consults or the JIT needs during a translation."""
         flag = _find(self.handle, _ENGINE_SEARCHED, _PAGE_SHAPE, "target_page_size") + _NO_EXIT_REQUEST_AFTER_PAGE_SHAPE
         _require(ctypes.string_at(flag, 2) == b"\0\1", "no_exit_request")  # init_done follows it
         self._no_exit_request = ctypes.c_bool.from_address(flag)
@@ -214,6 +221,7 @@ class UnicornPrivate:
 
     @property
     def live_pc(self) -> int:
+        """The linear address of CS:IP, as Unicorn last stored it."""
         return linear(self.words[live.CS], self.words[_EIP_AFTER_EAX // 2])
 
     def block_is_single(self) -> bool:
@@ -236,11 +244,11 @@ class UnicornPrivate:
         self._later_code_hooks.value, self._code_hook_total.value = later, total
 
     def omit_exit_checks(self) -> None:
-        """Until hooks are next selected, translate no look for a request to stop after each load and store."""
+        """Leave out the call that asks whether to stop after each load and store, until hooks are next selected."""
         self._no_exit_request.value = True
 
     def hide_write_hooks(self) -> None:
-        """Hide them while Unicorn translates. If it saw one, it would send every load and store down its slow path."""
+        """Hide the write hooks during a translation. If Unicorn saw one, it would slow every load and store."""
         if self._write_hooks.value:
             self._hidden_write_hooks, self._write_hooks.value = self._write_hooks.value, 0
 
@@ -252,11 +260,11 @@ class UnicornPrivate:
         self._engine.ctl(UC_CTL_TLB_FLUSH, UC_CTL_IO_WRITE)
 
     def speed_up_stores(self, address: int) -> None:
-        """Let stores to this page take the fast path, until the TLB drops it. Only where TCG is exported."""
+        """Let stores to this page take the fast path, until the TLB drops it. Only the JIT may call this."""
         library.tlb_set_dirty_x86_64(ctypes.c_size_t(self._cpu), ctypes.c_uint64(address))
 
     def block_has_begun(self) -> bool:
-        """Return False the first of the two times that a `TranslationHook` hears of a block's first instruction."""
+        """Return whether the block that is being translated has any operations yet."""
         return self._operations.value > 0
 
     def add_bare_hook(self, hook_type: int, native: object) -> None:
@@ -267,7 +275,7 @@ class UnicornPrivate:
     def map_device(
         self, address: int, size: int, load: Callable[[int, int], int], store: Callable[[int, int, int], None]
     ) -> None:
-        """Do as `mmio_map` does, without the binding's wrappers."""
+        """Have functions answer the loads and stores at an address. This is `mmio_map` without its slow wrappers."""
         on_load = _LoadHook(lambda _, offset, width: load(offset, width))
         on_store = _StoreHook(lambda _, offset, width, value: store(offset, width, value))
         uclib.uc_mmio_map(self._engine._uch, address, size, on_load, None, on_store, None)

@@ -35,6 +35,7 @@ class Inliner:
         self.aliasing = StoreAliasing(self._emit, tlb)
 
     def can_translate(self, instruction: Instruction) -> bool:
+        """Return whether it is an everyday instruction."""
         prefixes = instruction.encoding.prefixes
         return instruction.mnemonic in _EVERYDAY and ADDRESS_SIZE not in prefixes and LOCK not in prefixes
 

@@ -17,6 +17,8 @@ _TICKS = 22
 
 
 class _EmptyBoard:
+    """A `Motherboard` with nothing on it."""
+
     def interrupt(self, number: int) -> None:
         raise RuntimeError(f"interrupt {number}")
 
@@ -34,6 +36,7 @@ class _EmptyBoard:
 
 
 def passes() -> bool:
+    """Return whether the program gives the right results with the JIT."""
     try:
         return _outcome() == (True, _TICKS, 15, _TICKS, _STACK_TOP - 2, True)
     except Exception:  # such as a function that this build of Unicorn lacks
@@ -41,6 +44,7 @@ def passes() -> bool:
 
 
 def _outcome() -> tuple[bool, int, int, int, int, bool]:
+    """Run it. Return whether it halted, its ticks, its total, the profile's count and lowest SP, and any aliasing."""
     cpu = Cpu(_EmptyBoard())
     cpu.write(_START, _PROGRAM)
     cpu.regs.ip, cpu.regs.sp = _START, _STACK_TOP

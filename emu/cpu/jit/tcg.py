@@ -93,7 +93,7 @@ Branch = Callable[[Operand, Condition, Operand], None]  # taken if the condition
 
 
 class Emitter:
-    """Emits operations before the instruction in hand. `finish` must follow, and addresses are the host's."""
+    """Emits operations before the instruction that is being translated. Pointers are addresses in the host."""
 
     def __init__(self, private: UnicornPrivate) -> None:
         self._private, self._context = private, private.translator
@@ -107,6 +107,7 @@ class Emitter:
         _operation_maker(len(arguments))(self._context, opcode, *arguments)
 
     def _temp(self, operand: Operand) -> int:
+        """Return the address of the temporary that holds an operand. Some of TCG's functions take its offset."""
         if isinstance(operand, RunTimeValue):
             return operand.temp
         self._in_use.append(self._context + self._call("tcg_const_i64", operand))
@@ -119,6 +120,7 @@ class Emitter:
         return result
 
     def finish(self) -> None:
+        """Free the temporaries that have been used so far."""
         while self._in_use:
             self._call("tcg_temp_free_internal", self._in_use.pop())
 
@@ -133,6 +135,7 @@ class Emitter:
     def choose(
         self, left: Operand, condition: Condition, right: Operand, then: Operand, otherwise: Operand
     ) -> RunTimeValue:
+        """Return `then` if the condition holds between `left` and `right`, with no branch."""
         return self._result(Opcode.CHOOSE, *map(self._temp, (left, right, then, otherwise)), condition)
 
     # The host's memory
@@ -216,5 +219,6 @@ class Emitter:
         return operation
 
     def insert(self, before: Operation, opcode: int, *arguments: int) -> None:
+        """Put an operation before one that has been emitted already."""
         operation = Operation.from_address(self._call("tcg_op_insert_before", ctypes.addressof(before), opcode))
         operation.arguments[: len(arguments)] = list(arguments)

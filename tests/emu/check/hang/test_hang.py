@@ -159,6 +159,14 @@ def test_a_library_routine_that_keeps_a_count_of_its_own_may_yet_end_a_loop(coun
     assert (proof_for(runner) is None) == counts
 
 
+def test_a_loop_on_one_path_is_followed_until_its_counter_wraps_but_only_once():
+    runner, followed = runner_of("mov cx, 5\nl: inc ax\ntimes 20 nop\ncmp cx, 0\njne l"), set()
+    runner.run(100)
+    proofs = [prove_endless(runner.session.machine, 100_000, followed, lambda: False) for _ in range(2)]
+    assert "only on CX" in proofs[0].message and len(followed) == 23
+    assert proofs[1] is None
+
+
 def test_a_look_leaves_no_trace():
     source = "org 100h\nmov cx, 3000\nl: mov dl, cl\nmov ah, 2\nint 21h\nloop l\ncmp bx, 1\nje $+2\nret"
     program = program_from(source)
