@@ -1,6 +1,7 @@
-"""A routine's duty to its caller: keep the registers, the stack, and the direction and interrupt flags.
+"""Says what a routine must keep for its caller, and finds out whether it has.
 
-The debugger and the grader both check it.
+A *contract* covers some registers, the stack, and the direction and interrupt flags. The checks, the debugger and the
+grader all use it.
 """
 
 from collections.abc import Callable, Collection
@@ -10,26 +11,13 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from emu.findings import Finding, Kind
+from emu.x86.addresses import SEGMENT_SIZE
 from emu.x86.conventions import NEAR, Convention
 from emu.x86.registers import LAYOUT, Flag, Registers
 
 KEPT = ("ax", "bx", "cx", "dx", "si", "di", "bp", "ds", "es")
 
-
-class FlagRule(NamedTuple):
-    """A flag that a routine must not leave changed for the worse, and what to say if it does."""
-
-    bit: int
-    wrong: int  # the value that a routine must not bring about
-    deed: str
-    remedy: str
-    summary: str
-
-
-FLAG_RULES = {
-    "df": FlagRule(Flag.DF, Flag.DF, "set the direction flag", "clear it with `cld`", "left the direction flag set"),
-    "if": FlagRule(Flag.IF, 0, "cleared the interrupt flag", "set it with `sti`", "left interrupts off"),
-}
+_FLAG_HINT = "Its caller counts on that flag."
 
 
 class Contract(NamedTuple):
@@ -60,16 +48,17 @@ class Contract(NamedTuple):
 
 def find_breach(contract: Contract, before: Registers, after: Registers) -> Finding | None:
     """Return how a routine has broken its contract, if it has. `before` is at its start, and `after` past its `ret`."""
-    if after.sp != (before.sp + contract.convention.rise) % 0x10000:
+    if after.sp != (before.sp + contract.convention.rise) % SEGMENT_SIZE:
         return _wrong_return(contract, before.sp, after.sp)
     read = _reader_of(contract.kept)
     if read(before) != read(after):
         return _changed_register(contract, before, after)
-    changed_flags = before.flags ^ after.flags
-    for name, rule in FLAG_RULES.items():
-        if changed_flags & rule.bit and after.flags & rule.bit == rule.wrong:
-            wording = f"{rule.deed}, and must {rule.remedy} before it returns"
-            return replace(_breach(contract, rule.summary, wording, "Its caller counts on that flag."), suspect=name)
+    if after.flags & ~before.flags & Flag.DF:
+        wording = "set the direction flag, and must clear it with `cld` before it returns"
+        return replace(_breach(contract, "left the direction flag set", wording, _FLAG_HINT), suspect="df")
+    if before.flags & ~after.flags & Flag.IF:
+        wording = "cleared the interrupt flag, and must set it with `sti` before it returns"
+        return replace(_breach(contract, "left interrupts off", wording, _FLAG_HINT), suspect="if")
     return None
 
 

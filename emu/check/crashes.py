@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from emu.check.flow.division import explain_divide_error
+from emu.check.flow.divide_error import explain_divide_error
 from emu.findings import UNKNOWN_TICK, Fault, Kind
 from emu.pc.guards import may_start_instruction
 from emu.pc.machine import Machine

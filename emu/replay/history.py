@@ -53,7 +53,6 @@ class History:
         self._budget = budget
         self._takes_checkpoints = True
         self._checkpoints: list[_Checkpoint] = []
-        self._ticks: list[int] = []  # of the checkpoints, to search by
         self._pins: list[int] = []  # the ticks of those that are pinned
         self._leaps: set[int] = set()  # the pins that no instruction leads to
         self._cost_since_checkpoint = 0
@@ -62,7 +61,7 @@ class History:
     @property
     def start(self) -> int:
         """The earliest tick that can be returned to."""
-        return self._ticks[0]
+        return self._checkpoints[0].tick
 
     def run(self, until_tick: int = NEVER, until_time: int = NEVER, attended: bool = False) -> Stop | Fault | None:
         """Run one slice, as `Machine.run` does. Where the future has been recorded, it is replayed."""
@@ -82,7 +81,7 @@ class History:
             return outcome
         if tick == pin:
             self.before_pin.emit()
-            self._restore(tick)
+            machine.restore(self.checkpoint_before(tick))
             self.after_pin.emit()
         elif self._wants_checkpoint() and tick > before:
             self._add(pinned=False)
@@ -94,14 +93,14 @@ class History:
         return cpu.ticks + self.machine.work * _COST_OF_WORK + cpu.tracing.cost * _COST_OF_TRACED_INSTRUCTION
 
     def _wants_checkpoint(self) -> bool:
-        is_new_moment = self.machine.cpu.ticks > self._ticks[-1] and not self.machine.blocked
+        is_new_moment = self.machine.cpu.ticks > self._checkpoints[-1].tick and not self.machine.blocked
         return self._takes_checkpoints and is_new_moment and self._cost_since_checkpoint > _SPACING
 
     def record_change(self) -> None:
         """Record a change that has just been made from outside. Any future recorded before it is dropped."""
         tick = self.machine.cpu.ticks
         was_leap = tick in self._leaps
-        while self._ticks and self._ticks[-1] >= tick:
+        while self._checkpoints and self._checkpoints[-1].tick >= tick:
             self._remove(-1)
         self._add(pinned=True)
         if was_leap:
@@ -121,7 +120,7 @@ class History:
         self.dropped = True
 
     def leaps_from(self, tick: int) -> bool:
-        """Return whether this tick is a leap, and not an instruction."""
+        """Return whether the step from this tick to the next is a leap, and not an instruction."""
         return tick + 1 in self._leaps
 
     def leaps_within(self, ticks: range) -> bool:
@@ -130,7 +129,7 @@ class History:
 
     def go_to(self, tick: int) -> None:
         """Put the machine in the state that it had at a tick."""
-        self._restore(tick)
+        self.machine.restore(self.checkpoint_before(tick))
         self.replay_to(tick)
 
     def replay_to(self, tick: int, give_up: Callable[[], bool | None] = lambda: False) -> bool:
@@ -145,7 +144,7 @@ class History:
 
     @contextmanager
     def excursion(self) -> Iterator[None]:
-        """Come back to this moment afterwards."""
+        """Let the machine be moved to other moments within a `with`, and put it back at this one afterwards."""
         now = self.machine.save()
         try:
             yield
@@ -167,17 +166,17 @@ class History:
 
     def checkpoint_before(self, tick: int) -> Snapshot:
         """Return the latest checkpoint at or before a tick, or else the first of all."""
-        return self._checkpoints[max(0, bisect_right(self._ticks, tick) - 1)].snapshot
+        return self._checkpoints[max(0, self._count_until(tick) - 1)].snapshot
 
     def stretches_before(self, tick: int) -> Iterator[range]:
         """Yield the ticks before this one as ranges from one checkpoint to the next, the latest first."""
-        starts = self._ticks[: bisect_right(self._ticks, tick - 1)]
-        for start in reversed(starts):
-            yield range(start, tick)
-            tick = start
+        for checkpoint in reversed(self._checkpoints[: self._count_until(tick - 1)]):
+            yield range(checkpoint.tick, tick)
+            tick = checkpoint.tick
 
-    def _restore(self, tick: int) -> None:
-        self.machine.restore(self.checkpoint_before(tick))
+    def _count_until(self, tick: int) -> int:
+        """Return how many checkpoints are at or before a tick."""
+        return bisect_right(self._checkpoints, tick, key=lambda checkpoint: checkpoint.tick)
 
     def _add(self, pinned: bool) -> None:
         """Take a checkpoint. Its size counts only the memory that it does not share with the one before."""
@@ -188,7 +187,6 @@ class History:
         fresh += [block for block in snapshot.blocks if id(block) not in shared]
         size = _OVERHEAD + sum(map(len, fresh))
         self._checkpoints.append(_Checkpoint(tick, snapshot, pinned, size))
-        self._ticks.append(tick)
         if pinned:
             self._pins.append(tick)
         self.size += size
@@ -200,7 +198,6 @@ class History:
     def _remove(self, end: int) -> None:
         """Drop the first checkpoint if `end` is 0, or the last if it is -1."""
         checkpoint = self._checkpoints.pop(end)
-        self._ticks.pop(end)
         if checkpoint.pinned:
             self._leaps.discard(self._pins.pop(end))
         self.size -= checkpoint.size

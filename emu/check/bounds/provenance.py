@@ -92,8 +92,7 @@ class Provenance(Checker):
                 contents = Pointer(variable, loaded_at=traced.address)
                 callbacks.append(partial(self._on_loading_contents, self._key(target), contents))
             case "copy", _, _ if source and _may_hold_address(source):
-                is_simple = len(traced.memory) <= 1
-                callbacks.append(self._copying(target, source) if is_simple else self._copying_at_once([flow]))
+                callbacks.append(self._copying(target, source))
             case "add", "lea", _ if named.in_brackets or not flow.sources:
                 self._set_tag(traced, target, named.in_brackets)
             case "add", "add" | "sub", Immediate() if named.immediate:
@@ -121,8 +120,11 @@ class Provenance(Checker):
             traced.callbacks.append(assign)
 
     def _copying(self, target: Place, source: Operand) -> Callback:
-        """Return the callback for one copy, of which at most one side is in memory."""
+        """Return the callback for a copy. A source in memory must be the instruction's first operand there."""
         tags, to, of = self.tags, _register_key(target), _register_key(source)
+        if not (to or of):
+            locate = self._key(target)
+            return lambda at: self._put(locate(), tags.get(at))
 
         def copy(at: int) -> None:
             if (of or at) in tags:
@@ -133,7 +135,7 @@ class Provenance(Checker):
         return copy
 
     def _copying_at_once(self, flows: list[Flow]) -> Callback:
-        """Return the callback for any copies, which all read their sources before any writes its target."""
+        """Return the callback for several copies, which all read their sources before any writes its target."""
         sources = [self._key(flow.sources[0] if flow.sources[0].size > 1 else None) for flow in flows]
         targets = [self._key(flow.target) for flow in flows]
 

@@ -1,6 +1,5 @@
 """Reports drawing that never reaches the screen."""
 
-from collections.abc import Callable
 from functools import partial
 
 from emu.check.bounds.segments import VIDEO_SEGMENTS
@@ -20,7 +19,7 @@ _GRAPHICS_MODE, _GRAPHICS_SIZE = 0x13, 320 * 200
 
 
 class ScreenStores(Checker):
-    """Watches each `mov` and `stos` to memory that names no variable."""
+    """Watches each `mov` and `stos` through DS or ES, for one that is meant for the screen and lands elsewhere."""
 
     def __init__(self, tracer: Tracer) -> None:
         # By address, each store to video memory: its finding while all that it has drawn is out of sight, or else None
@@ -54,11 +53,12 @@ class ScreenStores(Checker):
                 for place in traced.memory:
                     is_variable = place.segment in ("ss", "cs") or (place.segment == "ds" and not place.registers)
                     if place in traced.effects.reads and not is_variable:
-                        traced.callbacks.append(partial(self._on_load, self.tracer.locator(place)))
+                        self.tracer.add_callback(traced, place, self._on_load)
 
     # A store that goes into the program: `es:` is missing, or ES was never set
 
     def _check_own_memory(self, target: MemoryOperand, at: int) -> None:
+        """Report a store through a plain number that lands in the program. Each line is judged only once."""
         tracer, words, psp = self.tracer, self.tracer.words, self.machine.program.psp_segment
         if target.segment == "es" and words[ES] == psp:
             hint = "For the screen, point ES at B800h, or at A000h in graphics."
@@ -75,6 +75,7 @@ class ScreenStores(Checker):
             tracer.report(Kind.WRONG_SEGMENT, f"this stores into the program itself: {cause}", hint)
 
     def _holds_plain_number(self, register: str) -> bool:
+        """Return whether a register was last cleared, or loaded with a number that is no label."""
         writer = self.tracer.trail.last_writer(register)
         match writer and (writer.mnemonic, *writer.operands):
             case "xor" | "sub", first, second:
@@ -109,6 +110,7 @@ class ScreenStores(Checker):
         return range(linear(_TEXT_SEGMENT), linear(_TEXT_SEGMENT, 2 * video.columns * video.rows))
 
     def _note_store(self, address: int, at: int) -> None:
+        """Note whether the instruction at `address`, by a store to video memory, has drawn anything in sight."""
         shown, video = self._shown(), self.machine.video
         if at in shown:
             self._hidden[address] = None
@@ -125,8 +127,10 @@ class ScreenStores(Checker):
                 Kind.OFF_SCREEN, f"nothing that this draws is seen: {where}", hint
             )
 
-    def _on_load(self, locate: Callable[[], int], _: int) -> None:
-        if not self._may_use_hidden and (at := locate()) in VIDEO_MEMORY and at not in self._shown():
+    # What shows that the program may draw out of sight on purpose
+
+    def _on_load(self, at: int) -> None:
+        if at in VIDEO_MEMORY and not self._may_use_hidden and at not in self._shown():
             self._may_use_hidden = True
 
     def _check_page(self) -> None:

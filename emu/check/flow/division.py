@@ -1,20 +1,17 @@
-"""Reports a division whose high half is left over from earlier, and explains a divide error."""
+"""Reports a division whose high half is left over from earlier, as when `div bx` has no `xor dx, dx` before it."""
 
-from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
-from emu.check.blame import LOOK_BACK, culprit
-from emu.check.program_source import ProgramSource, first_register
+from emu.check.program_source import first_register
 from emu.check.tracer import Checker, Tracer
-from emu.check.trail import Instrumented
-from emu.findings import Fault, Finding, Kind
+from emu.check.trail import Instrumented, Unseen
+from emu.findings import Finding, Kind
 from emu.pc.machine import Machine
-from emu.reference.services import Service
-from emu.replay.history import History
 from emu.x86.addresses import signed
-from emu.x86.decode import Instruction, MemoryOperand, Register, decode
+from emu.x86.decode import Immediate, Instruction, MemoryOperand
 
-_DIVISIONS = ("div", "idiv")
+DIVISIONS = ("div", "idiv")
 _NEAR_A_SERVICE = 16  # bytes before its `int`
 
 
@@ -80,13 +77,14 @@ class Division(NamedTuple):
         return not self.high or self.dividend == self._number(self.low, self.bits)
 
     def as_signed(self) -> "Division":
+        """Return the same division as `idiv` would do it."""
         return self._replace(instruction=self.instruction._replace(mnemonic="idiv"))
 
     def _number(self, value: int, bits: int) -> int:
         return signed(value, bits // 8) if self.is_signed else value
 
     def left_over(self, origin: str, tick: int) -> Finding:
-        """Return the finding that the high half is left over, as "from line 4"."""
+        """Return the finding that the high half is left over. `origin` is such as "from line 4"."""
         halves = self.halves
         high = halves.high
         low = f"{halves.low.upper()} = {self._number(self.low, self.bits)}"
@@ -104,21 +102,16 @@ class LeftoverChecker(Checker):
 
     def __init__(self, tracer: Tracer) -> None:
         self._last_divisor: int | None = None
-        self._last_service: int | None = None  # the address of its `int`
         super().__init__(tracer)
         tracer.instrumenting.subscribe(self._instrument)
-        tracer.before_service.subscribe(self._on_service)
         tracer.resumed.subscribe(lambda _: self.forget())
 
     def forget(self) -> None:
-        self._last_divisor = self._last_service = None
-
-    def _on_service(self, _: Service) -> None:
-        self._last_service = self.tracer.instruction.address
+        self._last_divisor = None
 
     def _instrument(self, traced: Instrumented) -> None:
         instruction = traced.instruction
-        if instruction.mnemonic in _DIVISIONS and self.machine.in_own_code(instruction.address):
+        if instruction.mnemonic in DIVISIONS and self.machine.in_own_code(instruction.address):
             traced.callbacks.append(lambda _: self._check(instruction))
 
     def _check(self, instruction: Instruction) -> None:
@@ -138,81 +131,17 @@ class LeftoverChecker(Checker):
         Long division keeps a remainder too, but it has one divisor, and brings down a new low half.
         """
         low_writer = self.tracer.trail.last_writer(division.halves.low)
-        has_old_quotient = low_writer is not None and low_writer.mnemonic in _DIVISIONS
+        has_old_quotient = low_writer is not None and low_writer.mnemonic in DIVISIONS
         is_same_size = bool(writer.operands) and writer.operands[0].size == division.bits // 8
-        if writer.mnemonic in _DIVISIONS:
+        if writer.mnemonic in DIVISIONS:
             return is_same_size and (has_old_quotient or self._last_divisor not in (None, division.raw_divisor))
         if has_old_quotient and low_writer == division.instruction and writer.mnemonic in ("add", "or"):
             return True  # the remainder was made a digit
-        # It was the argument of a service that lies between the two.
-        service, register = self._last_service, first_register(writer)
-        is_between = service is not None and writer.address < service < division.instruction.address
-        is_constant = writer.mnemonic == "mov" and not isinstance(writer.operands[1], Register | MemoryOperand)
-        is_adjacent = is_between and service is not None and service - writer.address < _NEAR_A_SERVICE
-        return is_adjacent and (register == "dl" or (is_constant and register in ("ah", "dx")))
-
-
-def explain_divide_error(history: History, fault: Fault) -> Fault:
-    """Return a divide error with its values and its likely cause. The machine is just before the instruction."""
-    machine = history.machine
-    instruction, source = decode(machine.memory, fault.address), ProgramSource(machine)
-    if instruction.mnemonic not in _DIVISIONS:
-        return replace(fault, hint="")
-    division = Division.at(machine, instruction)
-    halves = division.halves
-
-    def origin_of(register: str) -> Instruction | None:
-        address = culprit(history, replace(fault, suspect=register))
-        return None if address == fault.address else decode(machine.memory, address)
-
-    if first_register(instruction) == halves.high:
-        wording = f"divide error: {halves.high.upper()} is the high half of the dividend, so it cannot be the divisor"
-        return replace(fault, wording=wording, hint=f"This divides {halves.both}. Put the divisor in another register.")
-    if not division.divisor:
-        register = first_register(instruction)
-        origin = origin_of(register) if register else None
-        name = f", {register.upper()}," if register else ""
-        since = f" since {source.place(origin.address, fault.address)}" if origin else ""
-        wording = f"divide error: this divides {division.dividend} by zero: the divisor{name} is 0{since}"
-        return replace(fault, wording=wording, hint="Test the divisor before dividing.")
-    if not division.is_extended and machine.program.source_map.lines:
-        origin = origin_of(halves.high)
-        if not (origin and _sets_dividend(source, origin, division)):
-            where = "from the start" if fault.tick < LOOK_BACK else "from earlier"
-            if origin:
-                where = f"from {source.place(origin.address, fault.address)}"
-            finding = division.left_over(where, fault.tick)
-            return replace(fault, wording=f"divide error: {finding.message}", hint=finding.hint)
-    quotient = int(division.dividend / division.divisor)
-    wording = (
-        f"divide error: {division.dividend} / {division.divisor} is {quotient}, which does not fit {halves.low.upper()}"
-    )
-    if division.bits == 8:
-        extension = "`cwd`" if division.is_signed else "`xor dx, dx`"
-        hint = f"Divide by a word: put the divisor in a 16-bit register, and do {extension} first."
-    elif division.bits == 16:
-        hint = f"The dividend is {halves.both}: divide its high half first and then its low half, or use EAX."
-    else:
-        hint = f"The dividend is {halves.both}."
-    if not division.is_signed and (as_idiv := division.as_signed()).is_extended:
-        hint = f"If the dividend is meant as {as_idiv.dividend}, use `idiv`. If not, {hint[0].lower()}{hint[1:]}"
-    return replace(fault, wording=wording, hint=hint)
-
-
-def _sets_dividend(source: ProgramSource, writer: Instruction, division: Division) -> bool:
-    """Return whether the instruction that gave the high half its value meant it as part of this dividend."""
-    register = first_register(writer)
-    if writer.mnemonic in ("mul", "imul", "adc", "sbb", "rcl", "lods", "cwd", "cbw"):
-        return True
-    if division.bits == 8:
-        since = source.instructions(writer.end, division.instruction.address)
-        if any(one.mnemonic == "mov" and first_register(one) == "al" for one in since):
-            return False  # AL was loaded afresh
-        return register in ("ax", "eax") or writer.mnemonic in ("xchg", "popa")
-    between = list(source.instructions(writer.end, division.instruction.address))
-    is_near = writer.address < division.instruction.address and len(between) < 4
-    is_unused = not any(one.mnemonic in ("int", "call", "out", "in") for one in between)
-    is_loaded = writer.mnemonic == "mov" and (
-        isinstance(writer.operands[1], MemoryOperand) or (len(between) < 3 and source.loads_plain_number(writer))
-    )
-    return register == division.halves.high and is_loaded and is_near and is_unused
+        # It may have been the argument of a service that lies between the two.
+        register = first_register(writer)
+        is_constant = writer.mnemonic == "mov" and isinstance(writer.operands[1], Immediate)
+        if not (register == "dl" or (is_constant and register in ("ah", "dx"))):
+            return False
+        services = (entry for entry in reversed(self.tracer.trail) if isinstance(entry, Unseen) and entry.service)
+        limit = min(division.instruction.address, writer.address + _NEAR_A_SERVICE)
+        return any(writer.address < service.instruction.address < limit for service in islice(services, 1))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 
 from emu.check.trail import Callback, Instrumented
 from emu.check.uninitialised.shadow import CELLS, FLAGS_CELL, Shadow
-from emu.x86.decode import Operand, Register
+from emu.x86.decode import MemoryOperand, Operand, Register
 
 
 def callback_for(traced: Instrumented, shadow: Shadow, follow: Callable[[Instrumented], None]) -> Callback | None:
@@ -50,15 +50,24 @@ def callback_for(traced: Instrumented, shadow: Shadow, follow: Callable[[Instrum
                 on_registers(at)
 
         return on_byte_or_word
-    places = [(shadow.tracer.locator(place), place.size) for place in traced.memory]
+    places = [(shadow.tracer.locator(place), place.size) for place in _joined(traced.memory)]
 
     def on_several(at: int) -> None:
-        if any(shadow.first_unset(range(start := locate(), start + size)) is not None for locate, size in places):
-            follow(traced)
-        else:
-            on_registers(at)
+        for locate, size in places:
+            start = locate()
+            if unwritten.find(1, start, start + size) >= 0 or not all_set(range(start, start + size)):
+                follow(traced)
+                return
+        on_registers(at)
 
     return on_several
+
+
+def _joined(places: list[MemoryOperand]) -> list[MemoryOperand]:
+    """Return these places, with the eight slots of `pusha` or `popa` as one."""
+    if len(places) <= 2:
+        return places
+    return [min(places, key=lambda place: place.displacement)._replace(size=8 * places[0].size)]
 
 
 def _cells_of(operands: Iterable[Operand]) -> set[int]:
