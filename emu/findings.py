@@ -57,11 +57,11 @@ class Finding:
     """One mistake of a program, with its place and its moment."""
 
     kind: Kind
-    wording: str
-    hint: str = ""
+    wording: str  # what is wrong
+    hint: str = ""  # what to do about it
     address: int = 0  # the place: the linear address of the instruction responsible
     tick: int = 0  # the moment: instructions run before that one
-    summary: str = ""  # the same for everyone who makes this mistake
+    summary: str = ""  # a few words that are the same for everyone who makes this mistake
     routine: str = ""  # the subject of `wording` and `summary`, if they need one
     suspect: str | range | None = None  # a register, a flag or memory, whose last writer is to blame
     is_root_cause: bool = False  # what the program does from here on is not what its author wrote

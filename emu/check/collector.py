@@ -1,6 +1,10 @@
-"""Collects what the checkers find: each mistake once, in the order met.
+"""Collects what the checkers find, and keeps each mistake once, in the order met.
 
-A checker speaks from a hook, in the middle of a slice. What needs a replay waits for `resolve`, between slices.
+A checker reports from a hook, in the middle of a slice of the run, where no replay can be made. So its finding is only
+*noted*, and is *resolved* between slices: moved to the line to blame, and then kept or dropped.
+
+A *root cause* is a mistake after which the program no longer does what its author wrote, such as a bad `ret`. Later
+findings would only mislead, and are dropped.
 """
 
 from collections.abc import Hashable, Iterator
@@ -17,10 +21,8 @@ from emu.replay.backtrace import backtrace
 from emu.replay.history import History
 from emu.syntax.keywords import EMU8086_MACROS
 
-AFTERMATH = 2_000  # instructions within which a crash is put down to running data, or to a deferred warning
+AFTERMATH = 2_000  # instructions within which a crash is put down to running data, or to a deferred finding
 RECURRING = (Kind.BROKEN_CONTRACT, Kind.MISTAKE)  # the debugger stops at these every time
-
-# After these, what the program does is not what its author wrote, so it would only mislead to report more.
 _ROOT_CAUSES = (Kind.UNMATCHED_RETURN, Kind.HANDLER_RETURN, Kind.STACK_OVERFLOW)
 
 
@@ -34,10 +36,10 @@ class Collector:
 
     def __init__(self, history: History, source: ProgramSource) -> None:
         self.findings: list[Finding] = []
-        self.found = Event[[Finding]]()
-        self.noted = Event[[Finding]]()
-        self.pending: list[Finding] = []
-        self.met: list[Finding] = []  # the new ones, and those that a run over the same past came to again
+        self.noted = Event[[Finding]]()  # one has joined `pending`
+        self.found = Event[[Finding]]()  # one has joined `findings`
+        self.pending: list[Finding] = []  # noted, and not yet resolved
+        self.met: list[Finding] = []  # for the debugger: the new findings, and old ones that it has come to again
         self.is_debugging = False
         self.is_muted = False
         self._history, self._source = history, source
@@ -54,9 +56,6 @@ class Collector:
         finally:
             self.is_muted = was_muted
 
-    def knows(self, finding: Finding) -> bool:
-        return _identity(finding) in self._first_ticks
-
     def note(self, finding: Finding) -> None:
         """Take a finding from a checker, unless the same mistake was met at another moment."""
         if self.is_muted:
@@ -67,8 +66,8 @@ class Collector:
             self.noted.emit(finding)
 
     def note_once(self, finding: Finding) -> None:
-        """Take a finding that is looked for again after each slice."""
-        if not self.knows(finding):
+        """Take a finding unless it was ever noted before. It is for those that are looked for after each slice."""
+        if _identity(finding) not in self._first_ticks:
             self.note(finding)
 
     def defer(self, finding: Finding) -> None:
@@ -77,11 +76,10 @@ class Collector:
             self._deferred[finding.address] = finding
 
     def confirm_deferred(self, crash_tick: int) -> None:
-        """Report the last deferred warning, if it came shortly before a crash."""
+        """Note the last deferred finding, if it came shortly before a crash."""
         recent = [one for one in self._deferred.values() if 0 <= crash_tick - one.tick < AFTERMATH]
         if recent:
             self.pending.append(max(recent, key=lambda one: one.tick))
-            self.resolve()
 
     def reset(self) -> None:
         """Stop treating the findings so far as causes, because the user has changed the machine."""
@@ -113,20 +111,16 @@ class Collector:
     def _placed(self, finding: Finding) -> Finding | None:
         """Return a finding with the address of the line to blame, or None if no line is to blame."""
         history = self._history
-        if finding.kind is Kind.STACK_OVERFLOW and self._source.is_garbled(finding.address):
-            with history.excursion():
-                history.go_to(finding.tick)
-                if self._source.is_garbled(finding.address):
-                    return None  # nobody wrote that push, and the store which made it is the mistake
-        if self._is_in_emu8086_library(finding.address):
-            with history.excursion():
-                history.go_to(finding.tick)
-                places = (frame.address for frame in backtrace(history.machine) if frame.address)
-                return replace(finding, address=next(filterfalse(self._is_in_emu8086_library, places), finding.address))
-        if finding.address and not finding.suspect:
+        is_in_library = self._is_in_emu8086_library(finding.address)
+        if finding.address and not (finding.suspect or is_in_library or finding.kind is Kind.STACK_OVERFLOW):
             return finding
         with history.excursion():
             history.go_to(finding.tick)
+            if finding.kind is Kind.STACK_OVERFLOW and self._source.is_garbled(finding.address):
+                return None  # nobody wrote that push, and the store which made it is the mistake
+            if is_in_library:
+                places = (frame.address for frame in backtrace(history.machine) if frame.address)
+                return replace(finding, address=next(filterfalse(self._is_in_emu8086_library, places), finding.address))
             if finding.kind is Kind.MISTAKE and isinstance(finding.suspect, range):
                 history.replay_to(finding.tick + 1)
                 write = last_write.last_memory_write(history, finding.suspect)
@@ -157,11 +151,12 @@ class Collector:
             self.found.emit(finding)
 
     def _follows_from_last(self, finding: Finding) -> bool:
-        """Return whether it is an overrun by an address that has just been found never to have been set."""
+        """Return whether a finding is an overrun by an address that has just been found never to have been set."""
         last = self.findings[-1] if self.findings else None
         return bool(last and (last.kind, finding.kind) == (Kind.NEVER_SET, Kind.OVERRUN) and last.tick == finding.tick)
 
     def _is_silenced(self, finding: Finding) -> bool:
+        """Return whether a finding's line has `nocheck` in its comment."""
         line = self._source.map.line_at(finding.address)
         comment = line and self._source.map.source_line(line).statement.comment
         return bool(comment and "nocheck" in comment.key)

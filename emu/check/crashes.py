@@ -17,7 +17,7 @@ _LINUX_CALL = b"\xcd\x80"
 
 
 def diagnose(history: History, fault: Fault) -> Fault:
-    """Name the instruction responsible, and put the machine back to just before it."""
+    """Return a fault at the instruction responsible, and put the machine back to just before that."""
     if fault.tick == UNKNOWN_TICK:
         return fault
     machine = history.machine
@@ -65,14 +65,18 @@ def _is_intended(machine: Machine, address: int) -> bool:
 
 
 def _may_be_own_instruction(machine: Machine, address: int) -> bool:
-    if machine.in_host_code(address):
-        return False
-    return may_start_instruction(machine.program.source_map, machine.memory, address)
+    return not machine.in_host_code(address) and may_start_instruction(
+        machine.program.source_map, machine.memory, address
+    )
 
 
 def _blame(machine: Machine, fault: Fault, landing: int) -> Fault | None:
-    """Say how the program's last own instruction, which `fault` now names, led to `landing`. None if it was sound."""
+    """Return a fault that says how the program left its code, or None if that step was sound.
+
+    The machine is at the last instruction that was meant to run, which `fault` names. The next was at `landing`.
+    """
     memory, source_map = machine.memory, machine.program.source_map
+    last = decode(memory, fault.address)
     name = source_map.name(landing) if source_map.line_at(landing) else ""
     target = f"{(landing - linear(machine.regs.cs)) & 0xFFFF:04X}h"
     if name:
@@ -80,22 +84,21 @@ def _blame(machine: Machine, fault: Fault, landing: int) -> Fault | None:
     is_lost = fault.kind is Kind.WILD_JUMP
     if not is_lost and machine.in_host_code(landing):
         return fault  # the library objected to what this call or return gave it
-    if flow.is_return(decode(memory, fault.address)):
+    if flow.is_return(last):
         call = flow.call_before(memory, landing)
         if call is not None and not is_lost:
             return None  # a sound return into code that has no source
         if call is not None and machine.in_own_code(call):
             message = "ran off the end of the code: this call has returned, and no instruction follows it"
             return Fault(Kind.RAN_OFF_END, message, _NO_ENDING, call, fault.tick + 1)
-        mnemonic = decode(memory, fault.address).mnemonic
-        message = f"bad return: this `{mnemonic}` went to {target}, which is not where a call came from"
+        message = f"bad return: this `{last.mnemonic}` went to {target}, which is not where a call came from"
         return replace(fault, kind=Kind.BAD_RETURN, wording=message, hint="")
     psp = range(linear(machine.program.psp_segment), linear(machine.program.load_segment))
-    if landing in psp and flow.branch_target(decode(memory, fault.address)) == landing:
+    if landing in psp and flow.branch_target(last) == landing:
         message = f"wild jump: this led to {target}, which lies before the program"
         hint = "A jump or call needs a label: it takes a number for an address."
         return replace(fault, kind=Kind.WILD_JUMP, wording=message, hint=hint)
-    if decode(memory, fault.address).mnemonic in (*flow.JUMPS, *flow.CALLS):
+    if flow.is_jump(last) or flow.is_call(last):
         if is_lost:
             message = f"wild jump: this led to {target}, and from there to memory that holds no code"
             return replace(fault, wording=message, hint="")

@@ -11,13 +11,12 @@ from emu.syntax.keywords import JUMPS
 from emu.syntax.lexer import Dialect
 from emu.syntax.statement import Statement
 from emu.syntax.symbols import SourceLine, full_name
-from emu.toolchain.sourcemap import Label, Line
+from emu.toolchain.sourcemap import Label
 from emu.x86.addresses import linear
 from emu.x86.decode import Instruction, Register, decode
 from emu.x86.flow import call_target, straight_line
 
 _LONGEST_ROUTINE = 4096  # bytes
-_LONGEST_PLAIN_LINE = 8  # bytes; a longer one is a macro
 
 
 def first_register(instruction: Instruction) -> str:
@@ -115,35 +114,22 @@ class ProgramSource:
         start = address - linear(self._program.load_segment)
         return self._program.image[start : start + size].ljust(size, b"\0")
 
-    def was_written(self, line: Line) -> bool:
-        """Return whether the program has changed a line's bytes."""
-        return not self._memory.startswith(self.as_loaded(line.address, line.end - line.address), line.address)
-
     def may_start_instruction(self, address: int) -> bool:
         return may_start_instruction(self.map, self._memory, address)
-
-    def is_garbled(self, address: int) -> bool:
-        """Return whether the code at an address was overwritten, or is the middle of an instruction."""
-        line = self.map.line_at(address)
-        if not line or line.is_data:
-            return False
-        return not self.may_start_instruction(address) or self.was_written(line)
 
     def is_as_written(self, instruction: Instruction) -> bool:
         """Return whether an instruction is what its line says, and not data, changed code or another's middle."""
         line = self.map.line_at(instruction.address)
         if not line or instruction.mnemonic == "int3":  # which a swap puts there
             return True
-        if line.is_data:
-            return False
-        if line.address < instruction.address and line.end - line.address <= _LONGEST_PLAIN_LINE:
-            *_, before = straight_line(self._memory, line.address, instruction.address)
-            if before.end != instruction.address:
-                return False
         offset = instruction.address - linear(self._program.load_segment)
-        is_in_image = 0 <= offset < len(self._program.image)
         code = self._memory[instruction.address : instruction.end]
-        return not is_in_image or self._program.image.startswith(code, offset)
+        is_unchanged = not 0 <= offset < len(self._program.image) or self._program.image.startswith(code, offset)
+        return is_unchanged and not line.is_data and self.may_start_instruction(instruction.address)
+
+    def is_garbled(self, address: int) -> bool:
+        """Return whether the code at an address was overwritten, or is the middle of an instruction."""
+        return self.map.is_code(address) and not self.is_as_written(self.instruction_at(address))
 
     def is_replaced(self, instruction: Instruction) -> bool:
         """Return whether a store has made another kind of instruction of one of the program's."""

@@ -25,8 +25,8 @@ class Write(NamedTuple):
 class WriteSearch(Generic[Value]):
     """Replays the past in search of the last write to one value, which `read` gives.
 
-    The caller's hooks call `note_write` for the program's writes, which so count even if they change nothing. Those of
-    a service or of the user pass no hook. They are found by comparing, and so count only if they change the value.
+    The caller's hooks call `note_write` at each write by the program, so that counts even if it changes nothing. A
+    write by a service or by the user passes no hook. It is found by comparing, and so must change the value.
     """
 
     def __init__(self, history: History, read: Callable[[], Value], check_in: CheckIn) -> None:
@@ -93,21 +93,21 @@ def last_change(history: History, span: range) -> Write | None:
     return None
 
 
+def _writes(machine: Machine, address: int, register: str) -> bool | None:
+    """Return whether the instruction at an address writes a register, or None if the instruction is unknown."""
+    return _code_writes(bytes(machine.memory[address : address + LONGEST_INSTRUCTION]), register)
+
+
 @lru_cache(maxsize=1 << 14)
-def _writes(code: bytes, register: str) -> bool | None:
-    """Return whether the instruction in these bytes writes a register, or None if the instruction is unknown."""
+def _code_writes(code: bytes, register: str) -> bool | None:
     instruction = decode(code, 0)
     return None if instruction.mnemonic == UNKNOWN else writes(instruction, register)
-
-
-def _code_at(machine: Machine, address: int) -> bytes:
-    return bytes(machine.memory[address : address + LONGEST_INSTRUCTION])
 
 
 def register_signs(machine: Machine, register: str) -> Signs:
     """Return the signs of a write to a register: an instruction that may write it, or a change by the host."""
     return Signs(
-        instruction=lambda address: _writes(_code_at(machine, address), register) is not False,
+        instruction=lambda address: _writes(machine, address, register) is not False,
         value=lambda: machine.regs.value_of(register),
     )
 
@@ -119,7 +119,7 @@ def last_register_write(history: History, register: str, check_in: CheckIn) -> W
     def before_instruction(address: int) -> None:
         machine.cpu.fetch_regs()
         search.compare(ticks_ago=2)  # any change is the previous instruction's, and this one is counted already
-        if _writes(_code_at(machine, address), register):
+        if _writes(machine, address, register):
             search.note_write()
 
     search = WriteSearch(history, lambda: machine.regs.value_of(register), check_in)

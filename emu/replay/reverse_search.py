@@ -22,7 +22,7 @@ CheckIn = Callable[[int], None]
 
 
 class Signs(NamedTuple):
-    """Cheap evidence of an event, which cannot happen without at least one of these."""
+    """The things to look for that cost no hook on instructions. The event cannot happen without one of them."""
 
     instruction: Callable[[int], bool] | None = None  # the program reaches an address that this accepts
     stores: Sequence[range] = ()  # it writes to this memory
@@ -119,7 +119,7 @@ def latest(
     search: Callable[[range], Found | None],
     check_in: CheckIn,
 ) -> Found | None:
-    """Return the latest find before the present, or None. This moves the machine.
+    """Return the latest thing that `search` finds in the past, or None. This moves the machine.
 
     `search` is called with the `hooks` set and the machine at the start of a window of ticks. It replays the window,
     and returns the last find in it. With no `signs`, nothing can be ruled out, and all the past is searched that way.

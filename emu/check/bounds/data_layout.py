@@ -1,4 +1,8 @@
-"""Works out how far each variable reaches, since neighbours often belong together though each has a label."""
+"""Works out each variable's *reach*: the addresses that may be meant by an offset from its label.
+
+That is often more than its own declaration. The rows of a table, the fields of a record, and a buffer with its size in
+front each have several labels, and belong together. To leave the reach is an overrun.
+"""
 
 import re
 from bisect import bisect_right
@@ -54,6 +58,7 @@ class Block:
 
     @property
     def is_scalar(self) -> bool:
+        """Whether it is a single number."""
         return 0 < self.size == self.item_size
 
     @cached_property
@@ -71,7 +76,7 @@ class Block:
 
     @property
     def holds_words(self) -> bool:
-        """Whether it is an array of words. Two may be one number, of which the middle is wanted."""
+        """Whether it is an array of words. Two words do not count, since they may be one fixed-point number."""
         return self.size > 4 and self.item_size == 2 and not self.is_text
 
 
@@ -109,6 +114,7 @@ class DataLayout:
         return self._by_label[label] if label else None
 
     def _labelled(self, label: Label) -> Block | None:
+        """Return the block that a label names. One with no data of its own gets a block that declares nothing."""
         block = self.block_at(label.address)
         if block and block.name == label.name:
             return block
@@ -133,6 +139,7 @@ class DataLayout:
         return self._reaches[block]
 
     def _first_part(self, block: Block) -> Block:
+        """Return the first of the neighbours that belong with a variable."""
         previous = block.previous
         if not previous:
             return block
@@ -144,6 +151,7 @@ class DataLayout:
         return self._tables[block][0]
 
     def _last_part(self, block: Block) -> Block:
+        """Return the last of the neighbours that belong with a variable."""
         last = self._records[block][-1]
         if last.following and last.stop - block.start <= 2 and _is_header(block, last.following):
             last = last.following
@@ -160,11 +168,12 @@ class DataLayout:
 
     @cached_property
     def _records(self) -> dict[Block, list[Block]]:
-        """Scalars side by side may be the fields of a record, or the halves of a long number."""
+        """The runs of single numbers, which may be the fields of a record, or the halves of a long number."""
         return self._groups(lambda first, second: first.is_scalar and second.is_scalar)
 
     @cached_property
     def _tables(self) -> dict[Block, list[Block]]:
+        """The runs of arrays that are the rows of one table."""
         return self._groups(self._are_rows)
 
     def _are_rows(self, first: Block, second: Block) -> bool:
@@ -194,7 +203,7 @@ class DataLayout:
 
     @cached_property
     def _fields(self) -> dict[Block, list[Block]]:
-        """The local labels of a variable are its fields. Those of a routine are separate variables."""
+        """The runs of a variable and its local labels, which are its fields. A routine's local labels are apart."""
 
         def have_one_owner(first: Block, second: Block) -> bool:
             owner = self._map.labels.get(first.name.partition(".")[0])
@@ -204,7 +213,7 @@ class DataLayout:
 
     @cached_property
     def _end_labels(self) -> dict[str, int]:
-        """For `table`, where `table_end` or `last_table` ends."""
+        """The end that a label gives to a variable, by its name: `table_end` or `last_table` gives that of `table`."""
         ends = {}
         for name, label in self._map.labels.items():
             block = self.block_at(label.address)

@@ -11,6 +11,7 @@ _LONGEST_HEADER = 4  # bytes
 
 
 def verb_for(traced: Instrumented, operand: MemoryOperand) -> str:
+    """Return "reads" or "writes", for a message about an operand."""
     return "writes" if operand in traced.effects.writes else "reads"
 
 
@@ -104,7 +105,10 @@ class Overruns:
         return text.stop
 
     def text_end(self, variable: Block, limit: int) -> int:
-        """Return how far a text that starts in this variable may go on, looking no further than `limit`."""
+        """Return how far a text that starts in this variable may go on, looking no further than `limit`.
+
+        A text may go on into a field that the program fills in, or into further lines whose labels nothing uses.
+        """
 
         def is_field(part: Block) -> bool:
             """Return whether it is something that the program fills in."""

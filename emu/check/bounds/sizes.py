@@ -101,8 +101,8 @@ class Sizes(Checker):
         finding = self.tracer.finding(Kind.WRONG_SIZE, wording, hint, variable.name)
         self.tracer.found.emit(replace(finding, is_root_cause=True))
 
-    # A variable that is declared too small. `[name+2]` may well mean the next field of a record, so it is reported
-    # only when the next variable is then read under its own name.
+    # A spill is a store past a variable that is declared too small. `[name+2]` may well mean the next field of a
+    # record, so a spill is reported only when the next variable is then read under its own name.
 
     def note_spill(self, traced: Instrumented, operand: MemoryOperand, variable: Block, at: int) -> None:
         """Remember an access by one scalar's name that lands on another."""

@@ -10,14 +10,13 @@ from emu.check.flow.frames import argument_bytes, how_to_pop
 from emu.check.flow.stack import StackFollower
 from emu.check.program_source import first_register
 from emu.check.tracer import Tracer
-from emu.cpu.live import SP, SS
+from emu.check.trail import OVERLAPPING
+from emu.cpu.live import CS, SP, SS
 from emu.findings import Finding, Kind
 from emu.replay.call_stack import Removal, Role, StackItem
-from emu.x86 import flow
 from emu.x86.addresses import linear
 from emu.x86.decode import Instruction, decode
-from emu.x86.flow import RETURN_SIZES, branch_target
-from emu.x86.registers import share_bytes
+from emu.x86.flow import RETURN_SIZES, branch_target, call_before, is_call, is_return
 
 _LONGEST_INLINE_DATA = 2048  # bytes after a call that its routine skips
 
@@ -33,30 +32,32 @@ class ReturnChecker:
         follower.skipping_caller.subscribe(self._on_return_to_outer_caller)
 
     def _on_odd_return(self, ret: Instruction, target: int) -> None:
-        """Sort out a return that does not simply end the latest call, by what lies where it takes its address."""
+        """Sort out a return to `target` by what it finds on the stack: a frame, nothing, or something else."""
         stack, words = self._stack, self._tracer.words
-        top, slot, removal = stack.top, linear(words[SS], words[SP]), stack.removal
+        slot, removal = linear(words[SS], words[SP]), stack.removal
+        item = stack.top if stack.top and stack.top.slot == slot else None
+        has_no_caller = stack.is_complete and not stack.top
         if not self._machine.in_own_code(ret.address):
             return
         if removal and self._is_put_back(removal.frame, target):
             stack.removal = None
-        elif top and top.slot == slot and top.returns_to is not None:
-            self._check_frame(ret, top, target)
-        elif not (top or removal) and stack.is_complete and slot == linear(*self._machine.program.stack):
+        elif item and item.returns_to is not None:
+            self._check_frame(ret, item, target)
+        elif has_no_caller and not removal and slot == linear(*self._machine.program.stack):
             self._report(self._no_caller(ret))  # the stack is empty, wherever that happens to lead
         elif self._looks_meant(target):
             return
-        elif removal and (removal.frame.slot < slot or not top):
+        elif removal and (removal.frame.slot < slot or not stack.top):  # its return address was popped
             self._report(self._removed(ret, removal, f"goes to {self._offset(target)}"))
-        elif removal and removal.frame.is_outermost:
+        elif removal and removal.frame.is_outermost:  # the way back to DOS was popped, which is often harmless
             self._defer(self._removed(ret, removal, f"goes to {self._offset(target)}"))
-        elif top and top.slot == slot:
-            self._check_leftover(ret, top, target)
-        elif not top and stack.is_complete and not self._source.may_start_instruction(target):
+        elif item:
+            self._check_leftover(ret, item, target)
+        elif has_no_caller and not self._source.may_start_instruction(target):
             self._defer(self._no_caller(ret))
 
     def _is_put_back(self, frame: StackItem, target: int) -> bool:
-        """Return whether the target is that call's return address, perhaps moved past some text."""
+        """Return whether the target is a removed frame's return address, perhaps moved past text after the call."""
         distance = target - (frame.returns_to or 0)
         return distance == 0 or (0 < distance < _LONGEST_INLINE_DATA and self._source.may_start_instruction(target))
 
@@ -65,7 +66,7 @@ class ReturnChecker:
         source = self._source
         if not source.may_start_instruction(target):
             return False
-        return source.is_address_taken(target) or flow.call_before(self._machine.memory, target) is not None
+        return source.is_address_taken(target) or call_before(self._machine.memory, target) is not None
 
     def _check_frame(self, ret: Instruction, frame: StackItem, target: int) -> None:
         """Judge a `ret` that finds its call's slot, but is of another size or finds another address there."""
@@ -87,12 +88,14 @@ class ReturnChecker:
             self._defer(replace(finding, suspect=range(frame.slot, frame.slot + 2)))
 
     def _wrong_size(self, ret: Instruction, frame: StackItem) -> Finding:
+        """Return the finding for a `ret` after a far call, or a `retf` after a near one."""
         reach, right = ("far", "retf") if frame.size > 2 else ("near", "ret")
         call = self._source.place(frame.maker, ret.address) if frame.maker else "its caller"
         wording = f"this `{ret.mnemonic}` ends a routine that {call} entered with a {reach} `call`"
         return self._finding(ret.address, wording, f"A {reach} call needs `{right}`.")
 
     def _no_caller(self, ret: Instruction) -> Finding:
+        """Return the finding for a return in the main code."""
         label = self._source.map.label_before(ret.address, local=False)
         if ret.mnemonic == "iret":
             name = f" {label.name}" if label else ""
@@ -106,7 +109,7 @@ class ReturnChecker:
     # Something is left on the stack
 
     def _check_leftover(self, ret: Instruction, item: StackItem, target: int) -> None:
-        """Judge a `ret` that takes a pushed value for its address. To push an address and return is one way to jump."""
+        """Judge a `ret` that takes a pushed value for its address. It is deferred if it may be meant as a jump."""
         frame = self._stack.innermost_frame()
         if frame and frame.returns_to == target:
             return
@@ -139,28 +142,26 @@ class ReturnChecker:
     # Too much is taken off the stack
 
     def _on_return_to_outer_caller(self, ret: Instruction, removal: Removal) -> None:
-        """Judge a `ret` that leaves two routines at once. To drop a return address for that looks like an extra pop."""
-        remover = decode(self._machine.memory, removal.by)
-        if not self._machine.in_own_code(ret.address):
-            return
-        if remover.mnemonic in RETURN_SIZES:
+        """Judge a `ret` that leaves two routines at once, because the inner one's return address was removed."""
+        remover = self._source.instruction_at(removal.by)
+        is_mistake = is_return(remover) or self._is_extra_pop(remover, removal.frame, ret)
+        if is_mistake and self._machine.in_own_code(ret.address):
             self._report(self._removed(ret, removal, "skips its caller"))
-            return
-        if not all(one.mnemonic.startswith("pop") for one in self._source.instructions(removal.by, ret.address)):
-            return
-        if not remover.mnemonic.startswith("pop") or ret.address < removal.by:
-            return
-        body = list(self._source.instructions(self._source.routine_start(removal.frame.maker, ret.address), removal.by))
-        register = first_register(remover)
-        seems_to_restore = not register or any(
-            first_register(one) and share_bytes(first_register(one), register) for one in body
-        )
-        targets = (branch_target(one) for one in body if one.mnemonic != "call")
-        has_other_exit = any(one.mnemonic in RETURN_SIZES for one in body) or any(
-            target and target > ret.address for target in targets
-        )
-        if seems_to_restore and not has_other_exit:
-            self._report(self._removed(ret, removal, "skips its caller"))
+
+    def _is_extra_pop(self, remover: Instruction, frame: StackItem, ret: Instruction) -> bool:
+        """Return whether an instruction removed a frame by mistake, and not as a way to leave two routines.
+
+        It did if it is among the last pops before its routine's only exit, and its register is one that was used.
+        """
+        source, register = self._source, first_register(remover)
+        ending = list(source.instructions(remover.address, ret.address))
+        if not ending or not all(one.mnemonic.startswith("pop") for one in ending):
+            return False
+        body = list(source.instructions(source.routine_start(frame.maker, ret.address), remover.address))
+        is_used = not register or any(first_register(one) in OVERLAPPING[register] for one in body)
+        jumps = (branch_target(one) or 0 for one in body if not is_call(one))
+        has_other_exit = any(map(is_return, body)) or any(target > ret.address for target in jumps)
+        return is_used and not has_other_exit
 
     def _removed(self, ret: Instruction, removal: Removal, outcome: str) -> Finding:
         """Return the finding for whatever took a return address off the stack, with the `outcome` for this `ret`."""
@@ -175,11 +176,12 @@ class ReturnChecker:
         return self._finding(removal.by, f"the stack is unbalanced: {deed}", hint)
 
     def _the(self, ret: Instruction, seen_from: int) -> str:
+        """Return words such as "the `ret` at line 9", for a finding at the address `seen_from`."""
         return f"the `{ret.mnemonic}` at {self._source.place(ret.address, seen_from)}"
 
     def _offset(self, target: int) -> str:
-        self._machine.cpu.fetch_regs()
-        return f"{target - linear(self._machine.regs.cs) & 0xFFFF:04X}h"
+        """Return an address as an offset in the code segment, such as "0FF0h"."""
+        return f"{target - linear(self._tracer.words[CS]) & 0xFFFF:04X}h"
 
     def _finding(self, address: int, wording: str, hint: str) -> Finding:
         return Finding(Kind.UNMATCHED_RETURN, wording, hint, address, self._tracer.tick)

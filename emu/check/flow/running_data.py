@@ -29,41 +29,40 @@ class RunningData:
             traced.callbacks.append(lambda _: self._on_arrival(line, address))
 
     def _on_arrival(self, line: Line, address: int) -> None:
-        machine, source = self._machine, self._source
-        previous = self._tracer.trail.previous
+        """Judge a line of data that is about to be run. What may be an opcode matters only if a crash follows."""
+        tracer, machine, source = self._tracer, self._machine, self._source
+        previous, declaration = tracer.trail.previous, source.map.statements(line)[0]
         if previous and not machine.in_own_code(previous.address):
             return  # it was running data already
-        declaration = source.map.statements(line)[0]
-        if (
-            not (declaration.item_size and declaration.operands)
-            or declaration.is_padding
-            or machine.memory[address] == _NOP
-        ):
+        is_padding = declaration.is_padding or machine.memory[address] == _NOP
+        if is_padding or not (declaration.item_size and declaration.operands):
             return
         labels = [label for label in source.labels_at(line.address) if label.name != "..start"]
         own = [label for label in labels if declaration.label and label.name.endswith(declaration.label.text)]
         name = (own or labels)[-1].name if labels else ""
-        is_entry = address == linear(*machine.program.entry)
-        if is_entry:
+        if address == linear(*machine.program.entry):
             how, hint = "the program starts at", "Put the variables after the code, or jump over them."
             if any(label.name.lower().endswith(".data") for label in labels):
                 hint = "NASM takes `.data` for a label. If the file is for emu8086, pass `--dialect emu8086`."
+            is_generated = False
         elif previous:
             how, hint = self._way_in(previous, address, name)
+            is_generated = self._is_generated_code(previous, address, line)
         else:
             return
         what = f"the variable {name}" if name else "this data"
-        finding = self._tracer.finding(Kind.RUNNING_DATA, f"{how} {what}, and the CPU runs it as code", hint)
-        follows_on = previous and (
-            previous.end == address or (is_return(previous) and call_before(machine.memory, address))
-        )
-        was_jumped_to = not (is_entry or follows_on)
-        if was_jumped_to and source.was_written(line):
-            self._tracer.suspected.emit(finding)
-        elif self._is_variable(line, declaration):
-            self._tracer.found.emit(finding)
-        elif name:
-            self._tracer.suspected.emit(finding)
+        finding = tracer.finding(Kind.RUNNING_DATA, f"{how} {what}, and the CPU runs it as code", hint)
+        if not is_generated and self._is_variable(line, declaration):
+            tracer.found.emit(finding)
+        elif is_generated or name:
+            tracer.suspected.emit(finding)
+
+    def _is_generated_code(self, previous: Instruction, address: int, line: Line) -> bool:
+        """Return whether the program has jumped to a line of data that it has written to."""
+        memory = self._machine.memory
+        follows_on = previous.end == address or (is_return(previous) and call_before(memory, address))
+        first_value = self._source.as_loaded(line.address, line.end - line.address)
+        return not follows_on and not memory.startswith(first_value, line.address)
 
     def _way_in(self, previous: Instruction, address: int, name: str) -> tuple[str, str]:
         """Return how the CPU came to the variable of that name, and what to do about it."""

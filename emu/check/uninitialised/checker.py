@@ -1,8 +1,7 @@
 """Reports a value that was never set, at the place where it decides something. To copy or save one is fine."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from itertools import islice, takewhile
+from itertools import chain, islice, repeat, takewhile
 
 from emu.check.host_calls import name_of
 from emu.check.tracer import Tracer
@@ -51,7 +50,7 @@ class UninitialisedChecker:
             self._decide(f"the result in {name.upper()}", mark)
 
     def _report_restored(self, name: str, mark: Mark) -> bool:
-        """Report, and return whether, the routine set its result and then popped the register's old value."""
+        """Report a routine that set its result, and then popped the register's old value. Return whether it did."""
         writers, origin = list(islice(self._tracer.trail.writers(name), 2)), mark.origin
         is_from_entry = name.upper() in (origin.name, origin.whole) and not origin.first_use
         if not (is_from_entry and len(writers) == 2 and writers[0].mnemonic.startswith("pop")):
@@ -72,7 +71,7 @@ class UninitialisedChecker:
             self._decide(what, self._shadow.mark_at(cell))
 
     def distrust(self, register: Register, mask: int, finding: Finding) -> None:
-        """Have a finding reported if these bits, which the present instruction loads, are ever used."""
+        """Have a finding reported if the bits in `mask`, which the present instruction loads, are ever used."""
         self._shadow.write(CELLS[register.name], mask, Origin("", made_at=finding.address, stray=finding))
 
     def _instrument(self, traced: Instrumented) -> None:
@@ -87,7 +86,7 @@ class UninitialisedChecker:
             traced.callbacks.append(lambda _: self._make_room(instruction, size))
 
     def _on_interrupt(self, number: int) -> None:
-        """Count everything as set in a debugger's handler, which shows every register."""
+        """Count everything as set in a single-step or breakpoint handler, since those show every register."""
         if number in _DEBUGGING_VECTORS:
             self._shadow.forget()
 
@@ -104,6 +103,7 @@ class UninitialisedChecker:
             self._shadow.write(CELLS["cx"], -1, Origin("CX", "CX", writer.address))
 
     def _make_room(self, instruction: Instruction, size: int) -> None:
+        """Mark as unset the local variables that an instruction is about to make room for."""
         words = self._tracer.words
         top = linear(words[SS], words[SP]) - (instruction.width if instruction.mnemonic == "enter" else 0)
         cells = range(max(top - min(size, _LARGEST_FRAME), 0), top)
@@ -126,42 +126,34 @@ class UninitialisedChecker:
             self._decide(what, shadow.read(self._cells(operand)))
         if not effects.flows:
             self._decide(what, self._flags(effects.flags_read))
-        updates = [self._update(traced, flow) for flow in effects.flows]
-        for update in updates:
-            update()
+        results = [self._result(traced, flow) for flow in effects.flows]  # each reads before any is written
+        for flow, (marks, _) in zip(effects.flows, results, strict=True):
+            for cell, mark in zip(self._cells(flow.target), chain(marks, repeat(None)), strict=False):
+                shadow.put(cell, mark)
+        if effects.flags_written and results:
+            shadow.write_flags(effects.flags_written, results[0][1])
 
-    def _update(self, traced: Instrumented, flow: Flow) -> Callable[[], None]:
-        """Read a flow's sources, and return what writes its results."""
-        shadow, effects = self._shadow, traced.effects
-        targets = self._cells(flow.target) if flow.target else range(0)
-        is_saved = traced.instruction.mnemonic in _SAVES
-        if flow.rule == "copy":
-            sources = self._cells(flow.sources[0])
-            if targets and targets.start in VIDEO_MEMORY:
-                self._decide("what this puts on the screen", shadow.read(sources))
-            marks = [shadow.mark_at(cell) for cell in sources]
-            if not is_saved:
-                marks = [] if self._check_stray(marks) else [mark and self._used(mark) for mark in marks]
-            flags = None
-        else:
+    def _result(self, traced: Instrumented, flow: Flow) -> tuple[list[Mark | None], Mark | None]:
+        """Return the mark of each byte of a flow's result, and the mark of the flags."""
+        targets = self._cells(flow.target)
+        if flow.rule != "copy":
             result, flags = self._compute(traced, flow)
-            marks = [result and _byte(result, index) for index in range(len(targets))]
-
-        def update() -> None:
-            for index, cell in enumerate(targets):
-                shadow.put(cell, marks[index] if index < len(marks) else None)
-            if effects.flags_written and flow is effects.flows[0]:
-                shadow.write_flags(effects.flags_written, flags)
-
-        return update
+            return [result and _byte(result, index) for index in range(len(targets))], flags
+        sources = self._cells(flow.sources[0])
+        if targets.start in VIDEO_MEMORY:
+            self._decide("what this puts on the screen", self._shadow.read(sources))
+        marks = [self._shadow.mark_at(cell) for cell in sources]
+        if traced.instruction.mnemonic not in _SAVES:
+            marks = [] if self._check_stray(marks) else [mark and self._used(mark) for mark in marks]
+        return marks, None
 
     def _compute(self, traced: Instrumented, flow: Flow) -> tuple[Mark | None, Mark | None]:
-        """Return the marks of a flow's result and of the flags."""
+        """Return the marks of an arithmetical or logical result, and of the flags."""
         marks = [self._shadow.read(self._cells(source)) for source in flow.sources]
         flags_in = self._flags(traced.effects.flags_read)
         is_in_place = isinstance(flow.target, Register) and flow.sources[:1] == (flow.target,)
         if self._check_stray(marks[1:] if is_in_place else marks):  # adjusting a loaded item is not yet using it
-            return self._compute(traced, flow)
+            return self._compute(traced, flow)  # that mark is gone now
         first = next(filter(None, (*marks, flags_in)), None)
         if not first:
             return None, None
@@ -176,7 +168,7 @@ class UninitialisedChecker:
         return Mark(mask, origin), Mark(flags, origin)
 
     def _check_stray(self, marks: list[Mark | None]) -> bool:
-        """Report, and return whether, one of these was loaded from beyond a variable."""
+        """Report a value among these that `distrust` has marked. Return whether there was one."""
         stray = next((mark for mark in marks if mark and mark.origin.stray), None)
         self._decide("", stray)
         return stray is not None
@@ -187,7 +179,8 @@ class UninitialisedChecker:
             return mark
         return Mark(mark.mask, mark.origin._replace(first_use=self._tracer.instruction.address))
 
-    def _cells(self, operand: Operand) -> range:
+    def _cells(self, operand: Operand | None) -> range:
+        """Return the cells of a register or of memory. A constant has none."""
         if isinstance(operand, MemoryOperand):
             start = self._tracer.locator(operand)()
             return range(start, start + operand.size)
@@ -200,19 +193,21 @@ class UninitialisedChecker:
         return self._tracer.value_of(operand.name) if isinstance(operand, Register) else operand.value
 
     def _flags(self, read: int) -> Mark | None:
+        """Return the mark of those flags that are in the mask `read`."""
         mark = self._shadow.marks.get(FLAGS_CELL)
         return Mark(mark.mask & read, mark.origin) if mark and mark.mask & read else None
 
     def _check_service(self, service: Service) -> None:
-        key = service.number, service.title, self._tracer.machine.video.graphics
+        """Report an unset register among those that choose a service or are its arguments."""
+        graphics = self._tracer.machine.video.graphics
+        key = service.number, service.title, graphics
         if key not in self._service_inputs:
-            self._service_inputs[key] = [cell for name in service.reads(key[-1]) for cell in CELLS[name]]
+            self._service_inputs[key] = [cell for name in service.reads(graphics) for cell in CELLS[name]]
         if self._shadow.marks.keys().isdisjoint(self._service_inputs[key]):
             return
-        selector = [name.lower() for name in service.selector]
-        for name in selector:
-            self._decide(f"which function of INT {service.number:02X}h this is", self._shadow.read(CELLS[name]))
-        for name in sorted(service.reads(self._tracer.machine.video.graphics)):
+        for name in service.selector:
+            self._decide(f"which function of INT {service.number:02X}h this is", self._shadow.read(CELLS[name.lower()]))
+        for name in sorted(service.reads(graphics)):
             mark = self._shadow.read(CELLS[name])
             if mark and not (name == "al" and name_of(service) in _EXITS and not mark.origin.first_use):
                 self._decide(name_of(service), mark)

@@ -1,4 +1,8 @@
-"""The shadow of the registers and memory: which bits hold nothing that the program put there, and why."""
+"""The shadow of the registers and memory: which bits hold nothing that the program put there, and why.
+
+Each byte of memory or of a register is a *cell*. A cell that has unset bits has a *mark*, which says which they are and
+where they came from. `checker.py` moves the marks along with the values.
+"""
 
 import zlib
 from collections.abc import Iterable
@@ -11,7 +15,7 @@ from emu.findings import Finding, Kind
 from emu.x86.addresses import MEMORY_SIZE, SEGMENT_SIZE, linear
 from emu.x86.registers import FLAGS, LAYOUT
 
-# A cell is one byte. Those of the registers are numbered on from those of memory.
+# The registers' cells are numbered on from the addresses of memory.
 _FIRST_REGISTER = MEMORY_SIZE + 16
 CELLS = {name: range(_FIRST_REGISTER + at, _FIRST_REGISTER + at + size) for name, (at, size) in LAYOUT.items()}
 FLAGS_CELL = CELLS["flags"].start
@@ -25,11 +29,15 @@ _MOST_MARKS = 2_000  # each checkpoint has a copy
 
 
 class Origin(NamedTuple):
-    """Where a value that was never set comes from."""
+    """Where a value that was never set comes from. The first three fields tell the sources apart.
 
-    name: str  # "BH", "CF", or a variable's; a stack local has none
+    A register or flag at the start has no `made_at`. A reserved variable has no `whole`, and a local has no `name`
+    either. The CX that a caller's `loop` left has all three.
+    """
+
+    name: str  # "BH", "CF", or a variable's
     whole: str = ""  # "BX", of which "BH" is a half
-    made_at: int = 0  # the variable's line, or the instruction that made room for a local or used up a register
+    made_at: int = 0  # the address of the variable's line, of the `sub sp`, or of the `loop`
     first_use: int = 0  # the instruction that first did more than save it
     popped_at: int = 0  # the `pop` that took it for a routine's result
     stray: Finding | None = None  # it was read from beyond a variable, which matters only if it is used
@@ -49,7 +57,7 @@ class Mark(NamedTuple):
 
 
 class Shadow(Checker):
-    """Has a mark for each cell that is not wholly set. Reserved memory can be large, so it has a byte map instead."""
+    """Keeps the marks. Reserved memory can be large, so until that is written it has a byte map instead of marks."""
 
     unsaved = ("unwritten",)
     in_place = ("marks",)
@@ -73,6 +81,7 @@ class Shadow(Checker):
         tracer.found.subscribe(self._on_found)
 
     def _unset_register(self, name: str) -> None:
+        """Mark a register or a flag as unset at the start. The upper half of its 32-bit register goes with it."""
         if name in FLAGS:
             if FLAGS[name] <= 0xFF:
                 old = self.marks.get(FLAGS_CELL)
@@ -210,15 +219,15 @@ class Shadow(Checker):
             for cell in self._marked(range(now, linear(self.regs.ss, SEGMENT_SIZE))):
                 del self.marks[cell]
 
+    def forget(self) -> None:
+        self.marks.clear()
+        self._set_all_memory()
+
     def _set_all_memory(self) -> None:
         for cell in self._marked(range(MEMORY_SIZE)):
             del self.marks[cell]
         self.set_cells(self._reserved)
-        self._reserved = range(0)
-
-    def forget(self) -> None:
-        self.marks.clear()
-        self._set_all_memory()
+        self._reserved = range(0)  # so that checkpoints need no copy of it
 
     def save(self) -> dict[str, Any]:
         reserved = self.unwritten[self._reserved.start : self._reserved.stop]
