@@ -69,7 +69,7 @@ class Project:
     def __init__(self, target: Target, library: Library, options: SourceOptions) -> None:
         self.target, self.library = target, library
         self.options = target.options(options)
-        self.built: Build | None = None  # once the checker has got to it
+        self.built: Build | None = None  # set after the next pause in typing
 
     @cached_property
     def sources(self) -> list[Source]:

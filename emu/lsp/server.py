@@ -15,8 +15,8 @@ from pygls.lsp.server import LanguageServer
 
 from emu.errors import UserError
 from emu.lsp import navigation
-from emu.lsp.checker import Checker
 from emu.lsp.completion import completions
+from emu.lsp.diagnostics import DiagnosticPublisher
 from emu.lsp.hover import hover
 from emu.lsp.positions import Positions, path_of, uri_of
 from emu.lsp.project import Occurrence
@@ -39,7 +39,7 @@ class Server(LanguageServer):
         super().__init__("mousetrap", version("mousetrap"), lsp.TextDocumentSyncKind.Full)
         logging.getLogger("pygls.protocol.json_rpc").addFilter(_is_worth_logging)
         self.files = Workspace(load_library)
-        self._checker = Checker(self, self.files)
+        self._diagnostics = DiagnosticPublisher(self, self.files)
         self._positions = Positions(self)
         self._sent_settings: object = None  # by an editor that cannot be asked for them
         self._handle(lsp.TEXT_DOCUMENT_DID_OPEN, self._opened)
@@ -56,7 +56,7 @@ class Server(LanguageServer):
         self._handle(lsp.TEXT_DOCUMENT_DOCUMENT_SYMBOL, self._outline)
         self._handle(lsp.TEXT_DOCUMENT_COMPLETION, self._completions, lsp.CompletionOptions(trigger_characters=["."]))
         fixes_only = lsp.CodeActionOptions(code_action_kinds=[lsp.CodeActionKind.QuickFix])
-        self._handle(lsp.TEXT_DOCUMENT_CODE_ACTION, self._checker.quick_fixes, fixes_only)
+        self._handle(lsp.TEXT_DOCUMENT_CODE_ACTION, self._diagnostics.quick_fixes, fixes_only)
 
     def _handle(self, method: str, handler: Callable[[Any], Any], options: object = None) -> None:
         """Register the handler of a message. A UserError that it raises becomes the reply."""
@@ -95,15 +95,15 @@ class Server(LanguageServer):
     def _changed(self, params: lsp.DidChangeTextDocumentParams) -> None:
         uri = params.text_document.uri
         self.files.edit(path_of(uri), self.workspace.get_text_document(uri).source)
-        self._checker.check_soon(path_of(uri))
+        self._diagnostics.check_soon(path_of(uri))
 
     def _changed_on_disk(self, _: object) -> None:
         self.files.reread()
-        self._checker.check_soon()
+        self._diagnostics.check_soon()
 
     def _closed(self, params: lsp.DidCloseTextDocumentParams) -> None:
         self.files.close(path_of(params.text_document.uri))
-        self._checker.check_soon()
+        self._diagnostics.check_soon()
 
     def _reconfigured(self, params: lsp.DidChangeConfigurationParams) -> None:
         if isinstance(params.settings, dict):
@@ -118,7 +118,7 @@ class Server(LanguageServer):
                 root = Path(self.workspace.root_path or path.parent)
                 folder = root if path.is_relative_to(root) else path.parent
                 self.files.configure(path, read_settings(answer or {}, folder))
-            self._checker.check_soon()
+            self._diagnostics.check_soon()
 
         if self.client_capabilities.workspace and self.client_capabilities.workspace.configuration:
             items = [lsp.ConfigurationItem(uri_of(path), "mousetrap") for path in paths]

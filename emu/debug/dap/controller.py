@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from emu.debug.dap import stops
 from emu.debug.dap.arguments import Arguments
-from emu.debug.dap.breakpoints import EditorBreakpoints
 from emu.debug.dap.editor import Editor
+from emu.debug.dap.editor_breakpoints import EditorBreakpoints
 from emu.debug.dap.inbox import Inbox
 from emu.debug.dap.scopes import Scopes
 from emu.debug.debugger import Debugger

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from emu.debug.breakpoint_hooks import Hit
 from emu.debug.dap.arguments import Arguments, Json
-from emu.debug.dap.breakpoints import EditorBreakpoints
 from emu.debug.dap.editor import THREAD, Editor
+from emu.debug.dap.editor_breakpoints import EditorBreakpoints
 from emu.debug.dap.memory_requests import reference_to
 from emu.debug.debugger import Debugger
 from emu.debug.execution import Edge, Halt

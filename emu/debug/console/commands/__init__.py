@@ -3,7 +3,7 @@
 from types import ModuleType
 
 from emu.debug.console.command_table import Command, CommandTable, command
-from emu.debug.console.commands import examine, frames, help, info, movement, points, state
+from emu.debug.console.commands import examine, frames, help, info, moves, points, state
 from emu.debug.console.debug_console import DebugConsole
 from emu.errors import UserError
 from emu.run.course import Course, Diagram
@@ -14,7 +14,7 @@ def command_table(course: Course) -> CommandTable:
     return CommandTable(
         {
             "examining": _declared_in(examine, frames, info, help),
-            "moving": _declared_in(movement),
+            "moving": _declared_in(moves),
             "points": _declared_in(points),
             "state": _declared_in(state),
             "course": [_diagram_command(diagram) for diagram in course.diagrams()],

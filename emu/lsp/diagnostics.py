@@ -21,7 +21,7 @@ _SEVERITIES = {
 }
 
 
-class Checker:
+class DiagnosticPublisher:
     """Keeps the errors that the editor shows up to date with the workspace."""
 
     def __init__(self, server: LanguageServer, files: Workspace) -> None:
