@@ -20,15 +20,13 @@ def own_names(files: Sequence[tuple[str, Path]], asked_for: Sequence[str]) -> li
     asked = {name.lower() for name in asked_for}  # an assignment may want ex-1.asm and ex-2.asm
     plain = [name if name.lower() in asked else _without_counter(name) for name, _ in files]
     keys = [name.lower() for name in plain]
-    if plain == [name for name, _ in files] and len(set(keys)) == len(keys):
-        return list(files)
     newest = {key: index for index, key in enumerate(keys)}
     names = {name.lower() for name, _ in files}
     quoted = {text for _, path in files for text in _quoted_names(path)}
     renamed = []
     for index, ((name, path), key) in enumerate(zip(files, keys, strict=True)):
         if name.lower() != key and name.lower() in quoted:
-            pass  # the number is its author's
+            pass  # it is included by this name, so the student chose the number
         elif index != newest[key]:
             name = f"old {index + 1} {name}"
         elif key in quoted | names | asked:
@@ -38,7 +36,7 @@ def own_names(files: Sequence[tuple[str, Path]], asked_for: Sequence[str]) -> li
 
 
 def _without_counter(name: str) -> str:
-    """Return a name without Canvas's number. That of a question, as in task-2.asm, is its author's."""
+    """Return a name without the number that Canvas adds. A question's number, as in task-2.asm, stays."""
     plain = _COUNTER.sub("", name)
     return plain if question_number(Path(plain)) == question_number(Path(name)) else name
 

@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from datetime import datetime
-from itertools import islice
 
 from libmp.assignment.definition import Assignment
-from libmp.classroom.copies import find_copies, indexes_in
+from libmp.classroom.copies import find_copies
 from libmp.classroom.downloads import Entry
 from libmp.grading.builder import coursework_of
 from libmp.grading.grader import Settings
@@ -17,8 +17,6 @@ from libmp.grading.reference import REFERENCE, STARTER
 from libmp.grading.results import MODEL, Alike, Result
 from libmp.grading.workers import grade_all
 from libmp.submissions.parts import fitting_parts
-
-Progress = Callable[[Iterable[tuple[int, Result]], int], Iterable[tuple[int, Result]]]
 
 _COPIES_NAMED = 5  # beside a routine
 
@@ -29,22 +27,22 @@ def grade_entries(
     jobs: int | None,
     show_hidden: bool,
     due: datetime | None = None,
-    progress: Progress = lambda results, _: results,
+    on_graded: Callable[[], None] = lambda: None,
 ) -> list[Result]:
-    """Grade a class. The results still name temporary folders: pass each through `lasting` or `for_the_student`."""
+    """Grade a class, and return a result for each entry.
+
+    The results still name temporary folders, so pass each through `lasting` or `for_the_student` before showing it.
+    """
     submissions = [entry.submission for entry in entries]
     if settings.with_fingerprints or settings.with_costs:
         submissions.append(REFERENCE)
-    finished: dict[int, Result] = {}
-
-    def of_the_entries(grading: Iterable[tuple[int, Result]]) -> Iterator[tuple[int, Result]]:
+    finished = {}
+    with closing(grade_all(submissions, settings, jobs or os.cpu_count() or 1)) as grading:
         for index, result in grading:
             finished[index] = result
-            if submissions[index] != REFERENCE:
-                yield index, result
-
-    with closing(grade_all(submissions, settings, jobs or os.cpu_count() or 1)) as grading:
-        results = [result for _, result in sorted(progress(of_the_entries(grading), len(entries)))]
+            if index < len(entries):
+                on_graded()
+    results = [finished[index] for index in range(len(entries))]
     for entry, result in zip(entries, results, strict=True):
         if reason := _reason_to_review(entry, result):
             result.review.append(reason)
@@ -85,11 +83,13 @@ def _compare(results: Sequence[Result], reference: Result) -> None:
     names = [*(result.submission for result in results), MODEL]
     copies = find_copies([result.fingerprints for result in (*results, reference)], starter_fingerprint)
     for result, found in zip(results, copies, strict=False):
-        result.similar = list(dict.fromkeys([*(names[index] for index in indexes_in(found.works)), *result.similar]))
-        for works in dict.fromkeys(found.by_routine.values()):
-            routines = [routine for routine, alike in found.by_routine.items() if alike == works]
-            named = [names[index] for index in islice(indexes_in(works), _COPIES_NAMED)]
-            result.alike.append(Alike(routines, named, works.bit_count() - len(named)))
+        result.similar = list(dict.fromkeys([*(names[index] for index in found), *result.similar]))
+        routines_by_authors = defaultdict(list)
+        for routine in result.fingerprints:
+            if authors := tuple(names[index] for index in found if routine in found[index]):
+                routines_by_authors[authors].append(routine)
+        for authors, routines in routines_by_authors.items():
+            result.alike.append(Alike(routines, list(authors[:_COPIES_NAMED]), len(authors[_COPIES_NAMED:])))
 
 
 def lasting(result: Result, entry: Entry) -> Result:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain, count
 from pathlib import Path
 
 from emu.errors import UserError
@@ -42,10 +43,8 @@ class Feedback:
                 write_file(self._target / path, page.encode())
         lines = [f"Saved {self._target}: a page for each submission, and {INDEX} for you."]
         if stale := self._stale_pages():
-            lines += [
-                "These pages in it are from an earlier run, so do not return them:",
-                *(f"  {page}" for page in stale),
-            ]
+            lines.append("These pages in it are from an earlier run, so do not return them:")
+            lines += (f"  {page}" for page in stale)
         return lines
 
     def _stale_pages(self) -> list[Path]:
@@ -57,6 +56,7 @@ class Feedback:
     def _pages(
         self, title: str, results: Sequence[Result], seed: int, gradebook: Filled | None
     ) -> Iterator[tuple[Path, str]]:
+        """Yield the path and text of each student's page, and last of the index."""
         from libmp.classroom.pages import Row, index_page, student_page
 
         rows = []
@@ -70,24 +70,27 @@ class Feedback:
 
 def _page_paths(entries: Sequence[Entry]) -> list[Path]:
     """Return a different relative path for each page, as the site's bulk upload wants it."""
-    paths, taken = [], {INDEX}
-    for entry in entries:
-        parts = entry.student.feedback if entry.student else (f"{_plain_name(entry.shown)}.html",)
-        path = wanted = Path(*map(_safe, parts))
-        while str(path).casefold() in taken:
-            path = path.with_stem(f"{wanted.stem}~{len(taken)}" if path == wanted else f"{path.stem}~")
-        taken.add(str(path).casefold())
-        paths.append(path)
-    return paths
+    names = (entry.student.feedback if entry.student else (f"{_plain_name(entry.shown)}.html",) for entry in entries)
+    taken = {INDEX}
+    return [_unused(Path(*map(_safe, parts)), taken) for parts in names]
+
+
+def _unused(wanted: Path, taken: set[str]) -> Path:
+    """Return a path that differs from those taken by more than letter case, and add it to them."""
+    numbered = (wanted.with_stem(f"{wanted.stem}~{number}") for number in count(len(taken)))
+    path = next(path for path in chain([wanted], numbered) if str(path).casefold() not in taken)
+    taken.add(str(path).casefold())
+    return path
 
 
 def _plain_name(path: Path) -> str:
+    """Return a submission's name without its suffix, in its own letter case."""
     name = path.absolute().name
     return name[: len(stem_of(path))] if has_name_of_work(path) else name
 
 
 def _safe(name: str) -> str:
-    """Return a name that any system takes. Sites read the numbers at its end, between underscores, so those stay."""
+    """Return a file name that every system accepts. A long one keeps its end, where sites look for numbers."""
     return _UNSAFE.sub("-", name).encode()[-_LONGEST_NAME:].decode(errors="ignore").lstrip(". ") or "-"
 
 
@@ -97,12 +100,9 @@ def write_pictures(results: Sequence[Result], folder: Path) -> Iterator[Path]:
     from emu.display.picture import render
     from libmp.classroom.panels import as_one_image, compare
 
-    taken = set()
-    for number, result in enumerate(results, 1):
+    taken: set[str] = set()
+    for result in results:
         name = re.sub(r"[^\w.-]+", "_", result.submission).strip("._")[-50:]
-        if name.lower() in taken:
-            name += f"~{number}"
-        taken.add(name.lower())
         for failure in (failure for verdict in result.routines.values() for failure in verdict.failures):
             if failure.frames:
                 image = as_one_image(compare(*failure.frames), f"{failure.case}, {failure.title}")
@@ -110,7 +110,7 @@ def write_pictures(results: Sequence[Result], folder: Path) -> Iterator[Path]:
                 image = to_image(render(failure.screen))
             else:
                 continue
-            path = folder / f"{name}.{failure.case}.png"
+            path = folder / _unused(Path(f"{name}.{failure.case}.png"), taken)
             folder.mkdir(parents=True, exist_ok=True)
             if path.is_symlink():  # writing through it would replace some other file
                 path.unlink()

@@ -18,6 +18,8 @@ _WAYS_OUT = "give --gradebook another name, or add --regrade to replace it"
 
 
 class Remark(NamedTuple):
+    """Something that the instructor should know about one student's grade."""
+
     who: str
     text: str
 
@@ -58,7 +60,7 @@ class Gradebook:
             self._read_earlier(target)
 
     def _read_earlier(self, path: Path) -> None:
-        """Take the grades from the gradebook that will be replaced. Refuse one that has more to lose."""
+        """Read the grades in the gradebook that will be replaced. Refuse it if any other entry in it would be lost."""
         roster = self._roster
         try:
             earlier = read_roster(path, [roster.site] if roster.site else [])
@@ -84,7 +86,7 @@ class Gradebook:
             raise UserError(f"it has entries that the roster lacks, which would be lost; {_WAYS_OUT}:{lines}", path)
 
     def fill(self, results: Sequence[Result]) -> Filled:
-        """Enter the grades. This also marks as late the results that the roster says are."""
+        """Return the gradebook with the grades entered. Any result that the roster calls late is marked so."""
         roster = self._roster
         names = {}
         for result, match in zip(results, self._matches, strict=True):
@@ -126,6 +128,7 @@ class Gradebook:
         return Filled(roster.sheet.changed(self._column, cells), heading, maximum, entered, remarks, names)
 
     def _why_no_grade(self, index: int, result: Result) -> str:
+        """Return why a submission's score must not be entered, or "" if it may be."""
         if doubt := self._matches[index].doubt:
             return doubt
         if result.score is None:
@@ -145,6 +148,7 @@ def _entry_in(roster: Roster, row: int, column: int) -> str:
 
 
 def _value(roster: Roster, cell: str) -> Decimal | str:
+    """Return a cell as a number if it is one, so that 7 and 7.00 are equal."""
     number = roster.sheet.number(cell)
     return cell if number is None else number
 
@@ -156,6 +160,7 @@ def _in_the_style_of(roster: Roster, source: Roster, cell: str) -> str:
 
 
 def _scaled(result: Result, maximum: Decimal | None) -> Decimal:
+    """Return a score as a share of the column's maximum, to two places."""
     score = Decimal(str(result.score))
     if maximum is None or not result.max_score:
         return score

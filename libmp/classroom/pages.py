@@ -30,22 +30,12 @@ _MAZE_ROW = re.compile(r"[ \d]{3} (?P<cells>[#E +.S@X]+)")
 
 
 class Row(NamedTuple):
+    """One student in the index."""
+
     name: str
     student_id: str  # or whatever else tells them from a namesake
     result: Result
     page: Path
-
-
-class _Bar(NamedTuple):
-    label: str
-    students: int
-
-
-class _Comparison(NamedTuple):
-    whole: list[tuple[str, str]]  # each panel's label and address
-    close: list[tuple[str, str]]
-    summary: str
-    place: str
 
 
 def student_page(title: str, name: str, result: Result, is_under_review: bool) -> str:
@@ -55,39 +45,35 @@ def student_page(title: str, name: str, result: Result, is_under_review: bool) -
 
 
 def index_page(title: str, rows: Sequence[Row], gradebook: Filled | None) -> str:
+    """Return the instructor's page, on the whole class."""
     results = [row.result for row in rows]
     scores = [result.score or 0 for result in results if result.score_stands]
     top = results[0].max_score
-    return (
-        _templates()
-        .get_template("index.html")
-        .render(
-            title=title,
-            rows=sorted(rows, key=lambda row: (not row.result.review, row.name.casefold())),
-            by_submission={row.result.submission: row for row in rows},
-            namesakes={name for name, count in Counter(row.name for row in rows).items() if count > 1},
-            top=top,
-            scores=scores,
-            mean=mean(scores or [0]),
-            median=median(scores or [0]),
-            bars=_bars(scores, top),
-            passes={
-                name: sum(result.routines[name].status == "passed" for result in results)
-                for name in results[0].routines
-            },
-            mistakes=commonest_mistakes(results),
-            copies=copy_groups(results),
-            gradebook=gradebook,
-        )
+    passes = {name: sum(one.routines[name].status == "passed" for one in results) for name in results[0].routines}
+    template = _templates().get_template("index.html")
+    return template.render(
+        title=title,
+        rows=sorted(rows, key=lambda row: (not row.result.review, row.name.casefold())),
+        by_submission={row.result.submission: row for row in rows},
+        namesakes={name for name, count in Counter(row.name for row in rows).items() if count > 1},
+        top=top,
+        scores=scores,
+        mean=mean(scores or [0]),
+        median=median(scores or [0]),
+        bars=_bars(scores, top),
+        passes=passes,
+        mistakes=commonest_mistakes(results),
+        copies=copy_groups(results),
+        gradebook=gradebook,
     )
 
 
-def _bars(scores: Sequence[int], top: int) -> list[_Bar]:
-    """Return the histogram's bars. Full marks have one of their own."""
+def _bars(scores: Sequence[int], top: int) -> dict[str, int]:
+    """Return the histogram's bars, as a count of students by label. Full marks have one of their own."""
     step = max(1, ceil(top / _BARS))
     spans = [*(range(low, min(low + step, top)) for low in range(0, top, step)), range(top, top + 1)]
     labels = [f"{span[0]}–{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans]
-    return [_Bar(label, sum(score in span for score in scores)) for label, span in zip(labels, spans, strict=True)]
+    return {label: sum(score in span for score in scores) for label, span in zip(labels, spans, strict=True)}
 
 
 @cache
@@ -130,10 +116,11 @@ def _maze(picture: Sequence[str]) -> list[str]:
 
 
 @lru_cache(maxsize=64)  # classmates make the same mistake
-def _comparison(frames: tuple[bytes, bytes]) -> _Comparison:
+def _comparison(frames: tuple[bytes, bytes]) -> dict[str, list[tuple[str, str]]]:
+    """Return the label and URL of each panel of a wrong screen, under the heading of its row."""
     panels = compare(*frames)
-    whole, close = (list(zip(LABELS, map(_address, row), strict=True)) for row in (panels.whole, panels.close))
-    return _Comparison(whole, close, panels.summary, panels.place)
+    rows = {f"The whole screen: {panels.summary}": panels.whole, f"Close up: {panels.place}": panels.close}
+    return {heading: list(zip(LABELS, map(_address, row), strict=True)) for heading, row in rows.items()}
 
 
 def _screen(frame: Frame) -> str:
@@ -141,4 +128,5 @@ def _screen(frame: Frame) -> str:
 
 
 def _address(image: Image.Image) -> str:
+    """Return an image as a URL that holds its data."""
     return f"data:image/png;base64,{b64encode(png(image)).decode()}"

@@ -20,8 +20,9 @@ LOGIN_COLUMNS = (
 EXCUSED = ("ex", "excused", "exempt")
 NOT_GRADES = ("needsgrading", "needsmarking", "inprogress")  # Blackboard shows these in an empty cell
 
+_ID_COLUMNS = (*GITHUB_COLUMNS, *LOGIN_COLUMNS, "identifier")
 _NAME_COLUMNS = ("student", "fullname", "name", "firstname", "lastname")
-_NEVER_GRADES = {*GITHUB_COLUMNS, *LOGIN_COLUMNS, *_NAME_COLUMNS, "identifier", "section", "maximumgrade"}
+_NEVER_GRADES = {*_ID_COLUMNS, *_NAME_COLUMNS, "section", "maximumgrade"}
 _MAXIMUM_COLUMNS = {Site.MOODLE: "maximumgrade", Site.GITHUB: "pointsavailable"}
 _CANVAS_COLUMN = re.compile(r"(?P<title>.*?)\s*\((?P<id>\d+)\)", re.S)
 _BLACKBOARD_COLUMN = re.compile(r"(?P<title>.*?)\s*(?:\[[^\[\]:]*:(?P<points>[^\[\]]*)\])?\s*\|\s*(?P<id>\d+)", re.S)
@@ -30,12 +31,14 @@ _COLUMNS_NAMED = 12
 
 
 def squashed(text: str) -> str:
-    """Return only a text's letters and digits, in lower case, and with accents joined as macOS does not."""
+    """Return only a text's letters and digits, in lower case. Accents that macOS has split off are joined on again."""
     return re.sub(r"[\W_]", "", normalize("NFC", text).casefold())
 
 
 @dataclass
 class Roster:
+    """A list of students. A column is named by its *key*, which is its heading after `squashed`."""
+
     sheet: Sheet
     site: Site | None  # None for a list of the instructor's own
 
@@ -56,7 +59,7 @@ class Roster:
     @cached_property
     def students(self) -> list[int]:
         """The rows that are students. Canvas's rows of points and posting policies have no ID."""
-        naming = self.columns(*GITHUB_COLUMNS, *LOGIN_COLUMNS, "identifier")
+        naming = self.columns(*_ID_COLUMNS)
         below = range(self.sheet.header + 1, len(self.sheet.rows))
         return [row for row in below if any(self.sheet.cell(row, column) for column in naming)]
 
@@ -70,10 +73,9 @@ class Roster:
         return " ".join(filter(None, names))
 
     def student_id(self, row: int) -> str:
-        key = {Site.CANVAS: "id", Site.MOODLE: "identifier", None: ""}.get(self.site, "username")
-        return next(
-            filter(None, (self.value(row, key) for key in (key, *GITHUB_COLUMNS, *LOGIN_COLUMNS, "identifier")))
-        )
+        """Return the text that identifies a row's student: the site's own ID, or else the first that the row has."""
+        own = {Site.CANVAS: "id", Site.MOODLE: "identifier", None: ""}.get(self.site, "username")
+        return next(text for key in (own, *_ID_COLUMNS) if (text := self.value(row, key)))
 
     def describe(self, row: int) -> str:
         return f"{self.name(row)} ({self.student_id(row)})" if self.name(row) else self.student_id(row)
@@ -117,6 +119,7 @@ class Roster:
         return squashed(cell) not in ("", *EXCUSED, *NOT_GRADES) and self.sheet.number(cell) != 0
 
     def _named_column(self, name: str) -> int:
+        """Return the column that `--column` names: by its heading, or by the title or number in that."""
         names = {column: [text] for column, text in enumerate(self.headings)}
         for column, parts in self._assignments.items():
             names[column] += parts["title"], parts["id"]
@@ -141,6 +144,7 @@ class Roster:
         return {column: parts for column, parts in found.items() if "up to" not in (parts["points"] or "")}  # a total
 
     def _choices(self) -> str:
+        """Return a sentence that lists the columns which could take grades."""
         others = [column for column, key in enumerate(self._keys) if key and key not in _NEVER_GRADES]
         names = [repr(self.headings[column]) for column in list(self._assignments) or others]
         if len(names) > _COLUMNS_NAMED:
@@ -175,7 +179,7 @@ class Roster:
 
 def read_roster(path: Path, expected: Collection[Site]) -> Roster:
     """Read and check a roster. `expected` are the sites that the submissions came from."""
-    sheet = read_sheet(path, _is_header)
+    sheet = read_sheet(path, is_header=lambda row: any(squashed(cell) in _ID_COLUMNS for cell in row))
     if not sheet:
         raise UserError("it has no column that identifies students, such as ID, Identifier or Username", path)
     roster = Roster(sheet, None)
@@ -188,11 +192,8 @@ def read_roster(path: Path, expected: Collection[Site]) -> Roster:
     return roster
 
 
-def _is_header(row: list[str]) -> bool:
-    return not {*GITHUB_COLUMNS, *LOGIN_COLUMNS, "identifier"}.isdisjoint(map(squashed, row))
-
-
 def _site_of(roster: Roster, expected: Collection[Site]) -> Site | None:
+    """Return the site that exports such headings, or None for a list of the instructor's own."""
     if roster.columns(*GITHUB_COLUMNS) and not roster.columns("id", "username"):
         return Site.GITHUB
     if roster.columns("identifier") and roster.columns("grade", "maximumgrade"):

@@ -1,4 +1,4 @@
-"""A CSV file as a course site or a spreadsheet saved it, which can be written back with only some cells changed."""
+"""Reads a CSV file as a course site or a spreadsheet saved it, and writes it back with only some cells changed."""
 
 import codecs
 import csv
@@ -25,6 +25,8 @@ _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 @dataclass
 class Sheet:
+    """The text of a CSV file, and its cells."""
+
     path: Path
     text: str
     encoding: str
@@ -62,9 +64,8 @@ class Sheet:
     def add_column(self, heading: str) -> int:
         """Add an empty column after the last, and return its index."""
         column = len(self.rows[self.header])
-        cells = {row: "" for row in range(self.header, len(self.rows)) if 0 < len(self.rows[row]) <= column} | {
-            self.header: heading
-        }
+        rows = (row for row in range(self.header, len(self.rows)) if 0 < len(self.rows[row]) <= column)
+        cells = dict.fromkeys(rows, "") | {self.header: heading}
         self.text, self.rows, self.starts = self._with_cells(column, cells), [], []
         _whole(self)
         return column
@@ -75,6 +76,7 @@ class Sheet:
         return text.encode(self.encoding, "surrogateescape")
 
     def _with_cells(self, column: int, cells: Mapping[int, str]) -> str:
+        """Return the text with these rows' cells in one column. A cell that was in quotes stays in quotes."""
         field = re.compile(_FIELD.format(self.delimiter))
         pieces, copied = [], 0
         for row, value in sorted(cells.items()):
@@ -105,7 +107,10 @@ def read_sheet(path: Path, is_header: Callable[[list[str]], bool]) -> Sheet | No
 
 
 def _whole(sheet: Sheet) -> Sheet:
-    """Read all of a sheet's rows. A quote that is never closed shows by swallowing the empty lines added here."""
+    """Read all of a sheet's rows into it, and return it.
+
+    Two empty lines are added to the text. If the last row is not empty, a quote was never closed and swallowed them.
+    """
     with suppress(csv.Error):  # a cell past the module's limit is the same mistake
         for row, start in _rows(f"{sheet.text}\n\n", sheet.delimiter):
             sheet.rows.append(row)

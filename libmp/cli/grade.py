@@ -1,7 +1,7 @@
 """The command `mousetrap grade`, which grades a submission or a class, and writes the reports."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -136,7 +136,9 @@ def _grade(entries: list[Entry], assignment: Assignment, options: _Options) -> N
     settings = Settings(
         assignment, options.seed, with_costs=not is_class and not options.as_json, with_fingerprints=with_fingerprints
     )
-    graded = grade_entries(entries, settings, options.jobs, options.show_hidden, options.due, _with_progress)
+    is_quiet = not is_class or not sys.stderr.isatty()
+    with click.progressbar(entries, label="Grading", show_pos=True, file=sys.stderr, hidden=is_quiet) as bar:
+        graded = grade_entries(entries, settings, options.jobs, options.show_hidden, options.due, lambda: bar.update(1))
     filled = gradebook.fill(graded) if gradebook else None
     results = list(map(lasting, graded, entries))
 
@@ -185,14 +187,6 @@ def _find_part(entries: list[Entry], assignment: Assignment) -> str:
     elif part != assignment.part:
         click.echo(f"Grading {part}, the part that the work fits best.", err=True)
     return part
-
-
-def _with_progress(results: Iterable[tuple[int, Result]], total: int) -> Iterable[tuple[int, Result]]:
-    if total == 1 or not sys.stderr.isatty():
-        yield from results
-        return
-    with click.progressbar(results, total, "Grading", show_pos=True, file=sys.stderr) as bar:
-        yield from bar
 
 
 def _write(path: Path | None, writer: Callable[[Path], None]) -> list[str]:

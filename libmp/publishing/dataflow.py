@@ -31,6 +31,8 @@ class Step:
 
 
 class _State(NamedTuple):
+    """What the file has made so far. Comparing it before and after a statement shows what that did."""
+
     values: dict[str, Any]
     contents: dict[str, str]
     declared: list[object]
@@ -82,6 +84,7 @@ def _state(names: dict[str, Any]) -> _State:
 
 
 def _step(node: ast.stmt, before: _State, after: _State) -> Step:
+    """Return a statement's step, from the states before and after it ran."""
     absent = object()
     bound = {name: value for name, value in after.values.items() if before.values.get(name, absent) is not value}
     changed = {name for name, text in after.contents.items() if name not in bound and before.contents[name] != text}

@@ -58,6 +58,7 @@ def files_read_by(path: Path) -> Iterator[list[FileRead]]:
 
 
 def _portable_name(file: Path, flags: int, place: Place) -> str:
+    """Return an opened file's path from the assignment's folder, or refuse a file that cannot go into the zips."""
     folder, found = Path(place.file).parent.resolve(), file.parent.resolve() / file.name
     if flags & (os.O_WRONLY | os.O_RDWR):
         raise AssignmentError(f"it writes the file {file}, and a published assignment may only read", place)

@@ -1,6 +1,7 @@
 """Finds statements through which the students' copy might give hidden cases away.
 
-A statement that both need is safe only if the copy uses all of it.
+Visible and hidden cases may both need one statement, such as a list of words. That is safe only if the visible cases
+use all of it. Otherwise the rest would be there for students to read.
 """
 
 import ast
@@ -44,15 +45,15 @@ def _generators(steps: Iterable[Step]) -> set[str]:
 
 
 def _called(steps: set[Step]) -> set[str]:
-    """Return the names that are used in any other way than as such a generator."""
+    """Return the names that these steps use in any other way than by passing them to `random_cases`."""
     names = [node.id for step in steps for node in ast.walk(step.node) if isinstance(node, ast.Name)]
     return {name for name in names if names.count(name) > sum(name in _generators([step]) for step in steps)}
 
 
 def _bound_again(kept: set[Step]) -> set[Step]:
-    """Return the steps whose value is given twice, or built up.
+    """Return the steps that set or change a name which another step also sets or changes.
 
-    It may be one thing to the visible cases, and more to the hidden.
+    Such a value may have been added to after the visible cases used it.
     """
     own = [step for step in kept if not isinstance(step.node, ast.Import | ast.ImportFrom)]
     names = [name for step in own for name in (*step.bound, *step.changed)]

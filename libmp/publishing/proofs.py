@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 
@@ -36,7 +35,8 @@ def prove_full_marks(solution: Path, assignment: Assignment, seed: int, occasion
 def prove_no_marks_for_nothing(assignment: Assignment, seed: int) -> None:
     """Refuse cases in which the starter, or code that only returns, earns points."""
     for subject, files in (("the starter", starter_files(assignment)), ("a bare `ret`", _idle_files(assignment))):
-        result = _graded_files(files, assignment, seed)
+        with unzipped({name: text.encode() for name, text in files.items()}) as folder:
+            result = _graded(folder, assignment, seed)
         for task in assignment.graded:
             verdict = result.routines[task.name]
             if result.error or verdict.status == "missing":
@@ -52,19 +52,15 @@ def prove_no_marks_for_a_constant(assignment: Assignment, seed: int) -> None:
     """Refuse cases that a student could pass by always giving an answer that they have seen."""
     for task in assignment.graded:
         cases = [case for case in task.cases_for(seed) if not case.advice]
-        answers = [task.answer_to(case) for case in cases]
-        seen = {answer for case, answer in zip(cases, answers, strict=True) if not task.groups[case.group].hidden}
-        # A routine's group may be one edge case, which the proof of a bare `ret` covers.
+        answers = [(case.group, task.answer_to(case)) for case in cases]
+        seen = {answer for index, answer in answers if not task.groups[index].hidden}
+        # A program's group with points must stand alone. A routine's may be one edge case, so its cases count as one.
         by_group = task.has_partial_credit and isinstance(task, ProgramTask)
         for index, group in enumerate(task.groups if by_group else task.groups[:1]):
-            wanted = {
-                answer for case, answer in zip(cases, answers, strict=True) if case.group == index or not by_group
-            }
+            wanted = {answer for own, answer in answers if own == index or not by_group}
             if len(wanted) == 1 and None not in wanted and wanted <= seen and (group.points or not by_group):
-                message = (
-                    f"{task.name}: these cases all have one answer, so giving it every time would earn their points"
-                )
-                raise AssignmentError(message, group.place, "add a case with another answer")
+                problem = "these cases all have one answer, so giving it every time would earn their points"
+                raise AssignmentError(f"{task.name}: {problem}", group.place, "add a case with another answer")
 
 
 def prove_room_in_the_starter(assignment: Assignment, seed: int) -> None:
@@ -96,6 +92,7 @@ def prove_same_but_for_hidden(copy: Assignment, assignment: Assignment, seed: in
 
 
 def _visible(task: Task, seed: int) -> str:
+    """Return a text that is equal for two tasks if students would see the same rules and cases."""
     groups = [(group.points, group.hint) for group in task.groups if not group.hidden]
     cases = [case._replace(group=0) for case in task.cases_for(seed) if not task.groups[case.group].hidden]
     rules = task.purpose, task.full_points, task.budget, task.forbidden, task.recursive
@@ -110,11 +107,6 @@ def _idle_files(assignment: Assignment) -> dict[str, str]:
         lines = [f"{routine.name}: {routine.convention.return_instruction}\n" for routine in routines]
         files[f"{assignment.part}.asm"] = "".join(["segment code\n", *lines])
     return files
-
-
-def _graded_files(files: Mapping[str, str], assignment: Assignment, seed: int) -> Result:
-    with unzipped({name: text.encode() for name, text in files.items()}) as folder:
-        return _graded(folder, assignment, seed)
 
 
 def _graded(path: Path, assignment: Assignment, seed: int) -> Result:

@@ -42,6 +42,7 @@ def students_copy(tree: ast.Module, assignment: Assignment, path: Path) -> str:
 
 
 def _withheld(assignment: Assignment, steps: list[Step]) -> Iterator[str]:
+    """Yield a statement for each task with hidden cases, which tells the copy how many points it leaves out."""
     labs = [name for step in steps if step.declares for name, value in step.bound.items() if _is_own_lab(value)]
     for task in assignment.tasks.values():
         if hidden := [group for group in task.groups if group.hidden]:
