@@ -98,13 +98,15 @@ def _window() -> Iterator[Row]:
 
     window = TimedWindow("bench")
     runner = runner_for(build([GAME]), read_board(_MAZE), "-" * 12 + "gm3<up>")  # 8 ms a step
-    runner.player, runner.timeout = Player(window), 2
+    Player(runner, window)
+    runner.timeout = 2
     runner.run()
     rate = (len(shown) - 11) / (shown[-1][0] - shown[10][0])
     yield Row(f"3D in the window ({pygame.display.get_driver()})", f"{rate:.0f} frames/s", "", "60", rate >= 59)
 
     runner = runner_for(build([GAME]), read_board(_MAZE))
-    runner.player, runner.timeout = Player(window), 2.5
+    Player(runner, window)
+    runner.timeout = 2.5
     presses: list[float] = []
 
     def press() -> None:

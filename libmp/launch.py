@@ -13,8 +13,7 @@ from emu.pc.keys import parse_script
 from emu.pc.machine import Machine, Setup
 from emu.run.course import Course
 from emu.run.mount import Mount
-from emu.run.runner import Runner
-from emu.run.session import Session
+from emu.run.runner import Runner, Session
 from emu.syntax.lexer import Dialect
 from emu.toolchain.program import Program
 from libmp.assets import GAME

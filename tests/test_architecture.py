@@ -23,7 +23,7 @@ ALLOWED = {
     "libmp": ("libmp/",),
     "unicorn": ("emu/cpu/",),
     "capstone": ("emu/x86/format.py",),
-    "pygame": ("emu/display/window.py", "emu/display/audio.py"),
+    "pygame": ("emu/display/window.py",),
     "pygls": ("emu/lsp/",),
     "curses": ("libmp/search/", "libmp/cli/search.py"),
     "click": ("libmp/cli/", "libmp/publishing/proofs.py", "libmp/grading/text_report.py", "libmp/search/pictures.py"),

@@ -9,8 +9,8 @@ from emu.check.tracer import Checker, Tracer
 from emu.check.trail import OVERLAPPING, Instrumented, Trail, Unseen
 from emu.check.uninitialised.shadow import CELLS, Shadow
 from emu.findings import JUNK_MAKERS, Finding, Kind
+from emu.pc.charset import CR
 from emu.pc.video import VIDEO_MEMORY
-from emu.pc.video.teletype import CR
 from emu.reference.services import Service
 from emu.x86.decode import Immediate, MemoryOperand, Register
 

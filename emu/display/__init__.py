@@ -1,1 +1,1 @@
-"""Ways to show the video state: a window, a terminal, PNG and GIF."""
+"""Shows a running PC to a person, in a window or a terminal, and saves its pictures and sound."""

@@ -1,4 +1,4 @@
-"""A frame as runs of coloured characters, for anything that draws in a terminal."""
+"""Turns a frame into runs of coloured characters, for anything that draws in a terminal."""
 
 from itertools import groupby
 

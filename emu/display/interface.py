@@ -1,4 +1,4 @@
-"""What a display is, and what it reports of the person in front of it."""
+"""What every display must do, and the input events that it reports."""
 
 from typing import NamedTuple, Protocol
 
@@ -30,11 +30,12 @@ class SpeedKey(NamedTuple):
     faster: bool
 
 
-REQUEST_KEYS = {"f9": Request.RELOAD, "f12": Request.BREAK}
 SPEED_KEYS = {"f11": SpeedKey(faster=False), "f12": SpeedKey(faster=True)}  # with Ctrl, as in DOSBox
 
 
 class Pointer(NamedTuple):
+    """Where the host's mouse is."""
+
     x: float  # from 0 to 1 across the screen
     y: float
     buttons: int

@@ -1,4 +1,4 @@
-"""A frame as the pixels that a VGA would show."""
+"""Turns a frame into the pixels that a VGA would show."""
 
 from functools import lru_cache
 from itertools import chain
@@ -71,6 +71,7 @@ def visible_cells(frame: Frame, blink_on: bool = True) -> bytes:
 
 
 def render(frame: Frame, blink_on: bool = True, cursor_on: bool = True) -> Picture:
+    """Return a frame's pixels, with the mouse pointer, and with blinking text and the cursor lit or not."""
     if frame.graphics:
         return Picture(frame.size, _with_arrow(frame), frame.colours)
     width, height, stretch = TEXT_SIZE[0], frame.glyph_height, 80 // frame.columns
@@ -87,6 +88,7 @@ def render(frame: Frame, blink_on: bool = True, cursor_on: bool = True) -> Pictu
 
 
 def _with_arrow(frame: Frame) -> bytes:
+    """Return a graphics frame's pixels, with the mouse pointer drawn on them."""
     if not frame.pointer:
         return frame.data
     width, height = frame.size

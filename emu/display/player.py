@@ -1,43 +1,35 @@
 """Keeps a machine in step with the wall clock and a display, and passes it what the player does."""
 
-from collections.abc import Callable
 from time import perf_counter, sleep
 
 from emu.cpu import NEVER
-from emu.display.interface import REQUEST_KEYS, Display, FunctionKey, Input, KeyDown, KeyUp, Pointer, SpeedKey, Tap
-from emu.display.status_bar import ERROR, NEWS, PLAIN, build_status_bar
-from emu.findings import Finding
+from emu.display.interface import Display, FunctionKey, Input, KeyDown, KeyUp, Pointer, SpeedKey, Tap
+from emu.display.status_bar import StatusBar
+from emu.findings import Fault
 from emu.pc import mouse
 from emu.pc.device import MILLISECOND, SECOND
 from emu.pc.keys import NAMED
-from emu.pc.machine import DOSBOX_MIPS, FAST_MIPS, UNTHROTTLED_MIPS, Machine
-from emu.pc.video.frame import Frame
-from emu.run.course import Course, Span
-from emu.run.runner import Request
-from emu.run.session import Session
+from emu.pc.machine import DOSBOX_MIPS, FAST_MIPS, UNTHROTTLED_MIPS, Machine, Stop
+from emu.run.final_state import has_drawn
+from emu.run.runner import Request, Runner
 
 FRAME_TIME = 1 / 60
 
-_MORE_KEYS_KEY = "f8"
+_RESUMED_FRAME_DELAY = 0.03  # seconds, so that a short step in the debugger draws nothing
 _NAP = 0.005  # how long a key can go unnoticed
 _IDLE_TIME = 0.05
 _LEAD = 4 * MILLISECOND  # how far the machine may run ahead of the wall clock
 _SOUND_BATCH = 25 * MILLISECOND
 _SOUND_TAIL = 250 * MILLISECOND  # a rest that is shorter than this is played too, so that it keeps its length
 _MAX_LAG, _MAX_LEAD = 0.25, 1  # seconds
-_NOTICE_TIME = 8  # seconds for which no key takes a finding off the status bar
 _SPEEDS = 0.1, 0.3, 1, DOSBOX_MIPS, 10, FAST_MIPS, 100, UNTHROTTLED_MIPS
+_ENDED = "The program has ended. Press a key to close this, or F9 to run it again."
 
 
 def _next_speed(mips: float, faster: bool) -> float:
     if faster:
         return min((speed for speed in _SPEEDS if speed > mips), default=mips)
     return max((speed for speed in _SPEEDS if speed < mips), default=mips)
-
-
-def _speed_help(mips: float) -> str:
-    name = {DOSBOX_MIPS: "dosbox", UNTHROTTLED_MIPS: "max"}.get(mips, f"{mips:g}")
-    return f"Ctrl-F11/F12 speed: {name}"
 
 
 def _is_idle(machine: Machine) -> bool:
@@ -48,111 +40,89 @@ def _is_idle(machine: Machine) -> bool:
 
 
 class Player:
-    def __init__(self, display: Display, is_muted: bool = False) -> None:
-        self.display = display
+    """Joins a runner to a display. Making one makes it the runner's `player`."""
+
+    def __init__(self, runner: Runner, display: Display, is_muted: bool = False) -> None:
+        self.runner, self.display = runner, display
+        self.status_bar = StatusBar(display.key_help)
+        self.error = ""  # shown until the next key
         self._is_muted = is_muted
         self._played_until = 0  # in emulated time
-        self.error = ""  # shown until the next key
-        self.notice: Finding | None = None  # the one on the status bar
-        self._notice_until = 0.0
-        self._noticed: tuple[Session | None, int] = None, 0  # how many of whose findings have been shown
         self._origin = 0.0  # the wall time at which the machine's clock read zero
         self._next_frame = 0.0
-        self._has_changed_speed = False  # with the last key
-        self._shows_all_keys = False
-        self._pending: list[Input] = []
-        self._status_bar: tuple[object, Frame] | None = None
+        self._pending: list[Input] = []  # keys that came while the machine was stopped
+        runner.player = self
 
-    def start(self, session: Session, first_frame_in: float = 0.0) -> None:
-        self._origin = perf_counter() - session.machine.clock.now / SECOND
-        self._next_frame = perf_counter() + first_frame_in
-        self._played_until = session.machine.clock.now
+    def show(self, note: str = "") -> None:
+        session = self.runner.session
+        status_bar, is_urgent = self.status_bar.build(session, self.error, note)
+        self.display.show(session.course.picture(), status_bar, urgent=is_urgent)
 
-    def show(self, session: Session, note: str = "") -> None:
-        content = self._key_rows(session.course), *self._message(session, note)
-        if not self._status_bar or self._status_bar[0] != content:
-            self._status_bar = content, build_status_bar(*content)
-        self.display.show(session.course.picture(), self._status_bar[1], urgent=content[-1] != PLAIN)
+    # While the machine is stopped
 
-    def _is_brief(self, course: Course) -> bool:
-        """Return whether the status bar is sparing a newcomer most of the keys."""
-        return bool(course.more_keys) and not self._shows_all_keys
-
-    def _key_rows(self, course: Course) -> list[list[Span]]:
-        if self._is_brief(course):
-            return []
-        return [*([(f" {row}", PLAIN)] for row in course.more_keys), *course.status_rows()]
-
-    def _give_to_course(self, course: Course, name: str) -> bool:
-        """Return whether the course has taken a function key. If so, the status bar shows every key from now on."""
-        is_taken = (name == _MORE_KEYS_KEY and self._is_brief(course)) or course.hotkey(name)
-        self._shows_all_keys |= is_taken
-        return is_taken
-
-    def _message(self, session: Session, note: str) -> tuple[str, int]:
-        """Return the status bar's message, and its colour."""
-        if self.error:
-            return self.error, ERROR
-        if note:
-            return note, NEWS
-        if notice := self._notice_text(session):
-            return notice, ERROR
-        text, colour = self._key_help(session)
-        if count := len(session.inspector.findings):
-            text += f"\n{count} finding{'s' if count > 1 else ''} so far. F12 opens the list."
-        return text, colour
-
-    def _key_help(self, session: Session) -> tuple[str, int]:
-        """Return the keys to show when there is no other message, with any news of the course's, and their colour."""
-        is_brief = self._is_brief(session.course) and not self._has_changed_speed
-        keys = f"{_MORE_KEYS_KEY.upper()} more keys" if is_brief else self.display.key_help
-        if not self._has_changed_speed and (news := session.course.news()):  # there is no room for the speed too
-            return f"{news}   {keys}", NEWS
-        return keys if is_brief else f"{keys}   {_speed_help(session.machine.clock.mips)}", PLAIN
-
-    def _notice_text(self, session: Session) -> str:
-        """Return the finding to show now, as text. Findings take turns, since the first often causes the next."""
-        findings, (earlier_session, count) = session.inspector.findings, self._noticed
-        if earlier_session is not session:
-            self.notice, count = None, 0
-        if not self.notice and count < len(findings):
-            self.notice, self._notice_until = findings[count], perf_counter() + _NOTICE_TIME
-            count += 1
-        self._noticed = session, count
-        if not self.notice:
-            return ""
-        place = session.machine.program.source_map.place(self.notice.address)
-        number = f"Finding {count} of {len(findings)}. " if len(findings) > 1 else ""
-        return f"{place}: {self.notice.message}. {self.notice.hint}\n{number}F12 goes to that moment."
-
-    def _clear_messages(self) -> None:
-        self.error = ""
-        if perf_counter() > self._notice_until:
-            self.notice = None
-
-    def keep_alive(self, session: Session, note: str) -> list[Input]:
-        """Keep the display responsive while the machine is stopped, and return its events. Keys are kept for later."""
-        self.show(session, note)
-        events = self.display.poll()
+    def keep_alive(self, note: str) -> list[Input]:
+        """Keep the display responsive, and return its events. The program's keys are kept for when it runs on."""
+        self.show(note)
+        session, events = self.runner.session, self.display.poll()
         self._pending += [event for event in events if isinstance(event, KeyDown | KeyUp)]
         for event in events:
-            if isinstance(event, FunctionKey) and self._give_to_course(session.course, event.name):
+            if isinstance(event, FunctionKey) and self.status_bar.hotkey(session, event.name):
                 session.history.record_change()
         return events
 
-    def attend(self, session: Session, on_request: Callable[[Request], None]) -> int:
+    def offer_to_run_again(self, note: str) -> bool:
+        """Show a note and wait for a key. If that is F9, reload the program and return True."""
+        runner = self.runner
+        while not runner.must_stop():
+            for event in self.keep_alive(note):
+                if isinstance(event, FunctionKey):
+                    self._pass_to_runner(event)
+                if runner.reload_if_asked(runner.reload):
+                    return True
+                if isinstance(event, Tap | Request) or (isinstance(event, KeyDown) and not event.repeat):
+                    return False
+            sleep(FRAME_TIME)
+        return False
+
+    def play_and_pause(self) -> Stop | Fault:
+        """Play the program, and keep its last picture on the display until a key is pressed, as a monitor would.
+
+        A picture that the program itself held until a key is not held again.
+        """
+        runner = self.runner
+        last_held = None
+
+        def note_waiting() -> None:
+            nonlocal last_held
+            if runner.session.machine.waits_for_key:
+                last_held = runner.session.machine.video.frame().data
+
+        with runner.after_slice.subscribe(note_waiting):
+            while True:
+                outcome, machine = runner.play(), runner.session.machine
+                is_unseen = outcome is Stop.EXITED and has_drawn(machine) and machine.video.frame().data != last_held
+                if not (is_unseen and self.offer_to_run_again(_ENDED)):
+                    return outcome
+                last_held = None
+
+    # While it runs
+
+    def start(self) -> None:
+        machine = self.runner.session.machine
+        self._origin = perf_counter() - machine.clock.now / SECOND
+        self._next_frame = perf_counter() + (_RESUMED_FRAME_DELAY if machine.cpu.ticks else 0)
+        self._played_until = machine.clock.now
+
+    def attend(self) -> int:
         """Draw, play sound, wait and take input, between two slices. Return the emulated time to run until."""
-        machine, wall = session.machine, perf_counter()
+        machine, wall = self.runner.session.machine, perf_counter()
         idle, half_drawn_until = _is_idle(machine), machine.video.half_drawn_until()
-        if idle:
-            self.show(session)
-            self._next_frame = wall + FRAME_TIME
-        elif wall >= self._next_frame and not half_drawn_until:
-            self.show(session)
-            self._next_frame = max(self._next_frame + FRAME_TIME, wall)
+        if idle or (wall >= self._next_frame and not half_drawn_until):
+            self.show()
+            self._next_frame = wall + FRAME_TIME if idle else max(self._next_frame + FRAME_TIME, wall)
 
         self._play_sound(machine)
-        ahead = self._keep_in_step(session, wall)
+        ahead = self._keep_in_step(machine, wall)
         if idle and ahead > -_NAP:
             pause = _IDLE_TIME
         else:
@@ -161,7 +131,10 @@ class Player:
         if events and idle:
             self._origin = perf_counter() - machine.clock.now / SECOND  # else the machine would rush to catch up
         for event in events:
-            self._deliver(event, session, on_request)
+            if not isinstance(event, KeyUp | Pointer):
+                self.status_bar.shows_speed = isinstance(event, SpeedKey)
+            if not self._pass_to_runner(event):
+                self._pass_to_machine(event)
         return min(round((perf_counter() - self._origin) * SECOND) + _LEAD, half_drawn_until or NEVER)
 
     def _play_sound(self, machine: Machine) -> None:
@@ -174,15 +147,14 @@ class Player:
         if not self._is_muted and machine.speaker.has_sounded_since(start - _SOUND_TAIL):
             self.display.play(machine.speaker.samples(start, now))
 
-    def _keep_in_step(self, session: Session, wall: float) -> float:
-        """Return the seconds by which the machine was ahead of the wall clock."""
-        machine = session.machine
+    def _keep_in_step(self, machine: Machine, wall: float) -> float:
+        """Make up for a machine that has fallen behind the wall clock. Return the seconds by which it was ahead."""
         ahead = machine.clock.now / SECOND - (wall - self._origin)
         if not -_MAX_LAG < ahead < _MAX_LEAD:  # too far to make up, so start afresh from here
             self._origin = wall - machine.clock.now / SECOND
         elif ahead < -FRAME_TIME and not (machine.blocked or machine.halted):
             machine.clock.skipped += round(-ahead * SECOND)  # the CPU is slower than asked, but timers keep time
-            session.history.record_change()
+            self.runner.session.history.record_change()
         return ahead
 
     def _wait_for_input(self, until: float) -> list[Input]:
@@ -192,19 +164,24 @@ class Player:
             events = self.display.poll()
         return events
 
-    def _deliver(self, event: Input, session: Session, on_request: Callable[[Request], None]) -> None:
-        machine = session.machine
-        if not isinstance(event, KeyUp | Pointer):
-            self._has_changed_speed = isinstance(event, SpeedKey)
+    def _pass_to_runner(self, event: Input) -> bool:
+        """Tell the runner of an event that asks to reload, stop or quit. Return whether this was one."""
         match event:
+            case FunctionKey("f9"):
+                self.runner.reload_requested = True
+            case FunctionKey("f12"):
+                self.runner.request = Request.BREAK
             case Request():
-                on_request(event)
-                return
-            case FunctionKey(name) if name in REQUEST_KEYS:
-                on_request(REQUEST_KEYS[name])
-                return
+                self.runner.request = event
+            case _:
+                return False
+        return True
+
+    def _pass_to_machine(self, event: Input) -> None:
+        session, machine = self.runner.session, self.runner.session.machine
+        match event:
             case FunctionKey(name):
-                if not self._give_to_course(session.course, name):
+                if not self.status_bar.hotkey(session, name):
                     machine.keyboard.tap(NAMED[name])
             case SpeedKey(faster):
                 machine.clock.set_speed(_next_speed(machine.clock.mips, faster))
@@ -212,15 +189,16 @@ class Player:
                 return  # or a held arrow would go on moving long after its release
             case KeyDown(key):
                 machine.keyboard.press(key)
-                self._clear_messages()
             case Tap(key):
                 machine.keyboard.tap(key)
-                self._clear_messages()
             case KeyUp(key):
                 machine.keyboard.release(key)
             case Pointer(x, y, buttons):
                 if not (machine.mouse.in_use and 0 <= x < 1 and 0 <= y < 1):
                     return
                 machine.mouse.report(mouse.MouseReport(int(x * mouse.WIDTH), int(y * machine.mouse.height), buttons))
+        if isinstance(event, KeyDown | Tap):
+            self.error = ""
+            self.status_bar.dismiss_notice()
         machine.scripted_input.note_activity()
         session.history.record_change()

@@ -1,12 +1,16 @@
-"""The pygame window."""
+"""The display in a window, with the speaker's sound. Both come from pygame."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from time import perf_counter, sleep
 
-from emu.display.audio import Mixer
 from emu.display.interface import SPEED_KEYS, FunctionKey, Input, KeyDown, KeyUp, Pointer
 from emu.display.picture import TEXT_SIZE, Picture, blink_phases, render, screen_size
 from emu.errors import UserError
 from emu.pc.keys import NAMED, Key, key_for
+from emu.pc.speaker import SAMPLE_RATE, SILENCE
 from emu.pc.video import WIDTH
 from emu.pc.video.frame import Frame
 from emu.run.runner import Request
@@ -17,6 +21,10 @@ import pygame
 _ROW_HEIGHT = 16
 _REPEAT_DELAY_MS, _REPEAT_INTERVAL_MS = 300, 40
 _INVISIBLE_DRIVERS = ("offscreen", "dummy")  # SDL falls back to these when there is no display
+_UNSIGNED_BYTES = 8  # as pygame names a sample format
+_LEAD_IN = bytes([SILENCE]) * (SAMPLE_RATE * 40 // 1000)  # gives the next samples time to arrive
+_MOST_WAITING = SAMPLE_RATE // 4  # beyond this, the sound would lag the picture
+_LONGEST_DRAIN = 0.5  # seconds
 
 _NAMES = {
     pygame.K_ESCAPE: "esc",
@@ -177,7 +185,7 @@ class Window:
 
 
 def _draw(target: pygame.Surface, picture: Picture, area: pygame.Rect) -> None:
-    """Enlarge by whole pixels and smooth only the remainder, which is crisp and even at any size."""
+    """Draw a picture to fill an area. It is enlarged by whole pixels and only then smoothed, so that it stays crisp."""
     indexed = pygame.image.frombuffer(picture.pixels, picture.size, "P")
     colours = picture.colours
     indexed.set_palette(list(zip(colours[::3], colours[1::3], colours[2::3], strict=True)))
@@ -188,3 +196,61 @@ def _draw(target: pygame.Surface, picture: Picture, area: pygame.Rect) -> None:
     if image.size != area.size:
         image = pygame.transform.smoothscale(image.convert(32), area.size)
     target.blit(image, area)
+
+
+class Mixer:
+    """The host's audio device, opened when it is first needed. If there is none, the samples are dropped."""
+
+    def __init__(self) -> None:
+        self.has_no_device = False
+        self._channel: pygame.mixer.Channel | None = None
+        self._waiting = b""  # a channel can queue only one sound
+
+    def play(self, samples: bytes) -> None:
+        """Play these after the last ones."""
+        if not (self._channel or self.has_no_device):
+            self._channel = _open_channel()
+            self.has_no_device = self._channel is None
+        self._waiting = (self._waiting + samples)[-_MOST_WAITING:]
+        if not (self._channel and self._waiting):
+            return
+        if not self._channel.get_busy():
+            self._channel.play(pygame.mixer.Sound(buffer=_LEAD_IN + self._waiting))
+        elif self._channel.get_queue() is None:
+            self._channel.queue(pygame.mixer.Sound(buffer=self._waiting))
+        else:
+            return
+        self._waiting = b""
+
+    def close(self) -> None:
+        """Let the last note finish, and close the device."""
+        if not self._channel:
+            return
+        deadline = perf_counter() + _LONGEST_DRAIN
+        while self._channel.get_busy() and perf_counter() < deadline:
+            self.play(b"")
+            sleep(0.01)
+        self._channel = None
+        pygame.mixer.quit()
+
+
+def _open_channel() -> pygame.mixer.Channel | None:
+    try:
+        with _stderr_discarded():  # ALSA prints a page when it finds no device
+            pygame.mixer.init(SAMPLE_RATE, _UNSIGNED_BYTES, channels=1, allowedchanges=0)
+    except pygame.error:
+        return None
+    return pygame.mixer.Channel(0)
+
+
+@contextmanager
+def _stderr_discarded() -> Iterator[None]:
+    """Discard what C libraries write to standard error."""
+    saved = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)

@@ -34,6 +34,7 @@ class Call(NamedTuple):
 
 
 def call(name: str, **inputs: int) -> Call:
+    """Return the step that calls the guest's routine `name`, with these values in registers."""
     return Call(name, tuple(inputs.items()))
 
 
@@ -85,21 +86,19 @@ class Library(Device):
         self.direct: dict[str, HostRoutine] = {}
         self._callees = callees  # name -> offset in the code segment
         self._frame: _WaitingCall | None = None
+        self.swapped: dict[int, int] = {}  # by address, the first byte of each routine that is swapped out
         self._resume = machine.program.source_map.labels[RESUME]
         machine.traps[self._resume.address] = self._on_resume
 
-    def serve(self, address: int, routine: HostRoutine, is_stub: bool = True) -> None:
-        """Run `routine` for the stub at `address`, or for code whose first byte is made an `int3`.
-
-        The caller must say which, since a swapped `ret` that stands before another `ret` looks like a stub.
-        """
+    def serve(self, address: int, routine: HostRoutine) -> None:
+        """Run `routine` whenever the guest reaches the `int3` at `address`."""
         regs, body, context, name = self.regs, routine.body, self.context, routine.name
-        is_near = routine.convention == NEAR
+        is_near, is_stub = routine.convention == NEAR, address not in self.swapped
 
         def enter() -> None:
             try:
                 continuation = body(context)
-            except Fault:  # it was called, though it refused. One that waits is yet to be.
+            except Fault:  # a call that is refused counts, but not one that waits, since that is made again
                 self.calls[name] = self.calls.get(name, 0) + 1
                 raise
             self.calls[name] = self.calls.get(name, 0) + 1
@@ -115,6 +114,27 @@ class Library(Device):
 
         self.machine.traps[address] = enter
         self.names[address], self.routines[address] = name, routine
+
+    def swap_in(self, address: int, routine: HostRoutine) -> None:
+        """Serve calls of the program's own routine. Only one byte is patched, so this is safe even while it runs."""
+        self.swapped.setdefault(address, self.memory[address])
+        self.cpu.write(address, bytes([INT3]))
+        self.serve(address, routine)
+
+    def swap_out(self, address: int) -> None:
+        """Undo `swap_in`."""
+        if address in self.swapped:
+            self.cpu.write(address, bytes([self.swapped.pop(address)]))
+            del self.machine.traps[address]
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Go back to a checkpoint. Its swaps' bytes come back with the memory, but their traps must be set again."""
+        before = self.swapped
+        super().restore(state)
+        for address in before.keys() - self.swapped.keys():
+            del self.machine.traps[address]
+        for address in self.swapped.keys() - before.keys():
+            self.serve(address, self.routines[address])
 
     def _return(self, convention: Convention) -> None:
         """Return to the caller, where the plain `ret` of a stub will not do."""
@@ -142,6 +162,7 @@ class Library(Device):
         self._follow(frame.routine, frame.saved, frame.continuation)
 
     def _await_callback(self, routine: HostRoutine, saved: bytes, continuation: Continuation) -> None:
+        """Note what a routine has left to do, for when the callback that it is about to make returns."""
         regs, caller = self.regs, self._frame
         while caller and caller.stack_segment == regs.ss and caller.stack_pointer <= regs.sp:
             caller = caller.caller  # the guest jumped out of its callback, and has reused that stack

@@ -1,1 +1,1 @@
-"""Launching a program and running it, with no command line and no terminal."""
+"""Runs a launched program, and reports on it. Nothing here knows the command line or a terminal."""

@@ -10,7 +10,7 @@ from emu.check.contracts import Contract
 from emu.check.rules import Rules
 from emu.cpu import NEVER
 from emu.errors import UserError
-from emu.findings import Fault, Finding
+from emu.findings import Fault
 from emu.pc.machine import DOSBOX_MIPS, Machine
 from emu.pc.video.frame import Frame
 from emu.x86.conventions import NEAR, Convention
@@ -19,11 +19,12 @@ Span = tuple[str, int]  # text, and its colour attribute
 
 
 class Diagram(NamedTuple):
-    """A picture of the course's own data, which the debugger's command of the same name shows."""
+    """A picture of the course's own data. The debugger shows it beside the source, and has a command of its name."""
 
     name: str
     help: str
-    draw: Callable[[], tuple[Frame, str]]  # with a caption
+    caption: str  # for the command; the picture's title goes in place of {}
+    draw: Callable[[int, int], tuple[str, Frame]]  # returns a title, and a picture within so many columns and rows
 
 
 class Course:
@@ -39,6 +40,7 @@ class Course:
 
     @property
     def tick_limit(self) -> int:
+        """The instruction count at which the run ends as a failure, as a grading case's does."""
         return NEVER
 
     def overrun(self) -> Fault:
@@ -84,27 +86,27 @@ class Course:
     # For the checks
 
     def rules(self) -> Rules:
-        return Rules(self.contracts(), self.inspect)
+        return Rules(self.contracts())
 
     def contracts(self) -> list[Contract]:
+        """Return which registers each of the program's routines must keep."""
         return []
-
-    def inspect(self) -> Finding | None:
-        """Return a finding about any variable that is wrong, as a routine with a contract is called or returns."""
-        return None
 
     # For the debugger
 
     def swap(self, names: Sequence[str], to_library: bool) -> dict[str, bool]:
-        """Change who supplies these routines. Return, for each or with none for all, whether the library does."""
+        """Have the library, or else the program, supply these routines. Return whether the library supplies each.
+
+        With no names, nothing changes, and the answer is for every routine.
+        """
         raise UserError("this program has no routines that a library can supply")
 
     def convention(self, address: int) -> Convention:
-        """Return how `call` must call the routine there."""
+        """Return how the debugger's `call` must call the routine at an address."""
         return NEAR
 
     def prepare_call(self, address: int) -> None:
-        """Set what the routine there can count on, before `call` runs it."""
+        """Set the registers that the routine at an address counts on, before the debugger's `call` runs it."""
         regs, program = self.machine.regs, self.machine.program
         if regs.ds == program.psp_segment and regs.cs != regs.ds:  # the program has not yet set it
             regs.ds = regs.es = next(self._variable_segments(), regs.cs)
@@ -120,9 +122,5 @@ class Course:
         """Return what a value means in a register (by name) or in memory (by address)."""
         return ""
 
-    def panel(self, columns: int, rows: int) -> tuple[str, Frame] | None:
-        """Return a title and a picture to show beside the source."""
+    def diagram(self) -> Diagram | None:
         return None
-
-    def diagrams(self) -> list[Diagram]:
-        return []

@@ -30,6 +30,7 @@ def has_drawn(machine: Machine) -> bool:
 
 
 def shows_nothing(machine: Machine) -> bool:
+    """Return whether a program has given no sign of its result: no text, picture, sound, file or resident."""
     leaves_something = machine.prompt.is_showing or any(machine.drive.written_files())  # a resident, or files
     has_printed = any(machine.console.written.values()) or machine.speaker.was_used
     has_printed = has_printed or any(port.output for port in (*machine.serial_ports, machine.printer))

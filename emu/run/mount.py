@@ -1,25 +1,32 @@
-"""Makes drive C a real folder, by copying there what the program changes.
+"""Copies the files that a program changes to a real folder: as it runs for `--drive`, or at its end for `--save-files`.
 
-The program still works on the drive's layer, which goes back with the run. The folder only goes forward: it gets a
-change when that is first made, and never when it is replayed. It gets a file only once the program has closed it.
+The program always works on the drive's layer, which goes back with the run. A real folder only goes forward.
 """
 
 from array import array
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from time import perf_counter
 
 from emu.errors import UserError
-from emu.paths import spelled_as_on_disk
-from emu.pc.dos.drive import DriveEntry
+from emu.paths import is_inside, spelled_as_on_disk
+from emu.pc.dos.drive import Drive, DriveEntry
 from emu.pc.machine import Machine
-from emu.run.saved_files import check_inside, save_new
+from emu.run.notes import listed
 from emu.writing import write_file
 
 _COPY_INTERVAL = 0.5  # seconds; each copy waits for the disk
 
 
 class Mount:
+    """Makes drive C a real folder.
+
+    The folder gets a change when that is first made, and never when it is replayed. It gets a file only once the
+    program has closed it.
+    """
+
     def __init__(self, folder: Path, machine: Machine) -> None:
         self.folder = folder
         self.notes: list[str] = []  # for the user, of files that could not go under their own names
@@ -37,6 +44,7 @@ class Mount:
         machine.drive.changed.subscribe(self._on_change)
 
     def _on_change(self, name: str, entry: DriveEntry | None) -> None:
+        """Note a change to the drive for the next copy, unless this is a replay of one that has been noted."""
         key, index = name.upper(), self._machine.drive.revision - 1
         fingerprint = hash((self._machine.cpu.ticks, key, entry))
         if index < len(self._journal) and self._journal[index] == fingerprint:
@@ -86,7 +94,7 @@ class Mount:
                 if entry.is_folder:
                     continue
                 try:
-                    wanted, path = save_new(self._machine.drive, entry, self.folder)
+                    wanted, path = _save_new(self._machine.drive, entry, self.folder)
                 except OSError as error:
                     failures[key] = error.strerror or str(error)
                     continue
@@ -94,12 +102,12 @@ class Mount:
                     self.notes.append(f"{wanted} is left as it was ({reason}), and the new one is {path.name}.")
                 del waiting[key], failures[key]
         if failures:
-            listed = ", ".join(f"{name} ({reason})" for name, reason in failures.items())
-            raise UserError(f"cannot change {listed}", self.folder)
+            names = ", ".join(f"{name} ({reason})" for name, reason in failures.items())
+            raise UserError(f"cannot change {names}", self.folder)
 
     def _write(self, entry: DriveEntry) -> None:
         path = spelled_as_on_disk(self.folder, entry.name)
-        check_inside(path, self.folder)
+        _check_inside(path, self.folder)
         if entry.is_folder:
             path.mkdir(parents=True, exist_ok=True)
         elif path.exists() and not path.is_file():
@@ -110,9 +118,48 @@ class Mount:
 
     def _delete(self, name: str) -> None:
         path = spelled_as_on_disk(self.folder, name)
-        check_inside(path, self.folder)
+        _check_inside(path, self.folder)
         with suppress(FileNotFoundError):  # it was made and deleted between two copies
             if path.is_dir() and not path.is_symlink():
                 path.rmdir()
             else:
                 path.unlink()
+
+
+def save_files(drive: Drive, folder: Path) -> Iterator[str]:
+    """Save the files that a run wrote, replacing none, and yield what became of them.
+
+    One that cannot be saved does not hold up the rest, and raises UserError at the end.
+    """
+    saved, failures = [], []
+    for entry in drive.written_files():
+        try:
+            wanted, path = _save_new(drive, entry, folder)
+        except OSError as error:
+            failures.append(f"{entry.name} ({error.strerror})")
+            continue
+        if path == wanted:
+            saved.append(entry.name)
+        else:
+            yield f"{wanted} exists and is left alone, so the program's is saved as {path.name}."
+    if saved:
+        yield f"The program wrote {listed(saved)}, saved in {folder.resolve()}."
+    if failures:
+        raise UserError(f"cannot save {listed(failures)}", folder)
+
+
+def _save_new(drive: Drive, entry: DriveEntry, folder: Path) -> tuple[Path, Path]:
+    """Save a file without replacing any. Return its own path, and the one that it was given."""
+    wanted = path = spelled_as_on_disk(folder, entry.name)
+    _check_inside(wanted.parent, folder)
+    wanted.parent.mkdir(parents=True, exist_ok=True)
+    numbers = count(2)
+    while path.exists() or path.is_symlink():
+        path = wanted.with_stem(f"{wanted.stem}-{next(numbers)}")
+    write_file(path, b"".join(drive.contents(entry).blocks), replace=False)
+    return wanted, path
+
+
+def _check_inside(path: Path, folder: Path) -> None:
+    if not is_inside(path, folder):
+        raise OSError(0, "a link leads out of the folder")

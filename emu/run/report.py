@@ -6,7 +6,7 @@ from emu.findings import Fault, Finding, Kind
 from emu.pc.charset import output_text
 from emu.pc.machine import Stop
 from emu.replay.backtrace import backtrace, call_chain
-from emu.run.session import Session
+from emu.run.runner import Session
 from emu.variables import VariableTable
 
 _REGISTERS = ("ax", "bx", "cx", "dx", "si", "di", "bp", "sp", "cs", "ip", "ds", "es", "ss", "flags")
@@ -60,10 +60,12 @@ def _at_its_line(session: Session, finding: Finding, label: str = "") -> str:
 
 
 def describe_finding(session: Session, finding: Finding) -> str:
+    """Return a warning, with its line of source and its hint."""
     return f"{_at_its_line(session, finding, 'warning: ')}\n{finding.hint}".strip()
 
 
 def describe_fault(session: Session, fault: Fault) -> str:
+    """Return a crash report: the line of source, the registers, the calls under way and a hint."""
     regs, source_map = session.machine.regs, session.machine.program.source_map
     values = [f"{name.upper()}={getattr(regs, name):04X}" for name in _REGISTERS]
     frames = backtrace(session.machine) if source_map.lines else []

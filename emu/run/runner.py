@@ -1,17 +1,18 @@
-"""Runs a session forward until something stops it, with or without a display.
-
-Between slices it calls its front ends, a `Presenter` and a `Sampler`, which `emu.display` supplies.
-"""
+"""Runs a program forward in short slices until something stops it, with or without a display."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from enum import Enum, auto
 from math import inf
 from time import perf_counter
 from typing import Protocol
 
+from emu.check.blame import culprit
 from emu.check.hang.detector import INTERRUPTS_ARE_OFF, HangDetector
+from emu.check.inspector import Inspector
+from emu.check.rules import Level
 from emu.cpu import NEVER
 from emu.errors import HostError, UserError
 from emu.events import Event
@@ -19,11 +20,28 @@ from emu.findings import UNKNOWN_TICK, Fault, Kind
 from emu.pc.dos.console import STDOUT
 from emu.pc.interrupts import TIMER_IRQ
 from emu.pc.machine import Machine, Stop
+from emu.replay.history import History
+from emu.run.course import Course
 from emu.run.mount import Mount
-from emu.run.session import Session
 from emu.x86.registers import Flag
 
 _LONG_STRETCH = 100_000  # instructions
+
+
+class Session:
+    """One launch of a program: its machine, its history, its checks, and what its course adds."""
+
+    def __init__(self, course: Course, checks: Level = Level.ON) -> None:
+        """Start the history and the checks. The course's machine must be ready to run."""
+        self.course = course
+        self.machine = course.machine
+        self.history = History(self.machine)
+        self.inspector = Inspector(self.history, course.rules(), checks)
+
+    def diagnose(self, fault: Fault) -> Fault:
+        """Return a fault with the instruction that caused it, and put the machine back to the moment of the fault."""
+        fault = self.inspector.explain(fault)
+        return self.course.explain(replace(fault, address=culprit(self.history, fault)))
 
 
 class Request(Enum):
@@ -31,25 +49,18 @@ class Request(Enum):
 
     QUIT = auto()
     BREAK = auto()
-    RELOAD = auto()
 
 
 class Presenter(Protocol):
-    """Shows the run to a person, and passes on what they do."""
+    """Shows the run to a person, and passes on what they do. `emu.display` supplies it."""
 
-    error: str
+    error: str  # a message for it to show
 
-    def start(self, session: Session, first_frame_in: float) -> None: ...
+    def start(self) -> None:
+        """Get ready for a run, which may be of a new session or from another moment."""
 
-    def attend(self, session: Session, on_request: Callable[[Request], None]) -> int:
-        """Return the emulated time to run until."""
-
-
-class Sampler(Protocol):
-    """Records the run, as into a GIF."""
-
-    def attend(self, machine: Machine) -> int:
-        """Return the emulated time at which to be called again."""
+    def attend(self) -> int:
+        """Draw and take input, between two slices. Return the emulated time to run until."""
 
 
 class Runner:
@@ -59,9 +70,9 @@ class Runner:
         """Launch the program. `launch` builds it afresh each time, and is given the session that it replaces."""
         self.session = launch(None)
         self.timeout = timeout
-        self.deadline = inf
+        self._deadline = inf
         self.player: Presenter | None = None
-        self.recorder: Sampler | None = None
+        self.recorder: Callable[[Machine], int] | None = None  # returns the emulated time at which to call it again
         self.mount: Mount | None = None
         self.output: Event[[bytes, int]] = Event()  # with the data and the DOS handle
         self.after_slice: Event[[]] = Event()  # an observer may ask for a pause
@@ -96,11 +107,11 @@ class Runner:
             self._limit_is_running = not is_outermost
 
     def restart_time_limit(self) -> None:
-        self.deadline = perf_counter() + self.timeout
+        self._deadline = perf_counter() + self.timeout
 
     def must_stop(self) -> bool:
         """Return whether the user has asked for a stop, or the time limit has passed."""
-        return bool(self.request) or perf_counter() > self.deadline
+        return bool(self.request) or perf_counter() > self._deadline
 
     def time_limit_fault(self, hint: str = "--timeout sets the limit.") -> Fault:
         message = f"still running after the time limit of {self.timeout:g} s"
@@ -110,16 +121,13 @@ class Runner:
         """Run to the end, reloading whenever the player asks. A fault leaves the machine at its cause."""
         while True:
             hang_detector = None if self.player else HangDetector(self.session.history, self.must_stop)
-            with self.after_slice.subscribe(self._resolve_findings):
+            with self.after_slice.subscribe(self.session.inspector.resolve):
                 outcome = self.run(hang_detector=hang_detector)
             if isinstance(outcome, Fault):
                 return self.session.diagnose(outcome)
             self.session.inspector.resolve(has_ended=outcome in (Stop.EXITED, Stop.WAITING))
             if not self.reload_if_asked(self.reload):
                 return outcome or Stop.PAUSED
-
-    def _resolve_findings(self) -> None:
-        self.session.inspector.resolve()
 
     def reload_if_asked(self, reload: Callable[[], None]) -> bool:
         """Reload if the player has asked to, and return whether they had. After an error, the old program stays."""
@@ -143,11 +151,11 @@ class Runner:
         machine, course, player = self.session.machine, self.session.course, self.player
         outcome: Stop | Fault | None = None
         if player:
-            player.start(self.session, first_frame_in=0.03 if machine.cpu.ticks else 0)
+            player.start()
         while not outcome and machine.cpu.ticks < until_tick:
-            until_time = player.attend(self.session, self._on_request) if player else NEVER
+            until_time = player.attend() if player else NEVER
             if self.recorder:
-                until_time = min(until_time, self.recorder.attend(machine))
+                until_time = min(until_time, self.recorder(machine))
             if self.request or self.reload_requested:
                 return Stop.PAUSED
             if machine.cpu.ticks >= course.tick_limit:
@@ -162,18 +170,19 @@ class Runner:
                 self.mount.copy_changes(at_once=bool(outcome))
             if self.after_slice.emit():
                 return outcome or Stop.PAUSED
-            if not outcome and perf_counter() > self.deadline:
+            if not outcome and perf_counter() > self._deadline:
                 return self._timed_out()
         return outcome
 
     def flush(self) -> None:
-        """Pass on console output, once only however often the past is replayed.
+        """Emit the program's new output as `output`. Nothing is emitted twice, however often the past is replayed.
 
-        What the BIOS prints goes with standard output, but not by itself: such a program often draws its screen.
+        Text printed through the BIOS counts as standard output, but only once something has been printed through DOS.
+        A program that uses the BIOS alone is often drawing its screen, and its text would be a jumble.
         """
         console = self.session.machine.console
         for handle, written in console.written.items():
-            if self.output.observers and (written or self.passes_on_all_text):
+            if (written or self.passes_on_all_text) and self.output.observers:
                 start = self._flushed[handle]
                 if data := console.printout(start) if handle == STDOUT else console.transcript(start, handle):
                     self.output.emit(data, handle)
@@ -183,13 +192,8 @@ class Runner:
     def has_passed_on_output(self) -> bool:
         return any(self._flushed.values())
 
-    def _on_request(self, request: Request) -> None:
-        if request is Request.RELOAD:
-            self.reload_requested = True
-        else:
-            self.request = request
-
     def _timed_out(self) -> Stop | Fault:
+        """Return the outcome of a run that has reached its time limit."""
         if self.session.machine.scripted_input.in_input_loop and not self.player:
             return Stop.WAITING
         if self._has_interrupts_off():

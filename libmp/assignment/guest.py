@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from emu.check.contracts import Contract
 from emu.errors import UserError, suggestion
 from emu.host.library import RESUME, STUB, HostRoutine, Library
-from emu.host.swapping import Swaps
 from emu.pc.machine import Machine
 from emu.pc.video import GRAPHICS_MEMORY, TEXT_MEMORY
 from emu.run.course import Course, Span
@@ -66,7 +65,6 @@ class Guest(Course):
         self.areas = {name: range(at, at + len(self.variables[name].initial)) for name, at in self.addresses.items()}
         self.areas |= VIDEO_AREAS
         self.library = machine.plug(Library(machine, self, {name: label.offset for name, label in labels.items()}))
-        self._swaps = machine.plug(Swaps(self.library))
         self.page = 0  # of the swap keys
 
         self._stubs: dict[int, str] = {}  # address -> routine
@@ -91,7 +89,7 @@ class Guest(Course):
 
     def uses_library(self, name: str) -> bool:
         """Return whether a call of this routine goes straight to the library."""
-        return not self.is_own(name) or self.entries[name] in self._swaps
+        return not self.is_own(name) or self.entries[name] in self.library.swapped
 
     def runs_library(self, name: str) -> bool:
         """Return whether the library does a routine's work, as it also does behind a starter's `call LibAdv`."""
@@ -105,14 +103,14 @@ class Guest(Course):
     def swap_routine(self, name: str, to_library: bool) -> None:
         """Have the library stand in for the program's own routine, or stop it from doing so."""
         if self.is_own(name) and to_library:
-            self._swaps.swap_in(self.entries[name], self._host_routine(name))
+            self.library.swap_in(self.entries[name], self._host_routine(name))
         elif self.is_own(name):
-            self._swaps.swap_out(self.entries[name])
+            self.library.swap_out(self.entries[name])
 
     @property
     def swapped(self) -> list[str]:
         """The program's own routines that the library stands in for."""
-        return [name for name, address in self.entries.items() if address in self._swaps]
+        return [name for name, address in self.entries.items() if address in self.library.swapped]
 
     def replace_body(self, name: str, body: Body) -> None:
         """Run a judge's function in place of a library routine. Do this before the routine is swapped."""

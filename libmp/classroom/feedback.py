@@ -96,7 +96,7 @@ def _safe(name: str) -> str:
 
 def write_pictures(results: Sequence[Result], folder: Path) -> Iterator[Path]:
     """Save a picture of each wrong screen, and yield its path. No two submissions' files share a name."""
-    from emu.display.images import png, to_image
+    from emu.display.capture import png, to_image
     from emu.display.picture import render
     from libmp.classroom.panels import as_one_image, compare
 

@@ -14,7 +14,7 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
-from emu.display.images import png, to_image
+from emu.display.capture import png, to_image
 from emu.display.picture import render
 from emu.errors import printable
 from emu.pc.video.frame import Frame

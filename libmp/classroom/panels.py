@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from PIL import Image, ImageChops, ImageDraw, ImageEnhance, ImageFont
 
-from emu.display.images import to_image
+from emu.display.capture import to_image
 from emu.display.picture import CELL_WIDTH, Picture, render
 from emu.pc.video import HEIGHT, WIDTH
 from emu.pc.video.frame import Frame

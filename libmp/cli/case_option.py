@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from emu.display.pause_on_exit import asks_to_run_again
 from emu.display.player import Player
 from emu.display.slow_motion import SlowMotionPlayer
 from emu.findings import Fault
@@ -46,8 +45,7 @@ def case_course(runner: Runner) -> Harness:
 
 def in_slow_motion(runner: Runner, player: Player | None) -> SlowMotionPlayer | None:
     """Replace the runner's player with one that plays slowly enough to follow, and return that."""
-    watcher = runner.player = SlowMotionPlayer(player.display) if player else None
-    return watcher
+    return SlowMotionPlayer(runner, player.display) if player else None
 
 
 def play_case(runner: Runner, watcher: SlowMotionPlayer | None) -> Stop | Fault:
@@ -63,7 +61,5 @@ def play_case(runner: Runner, watcher: SlowMotionPlayer | None) -> Stop | Fault:
             return outcome
         if isinstance(outcome, Fault):
             watcher.error = f"{outcome.message}.\n{_AT_THE_END}"
-        if not asks_to_run_again(runner, watcher, f"{course.news()}\n{_AT_THE_END}"):
+        if not watcher.offer_to_run_again(f"{course.news()}\n{_AT_THE_END}"):
             return outcome
-        runner.reload_requested = True
-        runner.reload_if_asked(runner.reload)

@@ -48,17 +48,13 @@ def run(**options: Any) -> None:
         if not (player or flags.as_json):
             runner.output.subscribe(_write_output)
             runner.session.inspector.found.subscribe(lambda found: complain(describe_finding(runner.session, found)))
-        if player and not flags.has_script and not flags.as_json:  # after a script, nobody may be there to press a key
-            from emu.display.pause_on_exit import play_and_pause
-
-            outcome = play_and_pause(runner, player)
-        else:
-            outcome = runner.play()
+        is_watched = not (flags.has_script or flags.as_json)  # after a script, nobody may be there to press a key
+        outcome = player.play_and_pause() if player and is_watched else runner.play()
         crashed = isinstance(outcome, Fault) and outcome.kind is not Kind.TIMEOUT
         if can_debug and (crashed or outcome is Stop.INT3 or runner.request is Request.BREAK):
             from libmp.cli.debug import open_console
 
-            shown = player.notice if player and runner.request is Request.BREAK else None
+            shown = player.status_bar.notice if player and runner.request is Request.BREAK else None
             if shown and shown.tick < runner.session.history.start:
                 shown = None
             if shown:

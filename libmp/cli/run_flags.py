@@ -13,10 +13,9 @@ import click
 
 from emu.check.rules import Level
 from emu.errors import UserError
-from emu.run.notes import port_notes, speaker_notes
-from emu.run.runner import Request, Runner
-from emu.run.saved_files import file_notes, save_files
-from emu.run.session import Session
+from emu.run.mount import save_files
+from emu.run.notes import file_notes, port_notes, speaker_notes
+from emu.run.runner import Request, Runner, Session
 from emu.signals import end_cleanly_on
 from libmp.cli.messages import complain
 from libmp.cli.options import assignment_option, define_option, dialect_option, include_option, parse_speed, setup_for
@@ -25,7 +24,7 @@ from libmp.cli.windows import expand_wildcards
 from libmp.launch import UNATTENDED_TIMEOUT, LaunchOptions, launch
 
 if TYPE_CHECKING:  # a run with no display starts sooner without these
-    from emu.display.images import Recorder
+    from emu.display.capture import Recorder
     from emu.display.interface import Display
     from emu.display.player import Player
 
@@ -116,11 +115,12 @@ class RunFlags:
         if display := self._open(runner.session, [self._display] if self._display else displays):
             from emu.display.player import Player
 
-            player = runner.player = Player(display, self._mute)
+            player = Player(runner, display, self._mute)
         if not all(map(_is_wav, self._recordings)):
-            from emu.display.images import Recorder
+            from emu.display.capture import Recorder
 
-            recorder = runner.recorder = Recorder()
+            recorder = Recorder()
+            runner.recorder = recorder.attend
         runner.timeout = self._timeout or (inf if display or attended else UNATTENDED_TIMEOUT)
         if display or attended:
             signal.signal(signal.SIGINT, lambda *_: setattr(runner, "request", Request.BREAK))
@@ -166,7 +166,7 @@ class RunFlags:
 
 
 def _save_screenshot(runner: Runner, path: Path) -> None:
-    from emu.display.images import save_screenshot
+    from emu.display.capture import save_screenshot
 
     save_screenshot(runner.session.machine.video.frame(), path)
 
@@ -191,7 +191,7 @@ def _is_wav(path: Path) -> bool:
 def _save_recording(runner: Runner, recorder: "Recorder | None", path: Path) -> None:
     machine = runner.session.machine
     if _is_wav(path):
-        from emu.display.wav import MAX_MINUTES, save_wav
+        from emu.display.capture import MAX_MINUTES, save_wav
 
         if not save_wav(machine, path):
             complain(f"{path}: the recording stops early, at its limit of {MAX_MINUTES} minutes")

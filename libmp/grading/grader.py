@@ -26,7 +26,7 @@ from libmp.submissions.discovery import Submission
 from libmp.submissions.files import is_archive
 
 if TYPE_CHECKING:
-    from emu.run.session import Session
+    from emu.run.runner import Session
 
 
 class Settings(NamedTuple):

@@ -25,7 +25,7 @@ from libmp.assignment.tasks import Task
 from libmp.grading.results import Failure, case_heading
 
 if TYPE_CHECKING:
-    from emu.run.session import Session
+    from emu.run.runner import Session
 
 CHECKED_INSTRUCTIONS = 40_000  # of a failed case; a class has many
 # Where nothing is timed, the clock is slow to read. A delay that polls it then takes few calls.

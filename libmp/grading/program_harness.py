@@ -5,7 +5,7 @@ from emu.findings import Fault
 from emu.pc.dos.console import PipedInput
 from emu.pc.keys import Stroke, key_for
 from emu.pc.machine import Stop
-from emu.run.session import Session
+from emu.run.runner import Session
 from emu.toolchain.program import Program
 from emu.x86.opcodes import INT
 from libmp.assignment.cases import Case, CaseId

@@ -34,7 +34,7 @@ from libmp.grading.results import Failure
 from libmp.grading.stray_writes import WriteChecker
 
 if TYPE_CHECKING:
-    from emu.run.session import Session
+    from emu.run.runner import Session
 
 MEMORY_LIMIT = 0x70000  # for the submission
 
@@ -340,7 +340,7 @@ class RoutineHarness(Harness):
     # For a person who plays or debugs a case. What is not about the case is as in an ordinary run.
 
     def open_session(self, case_id: CaseId, checks: Level) -> "Session":
-        from emu.run.session import Session
+        from emu.run.runner import Session
 
         self.prepare(case_id)
         self.guest.call_directly(())  # so that a person sees each call
@@ -352,7 +352,7 @@ class RoutineHarness(Harness):
         return self.is_waiting or self.judge.is_satisfied
 
     def rules(self) -> Rules:
-        return self._rules(contracts=self.guest.contracts(), inspect=self.guest.inspect)
+        return self._rules(contracts=self.guest.contracts(), inspect=self.guest.rules().inspect)
 
     def swap(self, names: Sequence[str], to_library: bool) -> dict[str, bool]:
         if names:
@@ -374,8 +374,5 @@ class RoutineHarness(Harness):
     def meaning(self, subject: str | int, value: int) -> str:
         return self.guest.meaning(subject, value)
 
-    def panel(self, columns: int, rows: int) -> tuple[str, Frame] | None:
-        return self.guest.panel(columns, rows)
-
-    def diagrams(self) -> list[Diagram]:
-        return self.guest.diagrams()
+    def diagram(self) -> Diagram | None:
+        return self.guest.diagram()

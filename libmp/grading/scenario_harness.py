@@ -7,8 +7,7 @@ from emu.findings import Fault, Finding, Kind
 from emu.pc.device import MILLISECOND
 from emu.pc.machine import Setup, Stop
 from emu.run.final_state import tick_before_exit
-from emu.run.runner import Runner
-from emu.run.session import Session
+from emu.run.runner import Runner, Session
 from emu.toolchain.program import Program
 from libmp.assignment.cases import Case, CaseId
 from libmp.assignment.definition import Assignment

@@ -142,9 +142,9 @@ class MazeCourse(Game):
         }
 
     def rules(self) -> Rules:
-        return replace(super().rules(), given=("si", "di"), budget=_CHECKED_AT_A_STRETCH)
+        return replace(super().rules(), inspect=self._inspect, given=("si", "di"), budget=_CHECKED_AT_A_STRETCH)
 
-    def inspect(self) -> Finding | None:
+    def _inspect(self) -> Finding | None:
         """Return a finding if _POS has put the mouse in a wall, or outside the maze."""
         position, address = self.position, self.addresses["_POS"]
         if position < MAZESIZE and self.cell(position) != WALL:
@@ -166,14 +166,11 @@ class MazeCourse(Game):
             return cell_name(value)
         return ""
 
-    def panel(self, columns: int, rows: int) -> tuple[str, Frame]:
+    def _draw_maze(self, columns: int, rows: int) -> tuple[str, Frame]:
         position = self.position
         frame = cut_out(self._cells(), divmod(position, COLUMNS), min(rows, ROWS), min(columns, COLUMNS))
         return position_text(position), with_tiles(frame)
 
-    def diagrams(self) -> list[Diagram]:
-        def draw() -> tuple[Frame, str]:
-            title, frame = self.panel(COLUMNS, ROWS)
-            return frame, f"The mouse is at {title}."
-
-        return [Diagram("maze", "Show _MAZE and _POS as they are in memory, whatever is on the screen.", draw)]
+    def diagram(self) -> Diagram:
+        summary = "Show _MAZE and _POS as they are in memory, whatever is on the screen."
+        return Diagram("maze", summary, "The mouse is at {}.", self._draw_maze)

@@ -95,7 +95,7 @@ def _next_line(console: DebugConsole, read: Callable[[], str | None], answer: _A
             reader.start()
         while True:
             if player and player.display.is_separate:
-                events = player.keep_alive(runner.session, _PAUSED)
+                events = player.keep_alive(_PAUSED)
                 if Request.QUIT in events or runner.request is Request.QUIT:
                     return None
                 if FunctionKey("f9") in events and answer:

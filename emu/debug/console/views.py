@@ -170,8 +170,9 @@ def vectors(debugger: Debugger) -> list[Text]:
 def _side_panel(debugger: Debugger, before: Moment, used: list[int], width: int, rows: int) -> tuple[list[Text], int]:
     """Return the pane beside the source, and its width. It is the course's picture, or else the variables."""
     columns = min(max(24, width - 80), 80)
-    if panel := debugger.course.panel(columns, rows):
-        return [rule(panel[0], columns), *picture(panel[1], columns, rows)], columns
+    if diagram := debugger.course.diagram():
+        title, frame = diagram.draw(columns, rows)
+        return [rule(title, columns), *picture(frame, columns, rows)], columns
     columns = min(width * 9 // 20, 80)
     variables = variable_panel(debugger, before.memory, used, columns, rows)
     return [rule("variables", columns), *variables] if variables else [], columns

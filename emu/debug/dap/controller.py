@@ -94,9 +94,9 @@ class Controller:
         if display == "window":
             from emu.display.window import Window
 
-            runner.player = self.player = Player(Window(f"Mousetrap: {debugger.machine.program.file.name}"))
+            self.player = Player(runner, Window(f"Mousetrap: {debugger.machine.program.file.name}"))
         elif display == "panel":
-            runner.player = self.player = Player(self._panel)
+            self.player = Player(runner, self._panel)
         runner.output.subscribe(self._pass_on)
         runner.after_slice.subscribe(self._between_slices)
         debugger.logged.subscribe(lambda messages: self._editor.say("\n".join(messages)))
@@ -202,7 +202,7 @@ class Controller:
         self.has_stopped, self._halt, self._is_cut_short = True, halt, False
         if halt is Stop.EXITED or (isinstance(halt, Fault) and self._no_debug):
             if self.player:
-                self.player.show(self.debugger.session)
+                self.player.show()
             stops.announce_ending(self.stopped(), self._editor, lists_findings=self._no_debug)
         else:
             stops.announce(self.stopped(), self._editor, self.breakpoints, usual_reason)
@@ -214,7 +214,7 @@ class Controller:
 
     def attend_display(self) -> None:
         """Keep the display alive while the program is stopped, and act on its keys."""
-        events = self.player.keep_alive(self.debugger.session, "Stopped in the debugger.") if self.player else []
+        events = self.player.keep_alive("Stopped in the debugger.") if self.player else []
         if Request.QUIT in events:
             self.terminate()
         elif FunctionKey("f9") in events:

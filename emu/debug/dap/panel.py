@@ -92,7 +92,7 @@ class Panel:
 
 def _picture(frame: Frame, blink_on: bool = True, cursor_on: bool = True) -> Json:
     """Return the screen as the panel draws it, with its text for those who use a screen reader."""
-    from emu.display.images import png, to_image  # Pillow need not delay the first stop
+    from emu.display.capture import png, to_image  # Pillow need not delay the first stop
 
     picture = png(to_image(render(frame, blink_on, cursor_on)), compress_level=1)
     text = "" if frame.graphics else "\n".join(frame.text())

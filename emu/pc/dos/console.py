@@ -76,17 +76,12 @@ class DosConsole(Device):
 
     def write(self, text: bytes) -> None:
         """Write to standard output."""
-        if not self._write_to_file(text):
+        if self.machine.files.is_redirected(STDOUT):
+            self.cpu.note_time_dependence()  # a file is outside the memory, so no loop can be proved endless
+            with suppress(Refused):
+                self.machine.files.write(STDOUT, text)
+        else:
             self.print(text, STDOUT)
-
-    def _write_to_file(self, text: bytes) -> bool:
-        """Write to the file that is in place of standard output, and return whether there is one."""
-        if not self.machine.files.is_redirected(STDOUT):
-            return False
-        self.cpu.note_time_dependence()  # a file is outside the memory, so no endless loop can be proved from here
-        with suppress(Refused):
-            self.machine.files.write(STDOUT, text)
-        return True
 
     def print(self, text: bytes, handle: int) -> None:
         """Show a text, and add it to the transcript of standard output or standard error."""
@@ -229,13 +224,10 @@ class DosConsole(Device):
         regs = self.regs
         (size,) = self.machine.read(regs.ds, regs.dx, 1)
         if size:
-            line = self._read_line(size - 1, self.read_char, self._echo)
-            self._echo(b"\r")
+            echo = self.write if self.machine.files.is_redirected(STDOUT) else self.show
+            line = self._read_line(size - 1, self.read_char, echo)
+            echo(b"\r")
             self.machine.write(regs.ds, regs.dx + 1, bytes([len(line), *line, CR]))
-
-    def _echo(self, text: bytes) -> None:
-        if not self._write_to_file(text):
-            self.show(text)
 
     @service(0x21, 0x0B)
     def _input_status(self) -> None:

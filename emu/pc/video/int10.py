@@ -55,7 +55,14 @@ class VideoBios(Device):
         The BIOS wraps and scrolls only when the cursor is exactly at an edge. Games that draw beyond one rely on it.
         """
         video = self.machine.video
-        (row, column), done, work = video.cursor(page), 0, _CURSOR_WORK
+        row, column = video.cursor(page)
+        is_one_glyph = len(text) == 1 and text[0] >= SPACE  # by far the commonest
+        if is_one_glyph and row < video.rows and column + 1 < video.columns:
+            self.machine.charge(_CURSOR_WORK + _CELL_WORK)
+            self._put(page, row, column, text, attributes)
+            video.set_cursor(page, row, column + 1)
+            return
+        done, work = 0, _CURSOR_WORK
         while done < len(text):
             char, is_drawn = text[done], len(text) - done <= _MOST_DRAWN
             run = text[done : done + 1]
@@ -66,7 +73,7 @@ class VideoBios(Device):
             elif char == BACKSPACE:
                 column = max(0, column - 1)
             elif char != BELL:
-                if len(text) > 1 and (plain := _PLAIN.match(text, done, done + video.columns - column)):
+                if plain := _PLAIN.match(text, done, done + video.columns - column):
                     run = plain[0]  # as much as fits in the row
                 chars = b" " * (8 - column % 8) if char == TAB and expand_tabs else run
                 if is_drawn and (row < video.rows or not video.graphics):

@@ -38,6 +38,8 @@ class Palette(Device):
     def colours(self) -> bytes:
         """Return the 8-bit red, green and blue of each value that a pixel can have."""
         dac, is_direct = self.dac.translate(_TO_8_BITS), self.machine.video.layout is Layout.PACKED
+        if is_direct and self._pixel_mask == 0xFF:
+            return bytes(dac)
         starts = (3 * (index & self._pixel_mask) for index in (range(256) if is_direct else self._registers))
         return b"".join(dac[start : start + 3] for start in starts)
 

@@ -5,7 +5,7 @@ import wave
 import pytest
 from helpers import mousetrap, mousetrap_json, program_from, runner_for
 
-from emu.display import audio
+from emu.display import window
 from emu.display.player import Player
 from emu.pc.speaker import SAMPLE_RATE, SILENCE
 
@@ -44,7 +44,7 @@ class Listener:
 @pytest.mark.parametrize("is_muted", [False, True])
 def test_a_display_gets_the_samples_once(is_muted):
     runner, listener = runner_for(program_from(BEEP)), Listener()
-    runner.player = Player(listener, is_muted)
+    Player(runner, listener, is_muted)
     runner.play()
     machine, heard = runner.session.machine, listener.heard
     assert bool(heard.strip(bytes([SILENCE]))) != is_muted
@@ -70,9 +70,9 @@ def test_sound_and_picture_are_recorded_together(write, tmp_path):
 @pytest.mark.parametrize(("driver", "opens"), [("dummy", True), ("no-such-driver", False)])
 def test_the_mixer_does_without_a_device_silently(monkeypatch, capfd, driver, opens):
     monkeypatch.setenv("SDL_AUDIODRIVER", driver)
-    mixer = audio.Mixer()
+    mixer = window.Mixer()
     for _ in range(3):
         mixer.play(bytes(100))
-    assert bool(audio.pygame.mixer.get_init()) == opens
+    assert bool(window.pygame.mixer.get_init()) == opens
     mixer.close()
     assert capfd.readouterr() == ("", "")

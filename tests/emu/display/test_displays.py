@@ -12,7 +12,7 @@ from prompt_toolkit.input import create_pipe_input
 from prompt_toolkit.output.vt100 import Vt100_Output
 from terminal import Terminal
 
-from emu.display.images import Recorder
+from emu.display.capture import Recorder
 from emu.display.picture import render
 from emu.display.player import Player
 from emu.display.status_bar import build_status_bar
@@ -62,12 +62,13 @@ def test_screenshots_and_recordings(tmp_path):
 def test_a_recording_goes_on_after_a_reload(tmp_path):
     flashing = "mov cx, 10\nl: push cx\nmov dl, 'x'\ncall dspout\nmov ah, 86h\nmov cx, 2\nint 15h\npop cx\nloop l"
     runner = runner_for(program_from(skeleton(flashing)))
-    runner.recorder = Recorder()
+    recorder = Recorder()
+    runner.recorder = recorder.attend
     runner.play()
     runner.reload()
     runner.play()
     machine = runner.session.machine
-    runner.recorder.save(machine.video.frame(), machine.clock.now, tmp_path / "a.gif")
+    recorder.save(machine.video.frame(), machine.clock.now, tmp_path / "a.gif")
     with Image.open(tmp_path / "a.gif") as frames:
         assert frames.n_frames >= 20
 
@@ -75,7 +76,7 @@ def test_a_recording_goes_on_after_a_reload(tmp_path):
 def test_the_window_takes_keys_and_draws(monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     runner, window = maze_runner(read_board(MAZES / "tiny.dta")), Window("test")
-    runner.player = Player(window)
+    Player(runner, window)
     machine = runner.session.machine
 
     def has_dealt_with_it():
@@ -86,7 +87,7 @@ def test_the_window_takes_keys_and_draws(monkeypatch):
             pygame.event.post(pygame.event.Event(kind, key=key, unicode="", mod=0))
         with runner.after_slice.subscribe(has_dealt_with_it):
             assert runner.run() is Stop.PAUSED
-        runner.player.show(runner.session)
+        runner.player.show()
 
     press_and_run(pygame.K_F1)
     press_and_run(pygame.K_UP)
@@ -120,7 +121,7 @@ def test_a_short_terminal_gets_a_notice_and_glimpses_of_the_strip(monkeypatch):
     monkeypatch.setattr("emu.display.terminal.create_output", lambda: output)
 
     def shown():
-        display.show(Frame.of_text(b"x\x07" * 2000, 80), build_status_bar([], "the status bar", 7), urgent=False)
+        display.show(Frame.of_text(b"x\x07" * 2000, 80), build_status_bar((), "the status bar", 7), urgent=False)
         pyte.Stream(screen).feed(drawn.getvalue())
         return "\n".join(screen.display)
 

@@ -65,7 +65,7 @@ def test_on_a_display(monkeypatch, mips):
     runner, monitor = runner_for(program_from(GAME), mips=mips), Monitor()
     monkeypatch.setattr(player, "perf_counter", monitor.perf_counter)
     monkeypatch.setattr(player, "sleep", monitor.sleep)
-    runner.player = player.Player(monitor)
+    player.Player(runner, monitor)
     runner.run()
     settled = monitor.frames[3:]  # by then it has waited for a retrace
     assert {frame.data[0] for frame in settled} == {YELLOW}

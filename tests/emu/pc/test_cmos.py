@@ -71,13 +71,14 @@ class SlowingDisplay:
 
 def test_a_speed_key_changes_the_pace_from_then_on():
     runner, display = runner_for(program_from("org 100h\njmp $"), mips=33), SlowingDisplay()
-    session, player = runner.session, Player(display)
+    session, player = runner.session, Player(runner, display)
     clock = session.machine.clock
+    runner.player = None  # so that it is called only below
     runner.run(33_000)
     before = clock.now
-    player.start(session)
-    player.attend(session, None)
-    player.show(session)
+    player.start()
+    player.attend()
+    player.show()
     assert (clock.mips, "speed: dosbox" in display.status_bar) == (3, True)
     changed = clock.now
     runner.run(36_000)

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from emu.display.capture import Recorder, save_screenshot
 from emu.display.cells import coloured_rows
-from emu.display.images import Recorder, save_screenshot
 from emu.pc.machine import Machine, Stop
 from emu.pc.video.fonts import font
 

@@ -5,7 +5,6 @@ from helpers import mousetrap, mousetrap_json, program_from, runner_for
 
 import libmp
 from emu.display.interface import FunctionKey, KeyDown, KeyUp
-from emu.display.pause_on_exit import play_and_pause
 from emu.display.player import Player
 from emu.pc.keys import NAMED
 from emu.pc.machine import Stop
@@ -58,8 +57,7 @@ class Person:
 
 def events_left(code, *events, keys=""):
     runner, person = runner_for(program_from(f"org 100h\n{code}{EXIT}"), keys), Person(*events)
-    runner.player = Player(person)
-    assert play_and_pause(runner, runner.player) is Stop.EXITED
+    assert Player(runner, person).play_and_pause() is Stop.EXITED
     return person.events
 
 

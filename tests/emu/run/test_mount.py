@@ -6,7 +6,7 @@ import pytest
 from helpers import PATIENCE, mousetrap, program_from
 
 from emu.errors import UserError
-from emu.run import mount, saved_files
+from emu.run import mount
 from libmp.launch import LaunchOptions, launch
 
 # It adds 1 to the byte in SCORE, twice.
@@ -120,7 +120,6 @@ def test_a_failed_write_loses_nothing(drive, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(mount, "write_file", fail)
-    monkeypatch.setattr(saved_files, "write_file", fail)
     runner = mounted(calling((0x56, "score", "best")), drive)
     runner.play()
     with pytest.raises(UserError, match="No space left"):

@@ -53,7 +53,7 @@ def no_pauses(monkeypatch):
 
 def watch(case, *files, keys=()):
     runner, viewer = launch(LaunchOptions(files, case=case), timeout=60), Viewer(*keys)
-    return play_case(runner, in_slow_motion(runner, Player(viewer))), viewer, runner.session
+    return play_case(runner, in_slow_motion(runner, Player(runner, viewer))), viewer, runner.session
 
 
 def cells(frame):

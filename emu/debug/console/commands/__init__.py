@@ -10,14 +10,14 @@ from emu.run.course import Course, Diagram
 
 
 def command_table(course: Course) -> CommandTable:
-    """Return every command, with one for each of the course's diagrams."""
+    """Return every command, with one for the course's diagram."""
     return CommandTable(
         {
             "examining": _declared_in(examine, frames, info, help),
             "moving": _declared_in(moves),
             "points": _declared_in(points),
             "state": _declared_in(state),
-            "course": [_diagram_command(diagram) for diagram in course.diagrams()],
+            "course": [_diagram_command(diagram)] if (diagram := course.diagram()) else [],
         }
     )
 
@@ -29,11 +29,11 @@ def _declared_in(*modules: ModuleType) -> list[Command]:
 def _diagram_command(diagram: Diagram) -> Command:
     @command(diagram.name, summary=diagram.help)
     def show(console: DebugConsole, _: str) -> None:
-        current = {found.name: found for found in console.debugger.course.diagrams()}  # a reload makes a new course
-        if diagram.name not in current:
+        current = console.debugger.course.diagram()  # a reload makes a new course
+        if not current:
             raise UserError(f"this program has no {diagram.name}")
-        frame, caption = current[diagram.name].draw()
+        title, frame = current.draw(80, 25)
         console.show_frame(frame)
-        console.say(caption)
+        console.say(current.caption.format(title))
 
     return show

@@ -1,18 +1,21 @@
-"""Screenshots and recordings."""
+"""Saves the screen as a PNG, and a run as a GIF or its sound as a WAV."""
 
+import wave
 from io import BytesIO
 from pathlib import Path
 
 from PIL import GifImagePlugin, Image, ImageChops
 
 from emu.display.picture import TEXT_SIZE, Picture, render, screen_size
-from emu.pc.device import MILLISECOND
+from emu.pc.device import MILLISECOND, SECOND
 from emu.pc.machine import Machine
+from emu.pc.speaker import SAMPLE_RATE
 from emu.pc.video.frame import Frame
 from emu.writing import write_file
 
 FRAME_INTERVAL = 40 * MILLISECOND
 MAX_RECORDING = 100 << 20
+MAX_MINUTES = 30  # of sound
 
 _KEY_PAUSE_MS = 120  # a scripted key takes no emulated time, but its effect should be seen
 _LAST_FRAME_MS = 2000
@@ -37,6 +40,19 @@ def save_screenshot(frame: Frame, path: Path) -> None:
     write_file(path, png(to_image(render(frame))))
 
 
+def save_wav(machine: Machine, path: Path) -> bool:
+    """Save the run's sound, from its start. Return whether all of it fitted in `MAX_MINUTES`."""
+    end = min(machine.clock.now, MAX_MINUTES * 60 * SECOND)
+    stream = BytesIO()
+    with wave.open(stream, "wb") as wav:
+        wav.setnchannels(1)
+        wav.setsampwidth(1)
+        wav.setframerate(SAMPLE_RATE)
+        wav.writeframes(machine.speaker.samples(0, end))
+    write_file(path, stream.getvalue())
+    return end == machine.clock.now
+
+
 class Recorder:
     """Records a run as a GIF.
 
@@ -54,6 +70,7 @@ class Recorder:
         self._at_least_ms = 0
 
     def attend(self, machine: Machine) -> int:
+        """Take a frame if one is due, and return the emulated time of the next. This is a runner's `recorder`."""
         is_due = not self.next_sample - FRAME_INTERVAL <= machine.clock.now < self.next_sample  # F9 turns time back
         if is_due and not machine.waits_for_key and (later := machine.video.half_drawn_until()):
             return later
@@ -76,6 +93,7 @@ class Recorder:
         write_file(path, bytes(self._data) + b";")
 
     def _encode(self, duration_ms: int) -> None:
+        """Add the last frame that was taken, now that it is known how long it stayed."""
         self.full = len(self._data) > MAX_RECORDING
         if not self._frame or self.full:
             return
