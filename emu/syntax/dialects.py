@@ -18,7 +18,7 @@ _NASM_ONLY = keywords.word_set(
 _MASM_FIRST = keywords.word_set(".model model .stack assume title page name include extrn public comment proc end")
 _MASM_SECOND = frozenset({"proc", "endp", "segment", "ends", "macro"})
 _SEGMENT_ATTRIBUTES = keywords.word_set("byte word dword para page public stack common private use16")
-_CHANGES_OPERAND = keywords.word_set("mov add adc sub sbb and or xor cmp test xchg inc dec neg not mul div imul idiv")
+_CHANGES_OPERAND = keywords.SAME_SIZES | keywords.UNARY
 _NASM_ORIGINS = (0x100, 0x7C00, 100, None)  # 100 is a slip for 100h, and None is an unknown value
 _ENTRY_NAMES = keywords.word_set("start main begin .data .code")
 

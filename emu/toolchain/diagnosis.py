@@ -47,7 +47,7 @@ def _explanation(source: Source, problem: Problem) -> Explanation | None:
         return None
     line = WrongLine(source, problem.line, problem.message)
     for advice in source.options.advice:
-        if advice.nasm_says in problem.message and line.find(advice.words):
+        if advice.nasm_says in problem.message and any(word in line.keys for word in advice.words):
             return Explanation(advice.hint)
     return explain(line, problem.is_error)
 

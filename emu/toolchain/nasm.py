@@ -48,7 +48,7 @@ class Assembly:
         self._stop_at_errors(found)
         if nasm_versions.may_need_refusal(source, self.input) and nasm_version() >= nasm_versions.FIRST_LENIENT_VERSION:
             self._stop_at_errors([*self._wrongly_accepted(), *found])
-        self.warnings = self._diagnose([*problems, *found, *lint.warnings(source)])
+        self.warnings = self._diagnose([*problems, *lint.warnings(source), *found])
 
     def _run(self, lines: list[InputLine], *options: str) -> tuple[dict[str, bytes], list[Problem]]:
         """Run NASM once, and return the files that it wrote and the problems that it found."""

@@ -10,6 +10,7 @@ from collections.abc import Container
 from functools import lru_cache
 
 from emu.syntax import keywords
+from emu.syntax.keywords import word_set
 from emu.syntax.statement import Operand, Statement
 from emu.syntax.symbols import InputLine, SymbolKind
 from emu.toolchain.source import Source
@@ -21,48 +22,43 @@ _NO_SIZE = "operation size not specified"
 _WRONG_SIZE = "mismatch in operand sizes"
 _WRONG_OPERANDS = "invalid combination of opcode and operands"
 
-_ARITHMETIC = "add adc sub sbb and or xor cmp"
-_SHIFTS = "shl shr sal sar rol ror rcl rcr"
-_BIT_TESTS = "bt bts btr btc"
-_UNARY = "inc dec neg not mul imul div idiv push pop nop"
+_WITH_CONSTANT = keywords.SAME_SIZES - {"xchg"}
 _FPU = "fld fst fstp fadd fsub fsubr fmul fdiv fdivr fcom fcomp"
 _FPU_INTEGER = "fild fist fistp fisttp fiadd fisub fisubr fimul fidiv fidivr ficom ficomp"
-_BRANCHES = " ".join(keywords.BRANCHES)
-_FAR_LOADS = "lds les lfs lgs lss"
 _R16, _R32 = "(r16|cx)", "(r32|ecx)"
 
 # The instructions that only NASM 3 accepts: their mnemonics, a pattern for what `_shape` returns, and NASM 2's message
 _REFUSALS = [
-    (f"{_UNARY} {_FPU} {_FPU_INTEGER}", "m", _NO_SIZE),
-    (f"mov test {_ARITHMETIC}", "m,i", _NO_SIZE),
-    (_SHIFTS, r"m,(cl|(\w+ )?i)", _NO_SIZE),
-    (_BIT_TESTS, "m,(byte )?i", _NO_SIZE),
-    (_SHIFTS, ".*,e?cx", _WRONG_OPERANDS),
-    (_SHIFTS, ".*,d?word i", _WRONG_SIZE),
-    ("movzx movsx", f"{_R16},({_R16}|{_R32})|{_R32},({_R32}|dword m)", _WRONG_OPERANDS),
-    ("movzx movsx", f"{_R16},d?word m", _WRONG_SIZE),
-    (f"bound {_FAR_LOADS}", r".*,(byte|\w?word) m", _WRONG_SIZE),
-    ("loop loope loopz loopne loopnz jcxz jecxz", r"\w+ i", _WRONG_SIZE),
-    (_BRANCHES, "(byte|d?word) i", _WRONG_SIZE),
-    ("jmp", "byte i", _WRONG_SIZE),
-    ("lgdt sgdt lidt sidt invlpg fsave fnsave frstor fldenv fstenv fnstenv", r"\w+ m", _WRONG_SIZE),
-    ("fbld fbstp", r"(?!tword)\w+ m", _WRONG_SIZE),
-    ("fldcw fstcw fnstcw fstsw fnstsw", r"(?!word)\w+ m", _WRONG_SIZE),
-    ("enter", r".*\w i.*", _WRONG_SIZE),
-    ("shld shrd", ".*,byte i", _WRONG_SIZE),
-    ("mul", ".*,.*", _WRONG_OPERANDS),  # NASM 3 makes it an `imul`
-    ("bswap", _R16, _WRONG_OPERANDS),
-    ("verr verw", _R32, _WRONG_OPERANDS),
+    (keywords.UNARY | word_set(f"push pop nop {_FPU} {_FPU_INTEGER}"), "m", _NO_SIZE),
+    (_WITH_CONSTANT, "m,i", _NO_SIZE),
+    (keywords.SHIFTS, r"m,(cl|(\w+ )?i)", _NO_SIZE),
+    (word_set("bt bts btr btc"), "m,(byte )?i", _NO_SIZE),
+    (keywords.SHIFTS, ".*,e?cx", _WRONG_OPERANDS),
+    (keywords.SHIFTS, ".*,d?word i", _WRONG_SIZE),
+    (word_set("movzx movsx"), f"{_R16},({_R16}|{_R32})|{_R32},({_R32}|dword m)", _WRONG_OPERANDS),
+    (word_set("movzx movsx"), f"{_R16},d?word m", _WRONG_SIZE),
+    (word_set("bound lds les lfs lgs lss"), r".*,(byte|\w?word) m", _WRONG_SIZE),
+    (keywords.LOOPS, r"\w+ i", _WRONG_SIZE),
+    (keywords.BRANCHES, "(byte|d?word) i", _WRONG_SIZE),
+    (word_set("jmp"), "byte i", _WRONG_SIZE),
+    (word_set("lgdt sgdt lidt sidt invlpg fsave fnsave frstor fldenv fstenv fnstenv"), r"\w+ m", _WRONG_SIZE),
+    (word_set("fbld fbstp"), r"(?!tword)\w+ m", _WRONG_SIZE),
+    (word_set("fldcw fstcw fnstcw fstsw fnstsw"), r"(?!word)\w+ m", _WRONG_SIZE),
+    (word_set("enter"), r".*\w i.*", _WRONG_SIZE),
+    (word_set("shld shrd"), ".*,byte i", _WRONG_SIZE),
+    (word_set("mul"), ".*,.*", _WRONG_OPERANDS),  # NASM 3 makes it an `imul`
+    (word_set("bswap"), _R16, _WRONG_OPERANDS),
+    (word_set("verr verw"), _R32, _WRONG_OPERANDS),
 ]
 _JUMPS = keywords.BRANCHES | {"jmp", "call"}
 
 # Every line that the versions disagree on holds one of these tokens.
-_NOTABLE = keywords.word_set("[ byte word dword qword tword short near far cx ecx movsx movzx lea mul bswap verr verw")
+_NOTABLE = word_set("[ byte word dword qword tword short near far cx ecx movsx movzx lea mul bswap verr verw")
 # Our own expansion of macros does not follow these directives, so they may hide any line.
-_UNFOLLOWED = keywords.word_set("%rotate %require %deftok %ideftok %tok")
+_UNFOLLOWED = word_set("%rotate %require %deftok %ideftok %tok")
 
 # Names that were free in old programs or on NASM 2.14, and that a later NASM reserves
-_LATER_INSTRUCTIONS = keywords.word_set("""
+_LATER_INSTRUCTIONS = word_set("""
     aadd aand aor axor brkpt clrssbsy clui endbr32 endbr64 enqcmd enqcmds erets eretu hint_nop hreset incsspd incsspq
     jmpabs kadd kmov kunpck ldtilecfg lkgs loadiwkey movabs movb movrs movsxb movsxw movw movzxb movzxd movzxw nop2
     pbndkb pop2 pop2p popp prefetchit0 prefetchit1 prefetchrst2 push2 push2p pushp pvalidate rdmsrlist rdsspd rdsspq
@@ -112,13 +108,13 @@ def refusal(statement: Statement, version: tuple[int, int]) -> str | None:
         return None
     mnemonic, shape = statement.mnemonic, _shape(statement)
     for mnemonics, pattern, message in _REFUSALS:
-        if mnemonic in mnemonics.split() and re.fullmatch(pattern, shape):
+        if mnemonic in mnemonics and re.fullmatch(pattern, shape):
             return message
     if mnemonic not in _JUMPS and mnemonic != "lea" and re.search("far|near|short", shape):
         return _WRONG_SIZE
     if mnemonic in ("call", "jmp") and shape == "far i" and ":" in statement.operands[0].value:
         return _WRONG_SIZE
-    if version < _FIRST_VERSION_WITH_RIGHT_BYTES and shape == "m,byte i" and mnemonic in _ARITHMETIC.split():
+    if version < _FIRST_VERSION_WITH_RIGHT_BYTES and shape == "m,byte i" and mnemonic in keywords.ARITHMETIC:
         return (
             f"NASM {version[0]}.{version[1]:02} would assemble this as a word operation: "
             "write `byte` before the bracket, or install NASM 3.02"
@@ -159,7 +155,7 @@ def _respelled(statement: Statement, uses_macro: bool) -> str:
     mnemonic, shape = statement.mnemonic, _shape(statement)
     qualifiers = [operand.qualifiers for operand in statement.operands]
     values = [_with_segment_inside(operand) for operand in statement.operands]
-    if shape in ("m,byte i", "m,word i", "m,dword i") and mnemonic in f"mov test {_ARITHMETIC}".split():
+    if shape in ("m,byte i", "m,word i", "m,dword i") and mnemonic in _WITH_CONSTANT:
         # With no size on the memory, 3.01 makes `add [x], byte 1` a word operation, and 3.02 refuses a later label.
         if values[0].startswith("["):
             qualifiers[0] = qualifiers[1][-1:]

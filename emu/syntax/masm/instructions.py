@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from emu.syntax import keywords
+from emu.syntax.keywords import NEEDS_SIZE, SAME_SIZES
 from emu.syntax.lexer import Dialect
 from emu.syntax.masm.data import immediate
 from emu.syntax.masm.names import DGROUP, MasmError, Segment
@@ -12,10 +13,8 @@ from emu.syntax.statement import Operand, Statement
 
 _SIZE_WORDS = {size: word for word, size in keywords.SIZES.items()}
 _STRING_SUFFIXES = {1: "b", 2: "w", 4: "d"}
-_SAME_SIZES = keywords.word_set("mov add adc sub sbb and or xor cmp test xchg")
-_NEEDS_SIZE = _SAME_SIZES | keywords.SHIFTS | {"inc", "dec", "neg", "not", "mul", "imul", "div", "idiv"}
-_TAKES_NO_SIZE = keywords.word_set(
-    "lea lds les lss lfs lgs bound lgdt lidt sgdt sidt fsave fnsave frstor fldenv fstenv fnstenv fbld fbstp"
+_TAKES_NO_SIZE = keywords.ADDRESS_LOADS | keywords.word_set(
+    "bound lgdt lidt sgdt sidt fsave fnsave frstor fldenv fstenv fnstenv fbld fbstp"
 )
 _ADDRESS_REGISTERS = [["bx"], ["bp"], ["si"], ["di"], ["bx", "si"], ["bx", "di"], ["bp", "si"], ["bp", "di"]]
 
@@ -38,7 +37,7 @@ class InstructionTranslator:
         if not all(operand.tokens for operand in operands):
             raise MasmError("an operand is missing", "is there a comma too many?")
         values = [self._value(mnemonic, operand) for operand in operands]
-        if mnemonic in _NEEDS_SIZE or mnemonic in ("push", "pop"):
+        if mnemonic in NEEDS_SIZE or mnemonic in ("push", "pop"):
             values = self._as_an_8086_has_them(values)
         if mnemonic in keywords.JUMPS and len(values) == 1:
             lines = self._jump(mnemonic, values[0])
@@ -98,25 +97,25 @@ class InstructionTranslator:
             elif value.is_segment and self._evaluator.origin is not None:
                 texts.append("cs")  # a .com program has only the one segment
             else:
-                texts.append(immediate(value, size if mnemonic in _SAME_SIZES else 0, self._evaluator))
+                texts.append(immediate(value, size if mnemonic in SAME_SIZES else 0, self._evaluator))
         return texts
 
     def _operation_size(self, statement: Statement, values: list[Value]) -> int:
         """Return the size that an instruction works on, after checking that its operands agree on it."""
         mnemonic = statement.mnemonic
-        if mnemonic not in _NEEDS_SIZE or not values:
+        if mnemonic not in NEEDS_SIZE or not values:
             return 0
         places = [value for value in values if value.register or self._is_memory(value)]
-        if mnemonic in _SAME_SIZES and len(places) == 2 and bool(places[0].register) != bool(places[1].register):
+        if mnemonic in SAME_SIZES and len(places) == 2 and bool(places[0].register) != bool(places[1].register):
             return self._register_size(statement, places)
         if values[0] not in places:
             return 0
-        size = values[0].size or (values[-1].size if mnemonic in _SAME_SIZES and values[-1].is_cast else 0)
+        size = values[0].size or (values[-1].size if mnemonic in SAME_SIZES and values[-1].is_cast else 0)
         if size or len(places) > 1 + (mnemonic in keywords.SHIFTS):
             return size
         operand = statement.operands[0].text
         hint = f"write `BYTE PTR {operand}` or `WORD PTR {operand}`"
-        has_constant = mnemonic in _SAME_SIZES and len(values) == 2
+        has_constant = mnemonic in SAME_SIZES and len(values) == 2
         last = values[-1]
         if has_constant and (last.is_address or last.is_segment or not -128 <= (last.number or 0) <= 255):
             return 2
@@ -205,7 +204,7 @@ class InstructionTranslator:
 
 def _size_word(mnemonic: str, memory: Value, operation_size: int, operands: list[Value]) -> str:
     """Return the `byte` or `word` that NASM needs before an operand in memory, if any."""
-    if mnemonic in _TAKES_NO_SIZE or (mnemonic in _SAME_SIZES and any(one.register for one in operands)):
+    if mnemonic in _TAKES_NO_SIZE or (mnemonic in SAME_SIZES and any(one.register for one in operands)):
         return ""
     if mnemonic in ("push", "pop"):
         return _SIZE_WORDS.get(memory.size or 2, "")

@@ -4,7 +4,7 @@ The rules read the line itself, because NASM's words for one mistake differ from
 of a line that is right, so they can be applied again to a corrected line that has a second mistake.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from emu.toolchain.advice import (
     addressing,
@@ -24,18 +24,6 @@ __all__ = ["Explanation", "WrongLine", "explain"]
 
 _LONGEST_CODE = 300  # characters; most rules would be slow on more, and only data and prose run so long
 _MAX_MISTAKES = 3  # on one line
-
-# Rules for troubles that the line does not show, by words of NASM's message
-_BY_MESSAGE: dict[tuple[str, ...], Rule] = {
-    ("already defined", "redefined"): labels.defined_twice,
-    ("relative call to absolute", "relative reference to absolute"): labels.jump_to_constant,
-    ("out of range",): labels.out_of_range,
-    ("non-constant argument supplied to TIMES",): labels.count_is_an_address,
-    ("does not support segment base",): labels.segment_in_flat_program,
-    ("impossible segment base", "invalid effective address"): labels.two_addresses,
-    ("TIMES value",): labels.negative_count,
-    ("unable to open", "unable to get length"): labels.missing_file,
-}
 _TOO_LARGE = "exceeds", "too long", "can only handle", "one-byte relocation"
 _NO_INSTRUCTION = "instruction expected", "unrecognized directive"
 
@@ -54,11 +42,11 @@ def explain(line: WrongLine, is_error: bool = True) -> Explanation | None:
         return found
     if not is_error:
         return None
-    for phrases, rule in _BY_MESSAGE.items():
+    for phrases, rule in labels.BY_MESSAGE.items():
         if _says(line, phrases) and (found := rule(line)):
             return found
     name = _undefined_name(line)
-    if found := _in_the_line(line):
+    if found := _first(line, _rules(line)):
         found = _with_further_mistakes(line, found)
         still_lacks_it = found.fixes and name in line.corrected(found.fixes[0]).statement.names
         return labels.undefined(line, name) if still_lacks_it and name.lower() not in OPERATIONS else found
@@ -78,7 +66,7 @@ def _in_masm(line: WrongLine) -> Explanation | None:
         return Explanation("", message=message)
     if line.mnemonic not in OPERAND_COUNTS or not line.read_as_masm():
         return None
-    found = next(filter(None, (rule(line) for rule in (operand_lists.operand_count, *operands.MASM_RULES))), None)
+    found = _first(line, [operand_lists.operand_count, *operands.rules_for(line)])
     # MASM and emu8086 assemble for the 8086, which has no `movzx`.
     return found and found._replace(fixes=tuple(fix for fix in found.fixes if "movzx" not in fix))
 
@@ -111,19 +99,23 @@ def _rules(line: WrongLine) -> Iterator[Rule]:
     yield from habits.RULES
     if line.code.startswith("%"):
         return
+    has_operation = line.mnemonic in OPERATIONS
+    yield from habits.OPERAND_RULES if has_operation else ()
     yield from (*data_definitions.RULES, *typos.RULES)
+    yield from typos.OPERAND_RULES if has_operation else ()
     if any(key in line.macros or key.startswith("%") for key in line.keys):  # a macro may stand for anything
         return
     is_instruction = line.mnemonic in OPERAND_COUNTS
     if is_instruction:
-        yield addressing.misplaced_brackets
+        yield from addressing.BRACKET_RULES
     yield from operand_lists.RULES
     if is_instruction and all(operand.value for operand in line.operands):
-        yield from (*addressing.RULES, *operands.RULES)
+        yield from (*addressing.RULES, *operands.rules_for(line))
 
 
-def _in_the_line(line: WrongLine) -> Explanation | None:
-    return next(filter(None, (rule(line) for rule in _rules(line))), None)
+def _first(line: WrongLine, rules: Iterable[Rule]) -> Explanation | None:
+    """Return the explanation from the first of the rules that has one."""
+    return next(filter(None, (rule(line) for rule in rules)), None)
 
 
 def _with_further_mistakes(line: WrongLine, first: Explanation) -> Explanation:
@@ -133,7 +125,7 @@ def _with_further_mistakes(line: WrongLine, first: Explanation) -> Explanation:
             break
         *before, last = first.fixes[0].split("\n")
         corrected = line.corrected(last)
-        further = _in_the_line(corrected) if corrected.tokens else None
+        further = _first(corrected, _rules(corrected)) if corrected.tokens else None
         if not further and corrected.mnemonic in SYNONYMS and corrected.operands:
             further = instruction_names.unknown_instruction(corrected)
         if not further:

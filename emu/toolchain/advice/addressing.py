@@ -1,21 +1,21 @@
-"""Addresses that the processor has no form for."""
+"""Advice on addresses that the processor has no form for, and on brackets in the wrong place."""
 
 from collections.abc import Sequence
-from itertools import accumulate
 
 from emu.syntax.expressions import constant_value
-from emu.syntax.keywords import QUALIFIERS, REGISTER_SIZES, SEGMENT_REGISTERS
-from emu.syntax.lexer import Token, TokenKind
+from emu.syntax.keywords import REGISTER_SIZES, SEGMENT_REGISTERS
+from emu.syntax.lexer import Token
 from emu.syntax.statement import Operand
-from emu.toolchain.advice.wrong_line import Explanation, Rule, WrongLine, is_constant
+from emu.toolchain.advice.patterns import rule
+from emu.toolchain.advice.vocabulary import GENERAL_REGISTERS
+from emu.toolchain.advice.wrong_line import Explanation, WrongLine, is_constant, with_value
 
 _ADDRESS_RULE = "an address may add only BX or BP, SI or DI, and a constant"
-_GENERAL_REGISTERS = REGISTER_SIZES.keys() - SEGMENT_REGISTERS
-
-
-def with_value(operand: Operand, value: str) -> str:
-    """Return an operand's text with another value after its qualifiers."""
-    return operand.text.removesuffix(operand.value) + value
+_NO_ARITHMETIC = "an operand cannot compute with what is in memory: load it into a register, and then do so"
+_ONE_PAIR = "the whole address goes inside one pair of brackets"
+_INSIDE = "the whole address goes inside the brackets"
+_ONLY_A_SEGMENT = "only a segment register can come before the colon: CS, DS, ES or SS"
+_TWO_REGISTERS = "`{register}:{register2}` is two registers, and an instruction takes one at a time"
 
 
 def _terms(address: Sequence[Token]) -> tuple[list[str], list[str]]:
@@ -36,6 +36,7 @@ def _terms(address: Sequence[Token]) -> tuple[list[str], list[str]]:
 
 
 def _is_address(address: Sequence[Token]) -> bool:
+    """Return whether a sum adds only registers that a 16-bit address can have together."""
     registers, _ = _terms(address)
     bases = [term for term in registers if term in ("+bx", "+bp")]
     indexes = [term for term in registers if term in ("+si", "+di")]
@@ -45,55 +46,6 @@ def _is_address(address: Sequence[Token]) -> bool:
 def _split_segment(address: Sequence[Token]) -> tuple[str, Sequence[Token]]:
     """Return what stands before the colon of an address, or "", and the offset."""
     return (address[0].text, address[2:]) if len(address) > 1 and address[1].key == ":" else ("", address)
-
-
-def misplaced_brackets(line: WrongLine) -> Explanation | None:
-    """Explain `[[x]]`, `[x]*2`, `[x]+2` and `table[bx]`.
-
-    NASM reads `table[bx]` from 2.15 on, so that comes after what would be wrong on any version.
-    """
-    if max(accumulate((key == "[") - (key == "]") for key in line.keys)) > 1:
-        return Explanation("brackets do not nest: load the inner value into BX, SI or DI first, and use that")
-    pair = line.find(TokenKind.NAME, "]", "+", "[", TokenKind.NAME)
-    adds_variables = pair and all(line.symbol(token.text) for token in line.tokens[pair][::4])
-    if adds_variables or line.find("]", {"*", "/"}) or line.find("]", "-", "["):
-        return Explanation("an operand cannot compute with what is in memory: load it into a register, and then do so")
-    for operand in filter(lambda operand: operand.is_memory, line.operands):
-        tokens = operand.value_tokens
-        first, keys = tokens[0], [token.key for token in tokens]
-        if "]" in keys[:-1] and keys[keys.index("]") + 1] in ("[", "+", "-") and first.key == "[":
-            inside = "".join(token.text for token in tokens).replace("][", "+").replace("[", "").replace("]", "")
-            fix = line.replacing(operand, with_value(operand, f"[{inside}]"))
-            return Explanation("the whole address goes inside one pair of brackets", (fix,))
-        is_comma_missing = first.key in REGISTER_SIZES and len(line.operands) == 1
-        is_name = line.is_known(first.text) and first.key not in line.macros and first.key not in QUALIFIERS
-        if keys[1:2] == ["["] and keys[-1] == "]" and is_name and not is_comma_missing:
-            inside = operand.value.partition("[")[2]
-            address = f"[{inside}" if first.key in keys[1:] else f"[{first.text}+{inside}"
-            fix = line.replacing(operand, with_value(operand, address))
-            return Explanation("the whole address goes inside the brackets", (fix,))
-    return None
-
-
-def _two_registers(line: WrongLine) -> Explanation | None:
-    """Explain `dx:ax` and `cx:[total]`."""
-    for operand in line.operands:
-        before, after = _split_segment(operand.value_tokens)
-        if before.lower() not in _GENERAL_REGISTERS or not after:
-            continue
-        if after[0].key == "[":
-            fixes = (line.replacing(operand, with_value(operand, f"[cs:{operand.value.partition('[')[2]}")),)
-            cause = "only a segment register can come before the colon: CS, DS, ES or SS"
-            return Explanation(cause, fixes if before.lower() == "cx" else (), operand)
-        cause = f"`{operand.value}` is two registers, and an instruction takes one at a time"
-        place = next((other.value for other in line.operands if other.value.endswith("]")), "")
-        if line.mnemonic != "mov" or not place:
-            return Explanation(cause, culprit=operand)
-        order = 1 if line.operands[0].is_memory else -1
-        low, high = (place, after[0].text)[::order], (f"{place[:-1]}+2]", before)[::order]
-        fix = line.written(*high, before=[f"{line.verb} {', '.join(low)}"])
-        return Explanation(f"{cause}, with the low word first in memory", (fix,), operand)
-    return None
 
 
 def _register_in_a_sum(line: WrongLine) -> Explanation | None:
@@ -110,9 +62,7 @@ def _register_in_a_sum(line: WrongLine) -> Explanation | None:
 
 
 def _bad_address(line: WrongLine) -> Explanation | None:
-    if found := line.find("[", SEGMENT_REGISTERS, {",", "+"}):
-        fix = line.replacing(found, f"[{line.tokens[found][1].text}:")
-        return Explanation("a colon follows the segment", (fix,))
+    """Explain brackets whose segment is no segment register, or that add registers which cannot be added."""
     for operand in line.operands:
         tokens = operand.value_tokens
         if not tokens or (tokens[0].key, tokens[-1].key) != ("[", "]"):
@@ -120,11 +70,6 @@ def _bad_address(line: WrongLine) -> Explanation | None:
         segment, offset = _split_segment(tokens[1:-1])
         if any(token.key in ("(", "byte", "word") or REGISTER_SIZES.get(token.key) == 4 for token in offset):
             continue
-        if not offset:
-            return Explanation("the brackets need an address in them, such as a variable's name", culprit=operand)
-        if segment and offset[0].key in SEGMENT_REGISTERS:
-            fix = line.replacing(operand, with_value(operand, f"[{offset[0].text}:{segment}]"))
-            return Explanation("the segment comes first", (fix,))
         if segment and segment.lower() not in SEGMENT_REGISTERS:
             spare, place = line.spare(2), with_value(operand, f"[es:{operand.value.partition(':')[2]}")
             fix = line.with_operand(operand, place, f"mov {spare}, {segment}", f"mov es, {spare}")
@@ -135,12 +80,12 @@ def _bad_address(line: WrongLine) -> Explanation | None:
 
 
 def _address_through_register(line: WrongLine, operand: Operand, segment: str, offset: Sequence[Token]) -> Explanation:
-    """Work out an address such as `[table+cx*2]` in BX, SI or DI."""
+    """Explain an address such as `[table+cx*2]`, with the lines that work it out in BX, SI or DI."""
     (first, *others), constants = _terms(offset)
     register, _, scale = first.removeprefix("+").partition("*")
     spare = line.spare_among("bx", "si", "di")
     are_words = all(REGISTER_SIZES.get(term[1:]) == 2 for term in others)
-    if not spare or register not in _GENERAL_REGISTERS or scale not in ("", "2", "4", "8") or not are_words:
+    if not spare or register not in GENERAL_REGISTERS or scale not in ("", "2", "4", "8") or not are_words:
         return Explanation(_ADDRESS_RULE, culprit=operand)
     steps = [f"{'movzx' if REGISTER_SIZES[register] == 1 else 'mov'} {spare}, {register}"]
     if scale:
@@ -177,4 +122,29 @@ def flat_address(line: WrongLine) -> Explanation | None:
     return None
 
 
-RULES: list[Rule] = [_two_registers, _register_in_a_sum, _bad_address]
+BRACKET_RULES = [
+    rule("... [ {address} [ ...", "brackets do not nest: load the inner value into BX, SI or DI first, and use that"),
+    rule("... ] *|/ ...", _NO_ARITHMETIC),
+    rule("... ] - [ ...", _NO_ARITHMETIC),
+    rule("... {symbol} ] + [ {symbol2} ...", _NO_ARITHMETIC),
+    rule("... ] + [ ...", _ONE_PAIR, "+"),
+    rule("... ] [ ...", _ONE_PAIR, "+"),
+    rule("... ] {sign:+|-} {known} ...", _ONE_PAIR, "{sign}{known}]"),
+    rule("... {symbol} [ ...", _INSIDE, "[{symbol}+"),  # NASM takes `table[bx]` only from 2.15 on
+    rule("... , {register} [ ...", _INSIDE),
+    rule("... [ {segment} ,|+ {known} ...", "a colon follows the segment", "[{segment}:{known}"),
+    rule("... [ {known} : {segment} ] ...", "the segment comes first", "[{segment}:{known}]"),
+    rule("... [ {colon} ] ...", "the brackets need an address in them, such as a variable's name"),
+]
+RULES = [
+    _bad_address,
+    rule("... cx : [ ...", _ONLY_A_SEGMENT, "[cs:"),
+    rule("... {register} : [ ...", _ONLY_A_SEGMENT),
+    rule(
+        "... {verb:mov} [ {address} ] , {register} : {register2}",
+        _TWO_REGISTERS + ", with the low word first in memory",
+        "{verb} [{address}], {register2}\n{verb} [{address}+2], {register}",
+    ),
+    rule("... {register} : {register2} ...", _TWO_REGISTERS),
+    _register_in_a_sum,
+]

@@ -1,4 +1,4 @@
-"""Whole sources that are written for another assembler or another system."""
+"""Recognises a whole source that is written for another assembler or another system, so that it gets one error."""
 
 from collections.abc import Callable, Sequence
 

@@ -1,4 +1,4 @@
-"""Lines that name no instruction, and the word that was probably meant."""
+"""Advice on lines that name no instruction, with the word that was probably meant."""
 
 from emu.syntax.keywords import (
     DATA_DIRECTIVES,
@@ -77,6 +77,7 @@ def _missing_space(line: WrongLine, word: str, lead: str = "", rest: str = "") -
 
 
 def _misspelt(line: WrongLine) -> Explanation | None:
+    """Explain a misspelt instruction, directive or macro, by the nearest word that could take the line's operands."""
     if _is_name_and_misspelt_directive(line):
         line = line.corrected(f"{line.verb}: {line.rest}")
     operation, verb = line.statement.operation, line.verb

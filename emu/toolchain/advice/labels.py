@@ -1,17 +1,27 @@
-"""Names that are missing or defined twice, and other troubles that are not in the line's own form."""
+"""Advice on names that are missing or defined twice, and on other troubles that lie outside the line itself."""
 
 from string import digits
 
 from emu.errors import did_you_mean
 from emu.syntax.keywords import JUMPS, LOOPS, REGISTER_SIZES
-from emu.syntax.lexer import TokenKind
 from emu.syntax.spelling import edit_distance, nearest
 from emu.syntax.symbols import SymbolKind
 from emu.toolchain.advice.instruction_names import unknown_instruction
-from emu.toolchain.advice.vocabulary import SIZE_NAMES
-from emu.toolchain.advice.wrong_line import Explanation, WrongLine
+from emu.toolchain.advice.patterns import rule
+from emu.toolchain.advice.wrong_line import Explanation, Rule, WrongLine
 
-_FLAGS = {"cf": "jc", "zf": "jz", "sf": "js", "of": "jo", "pf": "jp"}
+_NOT_A_COUNT = "`$` is an address, and `$-$$` is the number of bytes so far, as in `times 510-($-$$) db 0`"
+_ONE_SEGMENT = "a .com program or boot sector has one segment, with no name, so take it from CS"
+_TWO_ADDRESSES = (
+    "`{variable2}` is an address, not its value: load `[{variable2}]` into BX, SI or DI, and write `[{variable}+bx]`"
+)
+# Names that people expect NASM to know, and why it does not
+_NOT_OPERANDS = {
+    **{f"{flag}f": f"a flag cannot be an operand: a jump such as `j{flag}` tests it" for flag in "czsop"},
+    "flags": "the flags cannot be an operand: `pushf` and `popf` move them through the stack",
+    "ip": "IP cannot be an operand: `jmp` and `call` set it, and a label or `$` gives its value",
+    "@data": "`@data` is MASM's: in NASM, write the name that follows your `segment`",
+}
 
 
 def undefined(line: WrongLine, name: str) -> Explanation:
@@ -26,10 +36,8 @@ def undefined(line: WrongLine, name: str) -> Explanation:
 def _why_undefined(line: WrongLine, name: str) -> tuple[str, str]:
     """Return the cause, and the name that was meant if that is clear."""
     key, scope = name.lower(), line.line.scope
-    if key in _FLAGS:
-        return f"a flag cannot be an operand: a jump such as `{_FLAGS[key]}` tests it", ""
-    if key in ("@data", "@code"):
-        return f"`{name}` is MASM's: in NASM, write the name that follows your `segment`", ""
+    if key in _NOT_OPERANDS:
+        return _NOT_OPERANDS[key], ""
     defined = [symbol.name for symbol in line.source.parsed.symbols if symbol.kind is not SymbolKind.SEGMENT]
     in_reach = {known.removeprefix(scope) if known.startswith(f"{scope}.") else known for known in defined} - {name}
     spellings = {known.lower(): known for known in sorted(in_reach)}
@@ -46,8 +54,6 @@ def _why_undefined(line: WrongLine, name: str) -> tuple[str, str]:
         if len(close) == 1 and edit_distance(name, close[0]) <= 1 and not _is_next_in_series(name, close[0]):
             return "", close[0]
         return f"{how}; or did you mean {' or '.join(close[:3])}?", ""
-    if line.find(key, "[") and (close := nearest(name, SIZE_NAMES.values())):
-        return "", close[0]
     if not is_jump and (register := _register_meant(line, name)):
         return register, ""
     guess = did_you_mean(name, in_reach) if len(name) > 3 else ""
@@ -61,8 +67,6 @@ def _is_next_in_series(name: str, other: str) -> bool:
 
 def _register_meant(line: WrongLine, name: str) -> str:
     """Return the cause, if a name looks like a register's."""
-    if name[0] in "rR" and f"e{name[1:].lower()}" in REGISTER_SIZES and len(name) == 3:
-        return f"{name.upper()} is a 64-bit register, and a DOS program has {name[1:].upper()}"
     is_operand = any(operand.value == name for operand in line.operands) and not line.statement.is_data
     sizes = {operand.size for operand in line.operands if operand.size} or {1, 2}
     close = nearest(name, (register for register, size in REGISTER_SIZES.items() if size in sizes))
@@ -78,10 +82,9 @@ def _is_in_brackets(line: WrongLine, name: str) -> bool:
 
 
 def _how_to_define(line: WrongLine, name: str) -> str:
+    """Return how to define a name, as the kind of thing that the line uses it for."""
     if line.mnemonic == "call":
         return f"write the routine, from the label `{name}:` to its `ret`, or `%include` the file that has it"
-    if line.find(name.lower(), "-", TokenKind.NAME):
-        return f"to measure data, put the label `{name}:` on the line after it"
     if line.mnemonic in JUMPS:
         return f"put the label `{name}:` before the instruction that this should go to"
     if line.mnemonic == "db":
@@ -94,7 +97,7 @@ def _how_to_define(line: WrongLine, name: str) -> str:
     return f"define it: `{name} equ 10` makes a constant, and `{name}: dw 0` a variable, which is read as `[{name}]`"
 
 
-def jump_to_constant(line: WrongLine) -> Explanation | None:
+def _jump_to_constant(line: WrongLine) -> Explanation | None:
     """Explain a jump to a number, as when `je wall`, for `.wall`, finds a constant WALL."""
     if line.mnemonic not in JUMPS or not line.operands or len(line.operands[0].value_tokens) != 1:
         return None
@@ -104,7 +107,8 @@ def jump_to_constant(line: WrongLine) -> Explanation | None:
     return undefined(line, target.text)._replace(message=f"`{target.text}' is not a label")
 
 
-def defined_twice(line: WrongLine) -> Explanation | None:
+def _defined_twice(line: WrongLine) -> Explanation | None:
+    """Explain a label that is defined twice."""
     label = line.statement.label
     if line.operands and not label:  # NASM takes a first word that is no instruction for a label
         found = unknown_instruction(line)
@@ -115,21 +119,20 @@ def defined_twice(line: WrongLine) -> Explanation | None:
     return Explanation("rename or remove one of the two", culprit=label)
 
 
-def out_of_range(line: WrongLine) -> Explanation | None:
+def _out_of_range(line: WrongLine) -> Explanation | None:
+    """Explain a jump that cannot reach its label."""
     if line.mnemonic not in JUMPS or len(line.operands) != 1:
         return None
     target = line.operands[0].value
     cause = "the label is more than 127 bytes away, which is as far as this jump reaches"
     if line.mnemonic == "loop":
         return Explanation(cause, (line.written(target, verb="jnz", before=["dec cx"]),))
-    if line.mnemonic == "jcxz":
-        return Explanation(cause, (line.written(target, verb="jz", before=["test cx, cx"]),))
     if line.mnemonic in LOOPS or not line.operands[0].qualifiers:
         return Explanation(f"{cause}: go to a nearer label, and `jmp` on from there")
     return Explanation(cause, (line.written(target),))
 
 
-def negative_count(line: WrongLine) -> Explanation | None:
+def _negative_count(line: WrongLine) -> Explanation | None:
     """Explain NASM's "TIMES value -12 is negative" on a line that pads."""
     excess = next((word[1:] for word in line.nasm_says.split() if word.startswith("-")), "")
     if not excess or "$$" not in line.keys:
@@ -137,26 +140,14 @@ def negative_count(line: WrongLine) -> Explanation | None:
     return Explanation(f"what comes before this line is {excess} bytes too long for the room that it pads: shorten it")
 
 
-def count_is_an_address(line: WrongLine) -> Explanation | None:
-    if "$" not in line.keys or "$$" in line.keys:
-        return None
-    return Explanation("`$` is an address, and `$-$$` is the number of bytes so far, as in `times 510-($-$$) db 0`")
-
-
-def segment_in_flat_program(_: WrongLine) -> Explanation:
-    return Explanation("a .com program or boot sector has one segment, with no name, so take it from CS")
-
-
-def two_addresses(line: WrongLine) -> Explanation | None:
-    """Explain `[table+index]`, where both are variables."""
-    variables = [name for name in line.statement.names if line.kind_of(name) is SymbolKind.VARIABLE]
-    if len(variables) < 2:
-        return None
-    first, second, *_ = variables
-    return Explanation(
-        f"`{second}` is an address too, not its value: load `[{second}]` into BX, SI or DI, and write `[{first}+bx]`"
-    )
-
-
-def missing_file(_: WrongLine) -> Explanation:
-    return Explanation("put the file beside this one, or name its folder with -I")
+# The rules for troubles that the line alone does not show, by words of NASM's message
+BY_MESSAGE: dict[tuple[str, ...], Rule] = {
+    ("already defined", "redefined"): _defined_twice,
+    ("relative call to absolute", "relative reference to absolute"): _jump_to_constant,
+    ("out of range",): _out_of_range,
+    ("TIMES value",): _negative_count,
+    ("non-constant argument supplied to TIMES",): rule("... {value} - $ ...", _NOT_A_COUNT),
+    ("impossible segment base", "invalid effective address"): rule("... {variable} + {variable2} ...", _TWO_ADDRESSES),
+    ("does not support segment base",): rule("...", _ONE_SEGMENT),
+    ("unable to open", "unable to get length"): rule("...", "put the file beside this one, or name its folder with -I"),
+}

@@ -1,25 +1,14 @@
 """Operand lists with a comma missing, words left over, or too many or too few operands."""
 
-from emu.syntax.keywords import JUMPS, REGISTER_SIZES, SHIFTS, STRING_INSTRUCTIONS
+from emu.syntax.keywords import JUMPS, MULTIPLY_AND_DIVIDE, SHIFTS, STRING_INSTRUCTIONS
 from emu.syntax.spelling import nearest
 from emu.syntax.statement import Operand
-from emu.syntax.symbols import SymbolKind
 from emu.toolchain.advice.instruction_names import has_real_operands
-from emu.toolchain.advice.vocabulary import MULTIPLY_AND_DIVIDE, OPERAND_COUNTS, SIZE_NAMES
-from emu.toolchain.advice.wrong_line import Explanation, Rule, WrongLine, is_constant, is_operand
+from emu.toolchain.advice.vocabulary import OPERAND_COUNTS, SIZE_NAMES
+from emu.toolchain.advice.wrong_line import Explanation, WrongLine, is_constant, is_operand
 
 _EXAMPLES_BY_COUNT = {1: "bx", 2: "ax, bx", 3: "ax, bx, 4"}
 _EXAMPLES = {"int": "21h", "lea": "si, [bx+2]", "in": "al, 60h", "out": "20h, al"} | dict.fromkeys(SHIFTS, "ax, 1")
-
-
-def _full_stop_for_comma(line: WrongLine) -> Explanation | None:
-    """Explain `mov ax. 5` and `mov [x].ax`, where the full stop has become part of a name."""
-    if OPERAND_COUNTS.get(line.mnemonic) != (2,) or len(line.operands) != 1:
-        return None
-    first, stop, second = line.rest.partition(".")
-    if stop and second and (first.strip().lower() in REGISTER_SIZES or first.strip().endswith("]")):
-        return Explanation("operands are parted by a comma", (line.written(first.strip(), second.strip()),))
-    return None
 
 
 def _words_left_over(line: WrongLine) -> Explanation | None:
@@ -62,9 +51,8 @@ def _after_operand(line: WrongLine, count: int, index: int) -> Explanation | Non
     left_over = f"`{after[:30]}` is left over after the operands"
     if not any(token.is_name for token in line.tokens[index:]):
         return Explanation(left_over, culprit=following)
-    if 0 in OPERAND_COUNTS.get(after.lower(), ()) or (
-        following.key in OPERAND_COUNTS and has_real_operands(line.corrected(after))
-    ):
+    is_instruction = following.key in OPERAND_COUNTS and has_real_operands(line.corrected(after))
+    if is_instruction or 0 in OPERAND_COUNTS.get(after.lower(), ()):
         return Explanation("each instruction needs a line of its own", (f"{before}\n{after}",))
     return Explanation(f"{left_over}: if it is a comment, put `;` before it", (f"{before} ; {after.lstrip(': ')}",))
 
@@ -75,6 +63,7 @@ def _has_label_of_two_words(line: WrongLine, first: str, second: str) -> bool:
 
 
 def operand_count(line: WrongLine) -> Explanation | None:
+    """Explain an instruction that has too many operands, or too few."""
     counts, mnemonic, verb = OPERAND_COUNTS.get(line.mnemonic), line.mnemonic, line.verb
     operands = [operand for operand in line.operands if operand.tokens]
     if not counts or len(operands) in counts:
@@ -94,10 +83,6 @@ def operand_count(line: WrongLine) -> Explanation | None:
         return Explanation(f"`{verb}` needs a count, as a number or in CL", (line.written(operands[0], "1"),))
     if mnemonic in JUMPS and not operands:
         return Explanation(f"`{verb}` needs the label to go to")
-    if mnemonic in JUMPS:
-        cause = f"`{verb}` takes only the label to go to: compare with `cmp`, or load registers, on the lines before"
-        labels = [operand for operand in operands if line.kind_of(operand.value) is SymbolKind.LABEL]
-        return Explanation(cause, tuple(map(line.written, labels[:1])))
     if counts == (0,):
         reason = ", as it always works through DS:SI or ES:DI" if mnemonic in STRING_INSTRUCTIONS else ""
         return Explanation(f"`{verb}` takes no operand{reason}", (line.written(),))
@@ -115,4 +100,4 @@ def _example(mnemonic: str, given: list[Operand]) -> str:
     return _EXAMPLES.get(mnemonic, _EXAMPLES_BY_COUNT[min(OPERAND_COUNTS[mnemonic])])
 
 
-RULES: list[Rule] = [_full_stop_for_comma, _words_left_over, operand_count]
+RULES = [_words_left_over, operand_count]

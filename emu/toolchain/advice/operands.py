@@ -1,15 +1,24 @@
-"""Instructions whose operands the processor has no form for."""
+"""Advice on instructions whose operands the processor has no form for, such as `mov ax, bl` and `mul 10`."""
 
-from emu.syntax.keywords import CONDITIONAL_SETS, JUMPS, SEGMENT_REGISTERS, SHIFTS
+from collections.abc import Container
+
+from emu.syntax.keywords import (
+    ADDRESS_LOADS,
+    BRANCHES,
+    LOOPS,
+    MULTIPLY_AND_DIVIDE,
+    NEEDS_SIZE,
+    SAME_SIZES,
+    SEGMENT_REGISTERS,
+    SHIFTS,
+)
 from emu.syntax.statement import Operand
 from emu.syntax.symbols import SymbolKind
-from emu.toolchain.advice.addressing import flat_address, with_value
-from emu.toolchain.advice.vocabulary import ADDRESS_LOADS, ARITHMETIC, MULTIPLY_AND_DIVIDE, SIZE_NAMES
-from emu.toolchain.advice.wrong_line import Explanation, Rule, WrongLine, is_constant
+from emu.toolchain.advice.addressing import flat_address
+from emu.toolchain.advice.patterns import rule
+from emu.toolchain.advice.vocabulary import OPERAND_COUNTS, SIZE_NAMES
+from emu.toolchain.advice.wrong_line import Explanation, Rule, WrongLine, is_constant, with_value
 from emu.toolchain.lint import plain_numbers
-
-_TWO_ALIKE = ARITHMETIC | {"mov", "xchg"}  # whose operands have one size
-_NEED_A_PLACE = _TWO_ALIKE | SHIFTS | MULTIPLY_AND_DIVIDE | {"inc", "dec", "neg", "not", "pop"}  # as the first operand
 
 
 def _bracketed(operand: Operand) -> str:
@@ -26,32 +35,7 @@ def _low_byte(register: str) -> str:
     return f"{register[-2]}l" if register.endswith("x") else ""
 
 
-def _ip_or_flags(line: WrongLine) -> Explanation | None:
-    causes = {
-        "ip": "IP cannot be an operand: `jmp` and `call` set it, and a label or `$` gives its value",
-        "flags": "the flags cannot be an operand: `pushf` and `popf` move them through the stack",
-    }
-    for operand in line.operands:
-        if operand.value.lower() in causes and not line.symbol(operand.value):
-            return Explanation(causes[operand.value.lower()], culprit=operand)
-    return None
-
-
-def _conditional_jump(line: WrongLine) -> Explanation | None:
-    if line.mnemonic not in JUMPS - {"jmp", "call"} or is_constant(line.operands[0]):
-        return None
-    target, verb = line.operands[0], line.verb
-    if line.kind_of(name := target.value.strip("[ ]")) is SymbolKind.LABEL:
-        return Explanation("a label to jump to takes no brackets", (line.written(name),))
-    if line.mnemonic.startswith("loop"):
-        cause = f"`{verb}` always counts in CX, and its operand is the label at the top of the loop: name that label"
-        return Explanation(cause, culprit=target)
-    return Explanation(f"`{verb}` takes only a label: test {target.value} with `cmp` on the line before", (), target)
-
-
 def _port(line: WrongLine) -> Explanation | None:
-    if line.mnemonic not in ("in", "out") or len(line.operands) != 2:
-        return None
     port, data = line.operands[::-1] if line.mnemonic == "in" else line.operands
     if data.register not in ("al", "ax", "eax"):
         example = "in al, dx" if line.mnemonic == "in" else "out dx, al"
@@ -68,8 +52,6 @@ def _fixed_kind(line: WrongLine) -> Explanation | None:
     if mnemonic in ("int", "ret", "retf") and operands and not is_constant(operands[0]):
         example = "21h" if mnemonic == "int" else "4"
         return Explanation(f"`{verb}` takes only a constant, as in `{verb} {example}`", culprit=operands[0])
-    if mnemonic in CONDITIONAL_SETS and operands[0].size not in (1, None):
-        return Explanation(f"`{verb}` sets one byte, so it takes an 8-bit register", culprit=operands[0])
     if mnemonic in ADDRESS_LOADS and (not operands[0].register or operands[0].size == 1):
         return Explanation(f"`{verb}` loads an address into a 16-bit register, as in `{verb} si, [bx]`")
     if mnemonic in ADDRESS_LOADS and not operands[1].is_memory:
@@ -81,24 +63,21 @@ def _fixed_kind(line: WrongLine) -> Explanation | None:
 
 
 def _shift_count(line: WrongLine) -> Explanation | None:
-    if line.mnemonic not in SHIFTS or is_constant(line.operands[1]) or line.operands[1].register == "cl":
-        return None
     target, count = line.operands
+    if is_constant(count) or count.register == "cl":
+        return None
     cause = "the count of a shift is a constant, or is in CL"
     if target.register in ("cl", "cx", "ecx"):
         return Explanation(f"{cause}, so the value must be in another register")
     if count.register in ("cx", "ecx"):
         return Explanation(cause, (line.written(target, "cl"),))
-    load = f"mov cl, {_low_byte(count.register) or count.value}"
-    if count.register and count.size == 2 and not _low_byte(count.register):
-        load = f"mov cx, {count.text}"
+    value = _low_byte(count.register) or count.value
+    load = f"mov {'cx' if value in ('si', 'di', 'bp') else 'cl'}, {value}"
     return Explanation(cause, (line.written(target, "cl", before=[load]),), count)
 
 
 def _constant_for_a_place(line: WrongLine) -> Explanation | None:
     mnemonic, operands, verb = line.mnemonic, line.operands, line.verb
-    if mnemonic not in _NEED_A_PLACE:
-        return None
     first = operands[1] if mnemonic == "xchg" and not is_constant(operands[0]) else operands[0]
     if not is_constant(first):
         return None
@@ -124,7 +103,7 @@ def _constant_for_a_place(line: WrongLine) -> Explanation | None:
     cause = f"`{first.value}` is a constant, so `{verb}` cannot change it"
     if not line.is_nasm:
         return Explanation(f"{cause}: the destination comes first, and is a register or a variable", culprit=first)
-    if mnemonic in _TWO_ALIKE - {"xchg"} and not is_constant(operands[1]):
+    if mnemonic in SAME_SIZES - {"xchg"} and not is_constant(operands[1]):
         fixes = (line.written(operands[1], first), line.written(_bracketed(first), operands[1]))
         return Explanation(f"{cause}: the destination comes first, and memory needs brackets", fixes, first)
     return Explanation(f"{cause}: it needs a register, or a variable in brackets", culprit=first)
@@ -133,7 +112,7 @@ def _constant_for_a_place(line: WrongLine) -> Explanation | None:
 def _segment_register(line: WrongLine) -> Explanation | None:
     mnemonic, operands = line.mnemonic, line.operands
     segments = [operand for operand in operands if operand.register in SEGMENT_REGISTERS]
-    if not segments or mnemonic in ("push", "pop"):
+    if not segments:
         return None
     segment, spare = segments[0], line.spare(2)
     if mnemonic == "mov":
@@ -150,15 +129,13 @@ def _segment_register(line: WrongLine) -> Explanation | None:
     fix = line.with_operand(segment, spare, f"mov {spare}, {segment.text}")
     if mnemonic == "xchg" or (segment is operands[0] and mnemonic not in ("cmp", "test")):
         fix += f"\nmov {segment.text}, {spare}"
-    if mnemonic == "xor" and operands[0].register == operands[1].register:
-        fix = line.written(segment, spare, verb="mov", before=[f"xor {spare}, {spare}"])
     return Explanation(cause, (fix,), segment)
 
 
 def _byte_on_the_stack(line: WrongLine) -> Explanation | None:
-    if line.mnemonic not in ("push", "pop") or line.operands[0].size != 1 or is_constant(line.operands[0]):
-        return None
     operand, spare = line.operands[0], line.spare(2)
+    if operand.size != 1 or is_constant(operand):
+        return None
     if operand.register:
         fix = line.written(f"{operand.register[0]}x")
         return Explanation("only whole 16-bit registers can be pushed and popped", (fix,))
@@ -175,7 +152,7 @@ def _through_a_register(line: WrongLine, source: str, size: int) -> str:
 
 
 def _two_in_memory(line: WrongLine) -> Explanation | None:
-    if line.mnemonic not in _TWO_ALIKE or not all(operand.is_memory for operand in line.operands):
+    if not all(operand.is_memory for operand in line.operands):
         return None
     target, source = line.operands
     if line.is_nasm and (name := source.value.strip("[] ")) in plain_numbers(line.source):
@@ -186,8 +163,6 @@ def _two_in_memory(line: WrongLine) -> Explanation | None:
 
 
 def _sizes_differ(line: WrongLine) -> Explanation | None:
-    if line.mnemonic not in _TWO_ALIKE:
-        return None
     target, source = line.operands
     wanted, given = target.size, source.size
     if not wanted or not given or wanted == given:
@@ -199,9 +174,8 @@ def _sizes_differ(line: WrongLine) -> Explanation | None:
         return None
     if wanted == 1 and target.register and source.register in ("si", "di"):  # these have no halves
         cause = f"`{source.text}` has 16 bits and `{target.text}` has 8; the byte that it points at needs brackets"
-        return Explanation(
-            cause, (line.written(target, _bracketed(source)), line.written(f"{target.text[0]}x", source))
-        )
+        whole = f"{target.text[0]}x"
+        return Explanation(cause, (line.written(target, _bracketed(source)), line.written(whole, source)))
     cause = f"the sizes differ: `{target.text}` has {wanted * 8} bits and `{source.text}` has {given * 8}"
     cause += ", and both must be one size"
     fixes = []
@@ -228,12 +202,10 @@ def _sizes_differ(line: WrongLine) -> Explanation | None:
 
 def _no_size(line: WrongLine) -> Explanation | None:
     mnemonic, operands = line.mnemonic, line.operands
-    if mnemonic not in _NEED_A_PLACE | {"push"} or not operands[0].is_memory:
-        return None
-    if any(operand.size for operand in (operands[:1] if mnemonic in SHIFTS else operands)):
+    if not operands[0].is_memory or any(operand.size for operand in (operands[:1] if mnemonic in SHIFTS else operands)):
         return None
     target, last = operands[0], operands[-1]
-    if mnemonic in _TWO_ALIKE and line.variable_in(last):
+    if mnemonic in SAME_SIZES and line.variable_in(last):
         cause = f"`{last.value}` alone is an address: its contents need brackets, and the address needs `word`"
         contents = _through_a_register(line, f"[{last.value}]", _declared_size(line, last) or 2)
         return Explanation(cause, (contents, line.with_operand(target, f"word {target.value}")), last)
@@ -250,11 +222,12 @@ def _no_size(line: WrongLine) -> Explanation | None:
 def too_large(line: WrongLine) -> Explanation | None:
     """Explain a value that does not fit, which to NASM is often only a warning."""
     operands = line.operands
-    if found := _port(line) or flat_address(line):
+    is_port = line.mnemonic in ("in", "out") and len(operands) == 2
+    if found := (_port(line) if is_port else None) or flat_address(line):
         return found
     if line.mnemonic == "db" and any(abs(line.value_of(operand) or 0) > 0xFF for operand in operands):
         return Explanation("a byte holds up to 255, and a word up to 65,535", (line.written(*operands, verb="dw"),))
-    if line.mnemonic not in _TWO_ALIKE or len(operands) != 2 or not is_constant(operands[1]):
+    if line.mnemonic not in SAME_SIZES or len(operands) != 2 or not is_constant(operands[1]):
         return None
     target, source = operands
     if target.size == 1 and target.register and line.variable_in(source):
@@ -269,14 +242,27 @@ def too_large(line: WrongLine) -> Explanation | None:
     return None
 
 
-# The rules that know MASM's spelling too
-MASM_RULES: list[Rule] = [
-    _port,
-    _constant_for_a_place,
-    _segment_register,
-    _shift_count,
-    _byte_on_the_stack,
-    _two_in_memory,
-    _sizes_differ,
-]
-RULES: list[Rule] = [_ip_or_flags, _conditional_jump, _fixed_kind, *MASM_RULES, _no_size]
+# Each rule, with the instructions that it is for. The first table's rules know MASM's spelling too.
+_SHARED_RULES: dict[Rule, Container[str]] = {
+    _port: ("in", "out"),
+    _constant_for_a_place: NEEDS_SIZE | {"pop"},
+    _segment_register: OPERAND_COUNTS.keys() - {"push", "pop"},
+    _shift_count: SHIFTS,
+    _byte_on_the_stack: ("push", "pop"),
+    _two_in_memory: SAME_SIZES,
+    _sizes_differ: SAME_SIZES,
+}
+_NASM_RULES: dict[Rule, Container[str]] = {
+    rule("... {verb} [ {symbol} ]", "a label to jump to takes no brackets", "{verb} {symbol}"): BRANCHES | LOOPS,
+    rule("... {verb} {place}", "`{verb}` takes only a label: test {place} with `cmp` on the line before"): BRANCHES,
+    rule("... {verb} {place}", "`{verb}` always counts in CX, and its operand is the label to go to"): LOOPS,
+    _fixed_kind: OPERAND_COUNTS,
+    **_SHARED_RULES,
+    _no_size: NEEDS_SIZE | {"push", "pop"},
+}
+
+
+def rules_for(line: WrongLine) -> list[Rule]:
+    """Return the rules for an instruction that has the right number of operands."""
+    rules = _NASM_RULES if line.is_nasm else _SHARED_RULES
+    return [one for one, mnemonics in rules.items() if line.mnemonic in mnemonics]

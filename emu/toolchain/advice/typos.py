@@ -1,12 +1,13 @@
-"""Lines that NASM cannot take apart: stray characters, and malformed comments, labels, strings and numbers."""
+"""Advice on lines that NASM cannot take apart: stray characters, and bad comments, labels, strings and numbers."""
 
 import unicodedata
 from string import hexdigits
 
 from emu.syntax.keywords import DATA_SIZES, REGISTER_SIZES, SEGMENT_REGISTERS
 from emu.syntax.lexer import TokenKind
+from emu.toolchain.advice.patterns import rule
 from emu.toolchain.advice.vocabulary import LINE_STARTERS, OPERAND_COUNTS, OPERATIONS, RESERVED, SYNONYMS
-from emu.toolchain.advice.wrong_line import Explanation, Rule, WrongLine, is_number
+from emu.toolchain.advice.wrong_line import Explanation, WrongLine, is_number, with_value
 
 _PLAIN = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212\u00d7", "''\"\"---x")
 # The same characters as Windows-1252 saves them, which reach us as surrogates
@@ -14,7 +15,7 @@ _FROM_WINDOWS = {0xDC00 + byte: bytes([byte]).decode("cp1252") for byte in b"\x9
 _DIGIT_LOOKALIKES = str.maketrans("oOlI", "0011")
 _DECLARING = {*DATA_SIZES, "equ", "times", "incbin"}  # what follows a name that has no colon
 _NEVER_LAST = {*"`\\|/*+-!~^&=<>{}", "//"}
-_NEVER_FIRST = set(",:`\\|{}]")
+_SIZE_FIRST = "a size goes just before the bracket, with no comma"
 
 
 def _pasted_characters(line: WrongLine) -> Explanation | None:
@@ -31,27 +32,24 @@ def _pasted_characters(line: WrongLine) -> Explanation | None:
 
 
 def _plain(text: str) -> str:
+    """Return a text with ASCII's quotes and dashes, and without invisible characters."""
     normal = unicodedata.normalize("NFKC", text.translate(_FROM_WINDOWS)).translate(_PLAIN)
     return "".join(char for char in normal if unicodedata.category(char) != "Cf")
 
 
 def _foreign_comment(line: WrongLine) -> Explanation | None:
-    found = line.find("//") or line.find("/", "*") or line.find("\\", "\\") or line.find("-", ">") or line.find("#")
-    if not found and line.code.startswith(("*", "--")):
-        found = slice(0, 1 if line.keys[0] == "*" else 2)
-    if not found:
-        return None
-    marker, remark = line.text(found.start, found.stop), line.text(found.stop)
-    is_operator = found.start > 0 and is_number(remark)  # `//` divides, and `#5` is another processor's constant
-    if is_operator or (marker == "#" and remark.lower().startswith(("include", "define"))):
-        return None
-    cause = f"a comment begins with `;`, not `{marker}`"
-    if marker == "/*" and "*/" not in remark:
-        cause += ", and each of its lines needs one"
-    return Explanation(cause, (f"{line.text(0, found.start)} ; {remark}".strip(),))
+    """Explain a comment that begins as in another language. `//` before a number divides, and `#5` is a constant."""
+    for start in range(len(line.keys)):
+        length = 1 if line.keys[start] in ("//", "#") else 2
+        marker, remark = line.text(start, start + length), line.text(start + length)
+        if marker in ("//", "#", "/*", "\\\\", "->") and not (start and is_number(remark)):
+            cause = f"a comment begins with `;`, not `{marker}`"
+            return Explanation(cause, (f"{line.text(0, start)} ; {remark}".strip(),))
+    return None
 
 
 def _origin(line: WrongLine) -> Explanation | None:
+    """Explain an `org` line that is misspelt, or that lacks its word or its number."""
     words = line.statement.words
     if len(words) == 1 and words[0][:3].lower() == "org" and is_number(words[0][3:]):
         words = ["org", words[0][3:]]
@@ -69,6 +67,7 @@ def _origin(line: WrongLine) -> Explanation | None:
 
 
 def _bad_label(line: WrongLine) -> Explanation | None:
+    """Explain a line number, and a label that begins with a digit or has a space or a hyphen in it."""
     first, keys = line.tokens[0], line.keys
     if first.text.rstrip(".").isdecimal():
         length = 2 if keys[1:2] in ([":"], [")"]) else 1
@@ -111,8 +110,9 @@ def _reserved_name(line: WrongLine) -> Explanation | None:
 
 
 def _open_string(line: WrongLine) -> Explanation | None:
+    """Explain a string that has no closing quote."""
     last = line.tokens[-1]
-    if not last.is_string or last.is_closed_string or last.text[0] == "`" or line.mnemonic not in OPERATIONS:
+    if not last.is_string or last.is_closed_string or last.text[0] == "`":
         return None
     quote, text = last.text[0], last.text[1:].rstrip()
     first = next(token for token in line.tokens if token.is_string)
@@ -134,75 +134,40 @@ def _open_string(line: WrongLine) -> Explanation | None:
     return Explanation(f"the string has no closing {quote}", (fix,))
 
 
-def _stray_punctuation(line: WrongLine) -> Explanation | None:
-    tokens, keys, label = line.tokens, line.keys, line.statement.label
-    is_operation = line.mnemonic in OPERATIONS
-    stray = None
-    if doubled := line.find(":", ":") or line.find(",", ","):
-        stray = tokens[doubled][1]
-    elif keys[0] in _NEVER_FIRST:
-        stray = tokens[0]
-    elif keys[-1] in _NEVER_LAST:
-        stray = tokens[-1]
-    elif is_operation and (inside := line.find(TokenKind.NAME, {"!", "\\"}, TokenKind.NAME)):
-        stray = tokens[inside][1]
-    elif marked := line.find("#", TokenKind.NUMBER):
-        return Explanation("a number takes no `#`", (line.replacing(tokens[marked][0], ""),))
-    if stray:
-        return Explanation(f"the `{stray.text}` does not belong", (line.replacing(stray, ""),))
-    if is_operation and line.rest[:1] in (",", ":", "="):
-        fix = f"{line.lead}{line.verb} {line.rest[1:].strip()}"
-        return Explanation(f"no `{line.rest[0]}` comes after `{line.verb}`", (fix,))
-    if label and label.key in OPERATIONS and line.statement.has_colon and line.is_known(line.verb):
-        return Explanation("no `:` comes after an instruction", (f"{label.text} {line.text(2)}",))
-    if (is_operation or line.mnemonic in SYNONYMS) and keys[-1] == ":":
+def _stray_last_token(line: WrongLine) -> Explanation | None:
+    """Explain a line that ends in an operator, or an instruction that ends in a colon."""
+    if line.keys[-1] in _NEVER_LAST:
+        return Explanation(f"the `{line.keys[-1]}` does not belong", (line.text(0, -1),))
+    if line.keys[-1] == ":" and (line.mnemonic in OPERATIONS or line.mnemonic in SYNONYMS):
         return Explanation("no `:` ends an instruction", (line.text(0, -1),))
     return None
 
 
-def _misplaced_size(line: WrongLine) -> Explanation | None:
-    cause = "a size goes just before the bracket, with no comma"
-    if found := line.find({"byte", "word"}, ",", "["):
-        return Explanation(cause, (line.replacing(found, f"{line.tokens[found.start].text} ["),))
-    for operand in line.operands:
-        if [token.key for token in operand.tokens[-2:]] in (["]", "byte"], ["]", "word"]):
-            size = operand.tokens[-1].text
-            return Explanation(cause, (line.replacing(operand, f"{size} {operand.text.removesuffix(size).strip()}"),))
-    return None
-
-
 def _open_bracket(line: WrongLine) -> Explanation | None:
+    """Explain a bracket or a parenthesis that has no partner."""
     keys = line.keys
-    if line.mnemonic not in OPERATIONS:
-        return None
     if keys.count("[") == keys.count("]"):
         return None if keys.count("(") == keys.count(")") else Explanation("each `(` needs its `)`")
     if keys[-2:-1] == ["["] and keys[-1] in SEGMENT_REGISTERS and line.statement.comment:
+        cause = "a segment is followed by `:`, and `;` begins a comment"
         fix = f"{line.code}:{line.statement.comment.text[1:].rstrip()}"
-        return Explanation(
-            "a segment is followed by `:`, and `;` begins a comment", (fix,), line.operands[-1], replaces_comment=True
-        )
-    if found := line.find("[", "[") or line.find("]", "]"):
-        return Explanation("a bracket is doubled", (line.replacing(found, keys[found.start]),))
+        return Explanation(cause, (fix,), line.operands[-1], replaces_comment=True)
     for operand in line.operands:
         if operand.text.count("[") != operand.text.count("]"):
-            cause = "the `[` is never closed" if operand.is_memory else "the `]` was never opened"
-            address = " ".join([*operand.qualifiers, f"[{operand.value.lstrip('[({').rstrip('])}')}]"])
+            cause = "the `[` is never closed" if keys.count("[") > keys.count("]") else "the `]` was never opened"
+            address = with_value(operand, f"[{operand.value.lstrip('[({').rstrip('])}')}]")
             return Explanation(cause, (line.replacing(operand, address),))
     return None
 
 
 def _bad_number(line: WrongLine) -> Explanation | None:
-    if line.mnemonic not in OPERATIONS:
-        return None
+    """Explain a number that is misspelt, has a space in it, or is a fraction."""
     for operand in line.operands:
         pieces = [token.text for token in operand.value_tokens]
         joined = "".join(pieces)
         if len(pieces) > 1 and is_number(joined) and not joined.isdecimal() and not line.statement.is_data:
-            if all(len(piece) > 2 for piece in pieces):
-                cause = "a number holds no space, though `_` may group its digits"
-                return Explanation(cause, (line.replacing(operand, "_".join(pieces)),))
-            return Explanation("a number holds no space", (line.replacing(operand, joined),))
+            number = "_".join(pieces) if all(len(piece) > 2 for piece in pieces) else joined  # `_` may group digits
+            return Explanation("a number holds no space", (line.replacing(operand, number),))
         for token in operand.tokens:
             if token.is_float and token.text.replace(".", "").isdecimal() and line.mnemonic in OPERAND_COUNTS:
                 return Explanation(f"an operand is a whole number, and `{token.text}` is not", culprit=token)
@@ -250,15 +215,26 @@ def _is_hex(digits: str) -> bool:
     return bool(digits) and not digits.strip(hexdigits)
 
 
-RULES: list[Rule] = [
+RULES = [
     _pasted_characters,
     _foreign_comment,
     _origin,
     _bad_label,
     _reserved_name,
+    rule("... : : ...", "the `:` does not belong", ":"),
+    rule("... , , ...", "the `,` does not belong", ","),
+    rule("{stray:,|:|`|\\|{|}|]} ...", "the `{stray}` does not belong", ""),
+    _stray_last_token,
+    rule("... # {value} ...", "a number takes no `#`", "{value}"),
+    rule("{operation} : {known} ...", "no `:` comes after an instruction", "{operation} {known}"),
+    rule("... {size} , [ ...", _SIZE_FIRST, "{size} ["),
+    rule("... [ {address} ] {size} , ...", _SIZE_FIRST, "{size} [{address}],"),
+]
+# The rules for a line that has a real instruction or directive, and so is not prose
+OPERAND_RULES = [
     _open_string,
-    _stray_punctuation,
-    _misplaced_size,
+    rule("... {name} {stray:!|\\} {name2} ...", "the `{stray}` does not belong", "{name}{name2}"),
+    rule("... {verb} {stray:,|:|=} {text}", "no `{stray}` comes after `{verb}`", "{verb} {text}"),
     _open_bracket,
     _bad_number,
 ]

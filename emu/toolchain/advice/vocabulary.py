@@ -1,45 +1,30 @@
 """What the advice knows of each word, beyond `emu.syntax.keywords`."""
 
-from emu.syntax.keywords import (
-    CONDITIONAL_SETS,
-    INSTRUCTIONS,
-    JUMPS,
-    NASM_DIRECTIVES,
-    NASM_OPERATORS,
-    PREFIXES,
-    SHIFTS,
-    STRING_INSTRUCTIONS,
-)
-
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
+from emu.syntax import keywords
+from emu.syntax.keywords import word_set
 
 SIZE_NAMES = {1: "byte", 2: "word", 4: "dword"}
-OPERATIONS = INSTRUCTIONS | NASM_DIRECTIVES | PREFIXES | _words("do dy dz reso resy resz")
+GENERAL_REGISTERS = keywords.REGISTER_SIZES.keys() - keywords.SEGMENT_REGISTERS
+OPERATIONS = keywords.NASM_WORDS | word_set("do dy dz reso resy resz")
 # Words that cannot be names, even with a colon
-RESERVED = (NASM_OPERATORS - {"dup", "?", "$", "$$"}) | PREFIXES.union(
-    _words("times wait long oword yword zword asp osp a16 a32 a64 o16 o32 o64 bnd nobnd")
+RESERVED = (keywords.NASM_OPERATORS - {"dup", "?", "$", "$$"}) | keywords.PREFIXES.union(
+    word_set("times wait long oword yword zword asp osp a16 a32 a64 o16 o32 o64 bnd nobnd")
 )
 # Words that NASM takes for a directive at the start of a line, even with a colon
-LINE_STARTERS = _words(
+LINE_STARTERS = word_set(
     """org bits cpu section segment global extern common align alignb struc endstruc absolute incbin istruc at iend
     default float static"""
 )
 
-ARITHMETIC = _words("add adc sub sbb and or xor cmp test")
-MULTIPLY_AND_DIVIDE = _words("mul imul div idiv")
-ADDRESS_LOADS = _words("lea lds les lss lfs lgs")
 # The numbers of operands of the instructions that a course uses. The others get no advice, and are never suggested.
 OPERAND_COUNTS = {
-    **dict.fromkeys(STRING_INSTRUCTIONS | _words("aaa aas daa das cbw cwd cwde cdq clc cld cli cmc stc std sti"), (0,)),
-    **dict.fromkeys(_words("hlt nop into int3 iret lahf sahf leave xlatb"), (0,)),
-    **dict.fromkeys(_words("pusha popa pushf popf pushad popad pushfd popfd"), (0,)),
-    **dict.fromkeys(_words("ret retf retn aam aad xlat"), (0, 1)),
-    **dict.fromkeys(JUMPS | CONDITIONAL_SETS | _words("inc dec neg not mul div idiv push pop int"), (1,)),
-    **dict.fromkeys(ARITHMETIC | SHIFTS | ADDRESS_LOADS, (2,)),
-    **dict.fromkeys(_words("mov xchg in out movzx movsx bt bts btr btc bsf bsr enter bound"), (2,)),
+    **dict.fromkeys(keywords.STRING_INSTRUCTIONS | word_set("hlt nop into int3 iret lahf sahf leave xlatb"), (0,)),
+    **dict.fromkeys(word_set("aaa aas daa das cbw cwd cwde cdq clc cld cli cmc stc std sti"), (0,)),
+    **dict.fromkeys(word_set("pusha popa pushf popf pushad popad pushfd popfd"), (0,)),
+    **dict.fromkeys(word_set("ret retf retn aam aad xlat"), (0, 1)),
+    **dict.fromkeys(keywords.JUMPS | keywords.CONDITIONAL_SETS | keywords.UNARY | {"push", "pop", "int"}, (1,)),
+    **dict.fromkeys(keywords.SAME_SIZES | keywords.SHIFTS | keywords.ADDRESS_LOADS, (2,)),
+    **dict.fromkeys(word_set("in out movzx movsx bt bts btr btc bsf bsr enter bound"), (2,)),
     **dict.fromkeys(("shld", "shrd"), (3,)),
     "imul": (1, 2, 3),
 }

@@ -1,20 +1,17 @@
-"""What a rule is given, a line that NASM has refused, and what it gives back."""
+"""The input and the output of a rule of advice: a line that NASM has refused, and an explanation of it."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from emu.syntax.expressions import ExpressionError, constant_value, parse_expression
 from emu.syntax.keywords import NASM_OPERATORS, REGISTER_SIZES
-from emu.syntax.lexer import Dialect, Token, TokenKind, tokenize
+from emu.syntax.lexer import Dialect, Token, tokenize
 from emu.syntax.statement import Operand, parse_statement
 from emu.syntax.symbols import SourceLine, Symbol, SymbolKind
 from emu.toolchain.source import Source
 
 _LINES_AHEAD = 30  # in which to look for a register's next use
-
-# What `WrongLine.find` wants of one token: its text in lower case, any of several texts, or its kind
-Wanted = str | Collection[str] | TokenKind
 
 
 class Explanation(NamedTuple):
@@ -64,7 +61,10 @@ class WrongLine:
         return self.line.dialect is Dialect.NASM
 
     def read_as_masm(self) -> bool:
-        """Give the operands the meanings that their translation has. Return False if that is another instruction."""
+        """Make each operand of a MASM line report the size and the kind of its translation.
+
+        Return False, and change nothing, if the line was translated to some other instruction.
+        """
         meant = [statement for statement in self.line.expansion if statement.operation]
         if len(meant) != 1 or (meant[0].mnemonic, len(meant[0].operands)) != (self.mnemonic, len(self.operands)):
             return False
@@ -91,13 +91,6 @@ class WrongLine:
         """The operands, as typed."""
         return self.code[len(self.lead) + len(self.verb) :].strip()
 
-    def find(self, *pattern: Wanted) -> slice | None:
-        """Return the first run of tokens that fits the pattern, as a slice of `tokens`."""
-        for start in range(len(self.tokens) - len(pattern) + 1):
-            if all(map(_fits, self.tokens[start:], pattern)):
-                return slice(start, start + len(pattern))
-        return None
-
     def text(self, start: int, stop: int | None = None) -> str:
         """Return `tokens[start:stop]` as typed."""
         tokens = self.tokens[start:stop]
@@ -106,7 +99,7 @@ class WrongLine:
     # Correcting it
 
     def replacing(self, part: slice | Token | Operand, text: str) -> str:
-        """Return the code with `text` in place of some of it."""
+        """Return the line's code with `text` in place of some of its tokens."""
         first, last = (self.tokens[part][0], self.tokens[part][-1]) if isinstance(part, slice) else (part, part)
         whole = self.statement.text
         after = whole[last.end : self.tokens[-1].end]
@@ -114,7 +107,7 @@ class WrongLine:
         return (before + text + (after.lstrip() if not text and before[-1:].isspace() else after)).strip()
 
     def written(self, *operands: Operand | str, verb: str = "", before: Sequence[str] = ()) -> str:
-        """Return the statement with other operands. Its label goes in front of any lines `before` it."""
+        """Return the statement with these operands, after the lines `before`. Its label stays in front of them all."""
         after_verb = self.code[len(self.lead) + len(self.verb) :]
         gap = after_verb.removesuffix(self.rest) or " "
         texts = (operand if isinstance(operand, str) else operand.text for operand in operands)
@@ -147,7 +140,7 @@ class WrongLine:
         return constant_value(operand.value_tokens, self.source.parsed.constants)
 
     def variable_in(self, operand: Operand) -> Symbol | None:
-        """Return the variable that an operand names. With two, or with `$`, it may be a length instead."""
+        """Return the one variable that an operand names. With two, or with `$`, it may be a length, and has none."""
         variables = [name for name in operand.names if self.kind_of(name) is SymbolKind.VARIABLE]
         return self.symbol(variables[0]) if len(variables) == 1 and "$" not in operand.value else None
 
@@ -162,6 +155,7 @@ class WrongLine:
         return min(unmentioned, key=self._is_read_below, default="")
 
     def _is_read_below(self, register: str) -> bool:
+        """Return whether the next lines seem to use a register's present value."""
         parts, lines = _parts_of(register), self.source.lines
         start = lines.index(self.line) + 1
         for statement in (other.statement for other in lines[start : start + _LINES_AHEAD]):
@@ -177,12 +171,6 @@ class WrongLine:
 Rule = Callable[[WrongLine], Explanation | None]
 
 
-def _fits(token: Token, wanted: Wanted) -> bool:
-    if isinstance(wanted, TokenKind):
-        return token.kind is wanted
-    return token.key == wanted if isinstance(wanted, str) else token.key in wanted
-
-
 def _parts_of(register: str) -> set[str]:
     """Return the names that overlap a 16-bit register."""
     halves = {f"{register[0]}l", f"{register[0]}h"} if register.endswith("x") else set()
@@ -193,6 +181,11 @@ def is_number(word: str) -> bool:
     """Return whether a word is a well-formed integer."""
     tokens = tokenize(word)
     return len(tokens) == 1 and tokens[0].value is not None
+
+
+def with_value(operand: Operand, value: str) -> str:
+    """Return an operand's text with another value after its qualifiers, such as `word`."""
+    return operand.text.removesuffix(operand.value) + value
 
 
 def is_constant(operand: Operand) -> bool:

@@ -99,6 +99,19 @@ x: db hello world | quotes | x: db 'hello world'
 x: 9 times dw 1 | after `times` | x: times 9 dw 1
 x: db times 9 1 | `times` | x: times 9 db 1
 x equ [bp+4] | `%define` | %define x [bp+4]
+x = -1 | `equ` | x equ -1
+ax += 2 | `add` | add ax, 2
+cx-- | `dec` | dec cx
+mov ax = 5 | comma | mov ax, 5
+main() | arguments | call main
+#define N 5 | `%define` | %define N 5
+inc word ptr total | `ptr` | inc word [total]
+int: 21h | `:` | int 21h
+mov [bx] byte, 1 | before the bracket | mov byte [bx], 1
+mov ax, [es,di] | colon | mov ax, [es:di]
+mov ax, [di:es] | segment comes first | mov ax, [es:di]
+je [main] | no brackets | je main
+shl ax, si | CL | mov cx, si / shl ax, cl
 """
 
 
@@ -148,6 +161,11 @@ def test_a_wrong_line_gets_its_cause_and_corrections_that_assemble(case):
         ("mov ax, seg total", "take it from CS"),
         ("mov si, seg\nseg: times 9 db 0", "NASM's own"),
         ("cmp zf, 0", "`jz`"),
+        ("mov ax, ip", "`jmp` and `call` set it"),
+        ("loop cx", "always counts in CX"),
+        ("loop far_away\ntimes 200 nop\nfar_away:", "Write `dec cx` then `jnz far_away`"),
+        ("resb 1, 2", "one number"),
+        ("times 510-$ db 0", "`$-$$`"),
         ("mod ax, 2", "remainder"),
         ("mov ax, [total+dx]\nadd [total+bx], ax", "`mov si, dx`"),
         ("mov ax, [total+dx]\nxor bx, bx", "`mov bx, dx`"),
