@@ -1,4 +1,4 @@
-"""Mistakes in what the user gave us, troubles of the host, and the wording that they share."""
+"""The errors that are shown to the user as one message, and helpers for wording any message."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -23,7 +23,7 @@ class UserError(Exception):
 
 
 class HostError(Exception):
-    """What this computer lacks, or trouble of our own. It is one message, and never counts against a program."""
+    """A failure of this computer or of Mousetrap, such as a missing NASM. It never counts against a program."""
 
 
 def read_limited(path: Path, limit: int) -> bytes:

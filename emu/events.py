@@ -1,4 +1,4 @@
-"""Something that happens, and that any number of observers may hear of."""
+"""The observer pattern: an `Event` calls every function that has subscribed to it."""
 
 from collections.abc import Callable
 from contextlib import ExitStack

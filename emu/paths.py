@@ -1,4 +1,4 @@
-"""Finding files as DOS did."""
+"""Finds files as DOS did, whatever their letter case, and keeps a search inside a folder."""
 
 import os
 from contextlib import suppress
@@ -25,7 +25,10 @@ def find_any_case(folder: Path, name: str) -> Path | None:
 
 
 def find_inside(root: Path, folder: Path, name: str) -> Path | None:
-    """Find a file as `find_any_case` does, by steps that all stay under `root`, so that it tells of no other folder."""
+    """Find a file as `find_any_case` does, but only by a path whose every step stays under `root`.
+
+    Untrusted source can then neither read a file elsewhere nor learn that one exists.
+    """
     relative = PureWindowsPath(name)
     if relative.anchor:
         return None
@@ -41,6 +44,7 @@ def find_inside(root: Path, folder: Path, name: str) -> Path | None:
 
 
 def _entry(folder: Path, name: str) -> Path:
+    """Return the path of a name in a folder, spelled as it is there."""
     with suppress(OSError, ValueError):  # a folder that cannot be listed has no other spelling to offer
         names = os.listdir(folder)  # noqa: PTH208 (paths would be ten times as slow)
         if name not in names:

@@ -1,4 +1,4 @@
-"""Signals that end the process by unwinding it, so that folders, children and the terminal are put right.
+"""Turns a signal into an exception, so that temporary folders, child processes and the terminal are cleaned up.
 
 Python runs a handler wherever it happens to be, and an exception raised inside one of Unicorn's
 callbacks is lost. So whoever runs the CPU does it `with held`, and the exception comes afterwards.
@@ -11,6 +11,8 @@ import threading
 
 
 class Terminated(SystemExit):
+    """A signal has asked the process to end."""
+
     def __init__(self, number: int) -> None:
         super().__init__(128 + number)
 
@@ -29,7 +31,7 @@ class _Hold(threading.local):
         self.raise_waiting()
 
     def raise_waiting(self) -> None:
-        """Raise the exception that was put off, if any. A service may, as the CPU passes its exceptions on."""
+        """Raise the exception that was put off, if any. It is safe in a service, whose exceptions the CPU passes on."""
         if self.waiting:
             waiting, self.waiting = self.waiting, None
             raise waiting

@@ -35,6 +35,8 @@ def from_bcd(byte: int) -> int:
 class Clock(Device):
     """The machine's time since it started, in nanoseconds, and its calendar."""
 
+    unsaved = ("_bios_ticks",)
+
     def power_on(self) -> None:
         self.mips, self._picoseconds_per_tick = 1.0, 1_000_000  # until `set_speed`
         self._boot_time = self.machine.setup.boot_time
@@ -42,6 +44,7 @@ class Clock(Device):
         self.reading_time = POLL_COST  # how long it takes a program to read the clock
         self.skips_sleeps = False  # for a look ahead, in which time stands still
         self._sleeps: dict[int, int] = {}  # by stack address, as an interrupt handler may sleep too
+        self._bios_ticks = memoryview(self.memory)[_TICK_COUNT : _TICK_COUNT + 4].cast("I")  # its one item is the count
         self._count_ticks_from(self._boot_time)
 
     @property
@@ -79,14 +82,15 @@ class Clock(Device):
         self.spend(max(0, until - now))
 
     def count_timer_ticks(self, ticks: int) -> None:
-        count = min(self._tick_count(), TICKS_PER_DAY - 1) + ticks
+        """Add to the BIOS's count of timer interrupts, which starts again at midnight."""
+        count = min(self._bios_ticks[0], TICKS_PER_DAY - 1) + ticks
         if count >= TICKS_PER_DAY:
             count, self.memory[_MIDNIGHT_FLAG] = count % TICKS_PER_DAY, 1
-        self._set_tick_count(count)
+        self._bios_ticks[0] = count
 
     def _count_ticks_from(self, time: datetime) -> None:
         hundredths = (time.hour * 3600 + time.minute * 60 + time.second) * 100 + time.microsecond // 10_000
-        self._set_tick_count(min(ceil(hundredths * TICKS_PER_DAY / _HUNDREDTHS_PER_DAY), TICKS_PER_DAY - 1))
+        self._bios_ticks[0] = min(ceil(hundredths * TICKS_PER_DAY / _HUNDREDTHS_PER_DAY), TICKS_PER_DAY - 1)
 
     def _poll_ticks(self) -> int:
         """Return the tick count to a program, which may be waiting for it with interrupts off.
@@ -96,15 +100,10 @@ class Clock(Device):
         if self.machine.pic.due != NEVER and not self.regs.flags & Flag.IF:
             raise Blocked(self.machine.pic.due)
         self.spend(self.reading_time)
-        return self._tick_count()
-
-    def _tick_count(self) -> int:
-        return int.from_bytes(self.memory[_TICK_COUNT : _TICK_COUNT + 4], "little")
-
-    def _set_tick_count(self, count: int) -> None:
-        self.memory[_TICK_COUNT : _TICK_COUNT + 4] = count.to_bytes(4, "little")
+        return self._bios_ticks[0]
 
     def read_calendar(self) -> datetime:
+        """Return the date and time to a program, which takes a little time."""
         self.spend(self.reading_time)
         self.machine.charge(_CALENDAR_WORK)
         return self._boot_time + timedelta(microseconds=self.now // MICROSECOND)
@@ -133,7 +132,7 @@ class Clock(Device):
 
     @service(0x1A, 0x01)
     def _set_ticks(self) -> None:
-        self._set_tick_count(self.regs.cx << 16 | self.regs.dx)
+        self._bios_ticks[0] = self.regs.cx << 16 | self.regs.dx
 
     @service(0x1A, 0x02, 0x04)
     def _get_real_time_clock(self) -> None:

@@ -67,7 +67,8 @@ class Device:
     def save(self) -> dict[str, Any]:
         """Return the device's state, for a checkpoint.
 
-        The values are sorted by what it takes to put them back, since the grader does so for every case.
+        The grader restores a checkpoint for every case, so the values are sorted by what that takes: a shared one needs
+        no copy, a flat container a shallow one, and a nested container a deep one.
         """
         shared, flat, nested = {}, {}, {}
         for name, value in vars(self).items():
@@ -84,6 +85,7 @@ class Device:
         return {"shared": shared, "flat": flat, "nested": nested, "count": len(vars(self))}
 
     def restore(self, state: dict[str, Any]) -> None:
+        """Go back to a state that `save` returned. An attribute that was first set since then is deleted."""
         attributes = vars(self)
         attributes.update(state["shared"])
         for name, container in state["flat"].items():
@@ -99,7 +101,10 @@ class Device:
         return iter(())
 
     def declared(self, role: str) -> Iterator[tuple[Any, Callable[..., Any]]]:
-        """Yield each interrupt or port with its method. A subclass's come last, and so replace its parents'."""
+        """Yield each service or port that the device "serves", "reads" or "writes", with its method.
+
+        A subclass's come last, and so replace its parents'.
+        """
         return ((key, getattr(self, name)) for key, name in _declarations(type(self).__mro__, role))
 
 
@@ -144,6 +149,7 @@ def _holds_containers(container: Any) -> bool:
 
 
 def _copied(container: Any) -> Any:
+    """Return a copy of a container and of those inside it. Unlike `deepcopy`, it shares every other value."""
     if not _holds_containers(container):
         return copy(container)
     if isinstance(container, tuple):

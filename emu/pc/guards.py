@@ -1,4 +1,7 @@
-"""Catches a program that has lost its way, at no cost to one that has not."""
+"""Catches a stack overflow, and a jump into memory that holds no code.
+
+They are looked for only when a page or a block of code is first used, so they do not slow the program.
+"""
 
 from emu.cpu import Cpu
 from emu.findings import Fault, Kind
@@ -45,6 +48,8 @@ def may_start_instruction(source_map: SourceMap, memory: bytearray, address: int
 
 
 class Guards:
+    """The guards of one program."""
+
     def __init__(self, cpu: Cpu, program: Program) -> None:
         self._cpu = cpu
         self._program = program

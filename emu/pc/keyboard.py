@@ -50,7 +50,7 @@ class Keyboard(Device):
     def power_on(self) -> None:
         self._queue: tuple[_Event, ...] = ()
         self._current = _Event(0)
-        self._modifiers_held = 0  # in truth, whatever the BIOS was told
+        self._modifiers_held = 0  # as shift flags; the BIOS's own may have been changed by the program
         self._repeating: Key | None = None
         self._next_repeat = NEVER
         self._unread = False
@@ -107,6 +107,7 @@ class Keyboard(Device):
         return is_needed
 
     def _make(self, key: Key, is_shifted: bool = False, gap: int = MILLISECOND) -> None:
+        """Send a key's make code, which says that it has gone down."""
         self._repeating, self._next_repeat = None, NEVER
         self._send(key, _Event(key.scan, 0 if key.scan in _SHIFT_BITS else key.word, is_shifted, gap))
 
@@ -117,6 +118,7 @@ class Keyboard(Device):
         self._modifiers_held = _after_key(self._modifiers_held, event.code, _SHIFT_BITS)
 
     def fire(self) -> None:
+        """Send the next scan code, or repeat the key that is held."""
         now, hooked = self.machine.clock.now, self.hooked
         watched = hooked or self._port_was_read
         if not self._queue:
@@ -141,6 +143,7 @@ class Keyboard(Device):
 
     @service(FIRST_IRQ_VECTOR + KEYBOARD_IRQ)
     def _bios_handler(self) -> None:
+        """Do what the BIOS does for IRQ 1: update the shift flags, and put the key in the buffer."""
         event = self._current
         for address, bits in ((_SHIFT_STATE, _SHIFT_BITS), (_LEFT_KEYS_HELD, _LEFT_KEY_BITS)):
             self.memory[address] = _after_key(self.memory[address], event.code, bits)
@@ -173,6 +176,7 @@ class Keyboard(Device):
         return 0x1D if self._unread else 0x1C
 
     def _after(self, pointer: int) -> int:
+        """Return the next value of the buffer's head or tail. The buffer is a ring."""
         following = self.cpu.word(pointer) + 2
         return following if following < self.cpu.word(_BUFFER_END) else self.cpu.word(_BUFFER_START)
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import Enum, auto
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -65,8 +66,12 @@ _BYTES_PER_WORK = 200
 
 _DIVIDE_ERROR, _BREAKPOINT = 0, 3
 
+_due = attrgetter("due")
+
 
 class Stop(Enum):
+    """Why a run has stopped, if not for a fault."""
+
     EXITED = auto()
     WAITING = auto()  # for a key that nobody is there to press
     INT3 = auto()
@@ -75,6 +80,8 @@ class Stop(Enum):
 
 @dataclass(frozen=True)
 class Setup:
+    """What a user can choose about the PC."""
+
     mips: float | None = None  # None leaves the speed to the course, or else at DOSBox's
     arguments: str = ""
     boot_time: datetime = datetime(2002, 3, 18, 12)  # fixed, so that seeds taken from the clock repeat
@@ -83,6 +90,8 @@ class Setup:
 
 
 class Snapshot(NamedTuple):
+    """The whole state of a machine at one moment."""
+
     cpu: CpuState
     devices: dict[Device, dict[str, Any]]
     blocked: Blocked | None
@@ -92,6 +101,8 @@ class Snapshot(NamedTuple):
 
 
 class Machine:
+    """Joins the CPU to the devices: it runs the one, and sends its interrupts and ports to the others."""
+
     def __init__(self, program: Program, setup: Setup = Setup()) -> None:
         self.setup = replace(setup, residents=tuple(load_high(setup.residents)))
         program = self.program = with_sources_of(program, self.setup.residents)
@@ -113,7 +124,7 @@ class Machine:
         self.after_irq: Event[[int]] = Event()
         self.handler_entered: Event[[int]] = Event()  # through the vector table, by an IRQ, an `int` or an exception
         self.after_host_call: Event[[]] = Event()  # what the host writes passes none of the CPU's hooks
-        self.next_event = self.slice_end = 0
+        self.next_event = self.slice_end = 0  # in emulated time
         self.work = 0  # done by the host for the guest; see `charge`
         self._slice_work_limit = 0
         self._stop: Stop | None = None
@@ -149,6 +160,7 @@ class Machine:
         self.work = 0  # setting up was not the guest's doing
 
     def plug(self, device: SomeDevice) -> SomeDevice:
+        """Add a device, with its services and ports, and return it. Snapshots hold its state from now on."""
         self.devices[device] = device.save()
         self.services.update(device.declared("serves"))
         self._port_readers.update(device.declared("reads"))
@@ -170,7 +182,7 @@ class Machine:
     # Running
 
     def run(self, until_tick: int = NEVER, until_time: int = NEVER, attended: bool = False) -> Stop | Fault | None:
-        """Run one short slice. Return None if there is more to do.
+        """Run one short slice, which ends by the time that a device is due. Return None if there is more to do.
 
         When `attended`, someone may yet press a key, so waiting for one lets time pass.
         """
@@ -179,17 +191,52 @@ class Machine:
         self._stop = None
         try:
             if self.blocked or self.halted:
-                return self._idle(until_time, attended) or self._outcome()
-            ticks = self.cpu.ticks
-            if stop := self._fire_due_devices(attended):
-                return stop
-            # Otherwise an interrupt was taken, which is a step by itself, or a boot sector was found parked.
-            if self.cpu.ticks == ticks and self.process.exit_code is None:
-                self.slice_end = min(self.next_event, until_time)
-                self._execute(min(until_tick - ticks, self.clock.ticks_until(self.slice_end), _SLICE_TICKS))
+                self._idle(until_time, attended)
+            else:
+                self._execute(until_tick, until_time, attended)
         except Fault as fault:
             return fault
-        return self._outcome()
+        return Stop.EXITED if self.process.exit_code is not None else self._stop
+
+    def _execute(self, until_tick: int, until_time: int, attended: bool) -> None:
+        """Fire the devices that are due, and run the CPU until the next one is."""
+        cpu, ticks = self.cpu, self.cpu.ticks
+        self._fire_due_devices(attended)
+        if self._stop or cpu.ticks != ticks or self.process.exit_code is not None:
+            return  # taking an interrupt counts as an instruction, and is a slice by itself
+        self.slice_end = min(self.next_event, until_time)
+        self._slice_work_limit = (self.work // SLICE_WORK + 1) * SLICE_WORK
+        count = min(until_tick - ticks, self.clock.ticks_until(self.slice_end), _SLICE_TICKS)
+        if count > 0 and cpu.run(count):  # it has run a `hlt`
+            if self.endings.ends_at_halt():
+                self.process.exit(0)
+            elif not self.regs.flags & Flag.IF:
+                message = "`hlt` with interrupts off: nothing can wake the CPU"
+                raise Fault(Kind.HALTED, message, "Exit through DOS instead.", self.regs.pc - 1, cpu.ticks - 1)
+            self.halted = True
+
+    def _idle(self, until_time: int, attended: bool) -> None:
+        """Move the clock on to whatever may wake the CPU, which is at a `hlt` or in a service that waits."""
+        if self.waits_for_key and not self.scripted_input.offer() and not attended:
+            self._stop = Stop.WAITING
+            return
+        event = min(self.blocked.until if self.blocked else NEVER, *map(_due, self._timed))
+        self.clock.skipped += max(0, min(event, until_time) - self.clock.now)
+        if event <= self.clock.now:
+            self._fire_due_devices(attended)
+            self.blocked = None  # the service is tried again
+
+    def _fire_due_devices(self, attended: bool) -> None:
+        """Let each device whose time has come act, until one of them interrupts the CPU."""
+        now, ticks = self.clock.now, self.cpu.ticks
+        for device in self._timed:
+            while device.due <= now and self.cpu.ticks == ticks:
+                self.work += _EVENT_WORK
+                device.fire()
+        self.next_event = min(map(_due, self._timed))
+        if self.scripted_input.needs_person and not attended:
+            self._stop = Stop.WAITING
+        self.scripted_input.needs_person = False
 
     @property
     def waits_for_key(self) -> bool:
@@ -199,42 +246,6 @@ class Machine:
     def has_handlers(self) -> bool:
         """Whether the program has its own handler for the timer, the keyboard or the mouse."""
         return self.timer.hooked or self.keyboard.hooked or self.mouse.hooked
-
-    def _outcome(self) -> Stop | None:
-        stop, self._stop = self._stop, None
-        return Stop.EXITED if self.process.exit_code is not None else stop
-
-    def _execute(self, count: int) -> None:
-        self._slice_work_limit = (self.work // SLICE_WORK + 1) * SLICE_WORK
-        if count > 0 and self.cpu.run(count):
-            if self.endings.ends_at_halt():
-                self.process.exit(0)
-            elif not self.regs.flags & Flag.IF:
-                message = "`hlt` with interrupts off: nothing can wake the CPU"
-                raise Fault(Kind.HALTED, message, "Exit through DOS instead.", self.regs.pc - 1, self.cpu.ticks - 1)
-            self.halted = True
-
-    def _fire_due_devices(self, attended: bool) -> Stop | None:
-        now, ticks = self.clock.now, self.cpu.ticks
-        for device in self._timed:
-            while device.due <= now and self.cpu.ticks == ticks:
-                self.work += _EVENT_WORK
-                device.fire()
-        self.next_event = min(device.due for device in self._timed)
-        needs_person, self.scripted_input.needs_person = self.scripted_input.needs_person, False
-        return Stop.WAITING if needs_person and not attended else None
-
-    def _idle(self, until_time: int, attended: bool) -> Stop | None:
-        wake = self.blocked.until if self.blocked else NEVER
-        if self.waits_for_key and not self.scripted_input.offer() and not attended:
-            return Stop.WAITING
-        event = min(wake, *(device.due for device in self._timed))
-        self.clock.skipped += max(0, min(event, until_time) - self.clock.now)
-        if event > self.clock.now:
-            return None
-        stop = self._fire_due_devices(attended)
-        self.blocked = None
-        return stop
 
     def in_host_code(self, address: int) -> bool:
         """Return whether the address is in a stub, or in the ROM."""
@@ -292,6 +303,7 @@ class Machine:
             offset, data = 0, data[room:]
 
     def push(self, *words: int) -> None:
+        """Push words onto the guest's stack."""
         regs, memory = self.regs, self.memory
         stack_pointer, base = regs.sp, regs.ss << 4
         if stack_pointer < self.program.stack_floor + 2 * len(words):
@@ -302,6 +314,7 @@ class Machine:
         regs.sp = stack_pointer
 
     def take_interrupt(self, number: int) -> None:
+        """Enter the handler of a hardware interrupt."""
         try:
             self.vectors.enter(number)
         except Fault as fault:
@@ -375,6 +388,10 @@ class Machine:
                 writer(port + index, value >> 8 * index & 0xFF)
 
     def first_use(self, page: int, writing: bool) -> bool:
+        """Hear that the CPU is about to use a page, and return whether writes to it may go unreported.
+
+        The first write to the page below the stack is where an overflow is caught.
+        """
         if page == 0:  # the vector table, and the BIOS's tick count and key buffer
             self.cpu.note_time_dependence()
         if page != self.guards.page:
@@ -385,4 +402,5 @@ class Machine:
         return writing
 
     def new_code(self, address: int) -> None:
+        """Hear that the CPU is about to translate the code at an address."""
         self.guards.check_code(address)

@@ -79,6 +79,7 @@ class Mouse(Device):
         self.due = self.due + _CLICK_STEP if self._queue else NEVER
 
     def report(self, report: MouseReport) -> None:
+        """Take the mouse's new position and buttons, and interrupt if the program's handler wants to know."""
         old = self.state
         self._move(report)
         x, y, buttons = self.state

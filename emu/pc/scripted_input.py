@@ -1,7 +1,8 @@
 """Plays a key script, pressing each key when the program is waiting for one.
 
-A program that blocks in the BIOS is plainly waiting. One that polls, or has its own keyboard
-handler, is taken to be waiting once its screen has stood still for a while.
+A program that blocks in the BIOS is plainly waiting. One that polls, or has its own keyboard or mouse handler, is only
+*listening*. The script takes a *look* at its screen twenty times a second, and takes it to be waiting once that has
+stood still for a while.
 """
 
 from zlib import crc32
@@ -14,7 +15,7 @@ from emu.pc.keys import Click, Hold, Key, Release, Stroke
 A_KEY = "a key"
 
 _LOOK_INTERVAL = 50 * MILLISECOND
-# All in looks at which the program was listening
+# The looks for which a program must listen, with a still screen or a moving one, to get a key or to end the run
 _STILL_TO_TYPE, _STILL_TO_END = 2, 20
 _MOVING_TO_TYPE, _MOVING_TO_END = 10, 200
 _NOTE_TIME = 200 * MILLISECOND
@@ -33,7 +34,8 @@ class ScriptedInput(Device):
         self._next_look = self.due = _LOOK_INTERVAL
         self._polled = False
         self._awaited = A_KEY
-        self._screen_hash = self._still = self._listening = 0
+        self._screen_hash = 0
+        self._still = self._listening = 0  # the looks since the screen changed, and since the last input
 
     @property
     def has_timed_stroke(self) -> bool:
@@ -45,7 +47,7 @@ class ScriptedInput(Device):
 
     @property
     def awaited(self) -> str:
-        """What a program that is waiting waits for: A_KEY, or such as "input on COM1"."""
+        """What the program waits for, in words: A_KEY, or something like "input on COM1"."""
         return A_KEY if self.machine.waits_for_key else self._awaited
 
     @property
@@ -130,6 +132,7 @@ class ScriptedInput(Device):
             self.offer()
 
     def _perform(self) -> None:
+        """Take the script's next step."""
         action = self._script[self._position].action
         self._position += 1
         match action:

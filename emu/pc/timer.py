@@ -120,10 +120,12 @@ class Timer(Device):
         return vectors.hooked(FIRST_IRQ_VECTOR + TIMER_IRQ) or vectors.hooked(USER_TIMER_VECTOR)
 
     def fire(self) -> None:
+        """Raise IRQ 0. With no handler of the program's, the BIOS's count is raised directly, which is quicker."""
         channel = self._channels[0]
         if channel.mode in _PERIODIC_MODES:
-            periods = 1 + (self.machine.clock.now - self.due) // channel.period  # a fast timer can be far behind
-            self.due += periods * channel.period
+            period = channel.period
+            periods = 1 + (self.machine.clock.now - self.due) // period  # a fast timer can be far behind
+            self.due += periods * period
         else:
             periods, self.due = 1, NEVER
         self.machine.pic.request(TIMER_IRQ, None if self.hooked else partial(self._bios_handler, periods))
@@ -164,6 +166,7 @@ class Timer(Device):
 
     @writes(0x40, 0x41, 0x42)
     def _load(self, port: int, value: int) -> None:
+        """Take a byte of a channel's count, and start the channel once it has the whole count."""
         index, now = port & 3, self.machine.clock.now
         channel = self._channels[index]
         if channel.access == _BOTH and channel.low_byte is None:

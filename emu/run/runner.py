@@ -158,12 +158,13 @@ class Runner:
                 until_time = min(until_time, self.recorder(machine))
             if self.request or self.reload_requested:
                 return Stop.PAUSED
-            if machine.cpu.ticks >= course.tick_limit:
+            tick_limit = course.tick_limit
+            if machine.cpu.ticks >= tick_limit:
                 return course.overrun()
             if hang_detector and hang_detector.is_due():
                 outcome = hang_detector.check()
             else:
-                last_tick = min(until_tick, course.tick_limit, hang_detector.due_tick if hang_detector else NEVER)
+                last_tick = min(until_tick, tick_limit, hang_detector.due_tick if hang_detector else NEVER)
                 outcome = self.session.history.run(last_tick, until_time, course.may_get_keys(bool(player)))
             self.flush()
             if self.mount:

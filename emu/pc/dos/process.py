@@ -85,6 +85,7 @@ class Process(Device):
         self.cpu.stop_now()
 
     def _end(self, code: int, stays: bool = False) -> None:
+        """End the running program, and start the next. After the last comes the prompt if it `stays`, or the end."""
         if not self._is_last:
             self._running += 1
             self._start()

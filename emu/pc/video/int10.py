@@ -103,6 +103,7 @@ class VideoBios(Device):
             self._scroll_strip(strip, range(rows.start * height, rows.stop * height), up * height)
 
     def _scroll_strip(self, strip: Strip, lines: range, up: int) -> None:
+        """Move a strip's `lines` by `up` lines, and fill what that leaves with blank ones."""
         memory, first, stride, blank, _ = strip
         if len(blank) == stride and 0 < up < len(lines):  # whole lines move as one, which console output needs
             start, end = first + lines.start * stride, first + lines.stop * stride

@@ -14,7 +14,7 @@ from emu.cpu.snapshot import empty_chunks, restore_chunks, save_chunks
 from emu.events import Event
 from emu.pc.device import Device, reads, writes
 from emu.pc.unsupported import unsupported_register
-from emu.pc.video.modes import MODES, Layout, Mode
+from emu.pc.video.modes import Layout, Mode
 
 PLANE_SIZE, CELL_SIZE = 0x10000, 4
 WINDOW = range(0xA0000, 0xA0000 + PLANE_SIZE)
@@ -44,18 +44,18 @@ class Planes(Device):
         self.stored: Event[[range]] = Event()  # with the offsets in the window
         self._chunks = empty_chunks(len(self.data))
         self._selected = {_SEQUENCER: 0, _GRAPHICS: 0}
-        self._sequencer, self._graphics = MODES[3].sequencer, MODES[3].graphics
         self._latches = 0
 
     def set_mode(self, mode: Mode, clear: bool) -> None:
         was_in_use, self.in_use = self.in_use, mode.layout is Layout.PLANAR
-        self._sequencer, self._graphics = mode.sequencer, mode.graphics
+        self._registers = {_SEQUENCER: mode.sequencer, _GRAPHICS: mode.graphics}
         if self.in_use and (clear or not was_in_use):
             self.machine.charge(_CLEARING_WORK)
             self.data[:] = bytes(len(self.data))
         self._connect()
 
     def _connect(self) -> None:
+        """Have the CPU call `load` and `store` for the window's addresses, or treat them as plain memory again."""
         self.cpu.divert(WINDOW, self if self.in_use else None)
 
     def save(self) -> dict[str, Any]:
@@ -81,7 +81,7 @@ class Planes(Device):
 
     def peek(self, offset: int) -> int:
         """Return the byte that the CPU would read, without loading the latches."""
-        graphics, cell = self._graphics, self.cells[offset]
+        graphics, cell = self._registers[_GRAPHICS], self.cells[offset]
         if graphics[_MODE] & _COMPARING_READS:  # a bit is set where the pixel has the colour
             differs = (cell ^ SOLID[graphics[_COMPARE] & 15]) & SOLID[graphics[_CARE] & 15]
             return ~(differs | differs >> 8 | differs >> 16 | differs >> 24) & 0xFF
@@ -96,9 +96,9 @@ class Planes(Device):
 
     def store(self, offset: int, size: int, value: int) -> None:
         self.machine.charge(_ACCESS_WORK)
-        cells, enabled = self.cells, SOLID[self._sequencer[_MAP_MASK] & 15]
+        cells, enabled = self.cells, SOLID[self._registers[_SEQUENCER][_MAP_MASK] & 15]
         for address in range(offset, offset + size):
-            new = _written(self._graphics, self._latches, value & 0xFF)
+            new = _written(self._registers[_GRAPHICS], self._latches, value & 0xFF)
             cells[address] = cells[address] & ~enabled | new & enabled
             value >>= 8
         if self.stored.observers:
@@ -109,10 +109,10 @@ class Planes(Device):
         if not data:
             return
         self.machine.charge(_ACCESS_WORK + len(data) // _BYTES_PER_WORK)
-        tables = _written_tables(self._graphics, self._latches)
+        tables = _written_tables(self._registers[_GRAPHICS], self._latches)
         start, end = offset * CELL_SIZE, (offset + len(data)) * CELL_SIZE
         for plane, table in enumerate(tables):
-            if self._sequencer[_MAP_MASK] >> plane & 1:
+            if self._registers[_SEQUENCER][_MAP_MASK] >> plane & 1:
                 self.data[start + plane : end : CELL_SIZE] = data.translate(table)
         if self.stored.observers:
             self.stored.emit(range(offset, offset + len(data)))
@@ -127,25 +127,18 @@ class Planes(Device):
 
     @reads(_SEQUENCER + 1, _GRAPHICS + 1)
     def _read_register(self, port: int) -> int:
-        registers, index = self._bank(port - 1)
+        registers, index = self._registers[port - 1], self._selected[port - 1]
         return registers[index] if index < len(registers) else 0
 
     @writes(_SEQUENCER + 1, _GRAPHICS + 1)
     def _write_register(self, port: int, value: int) -> None:
-        registers, index = self._bank(port - 1)
+        registers, index = self._registers[port - 1], self._selected[port - 1]
         if index >= len(registers):  # a VGA has none there
             return
         changeable = (_PLANAR_BITS if self.in_use else _HARMLESS_BITS)[port - 1][index]
         if (value ^ registers[index]) & ~changeable:
             raise unsupported_register(port, index, self.machine.video.mode)
-        registers = registers[:index] + bytes([value]) + registers[index + 1 :]
-        if port - 1 == _SEQUENCER:
-            self._sequencer = registers
-        else:
-            self._graphics = registers
-
-    def _bank(self, index_port: int) -> tuple[bytes, int]:
-        return self._sequencer if index_port == _SEQUENCER else self._graphics, self._selected[index_port]
+        self._registers[port - 1] = registers[:index] + bytes([value]) + registers[index + 1 :]
 
 
 @lru_cache(maxsize=1024)
