@@ -71,7 +71,10 @@ def test_only_the_command_line_prints_and_only_assignments_are_evaluated():
 @pytest.mark.parametrize(
     ("arguments", "also_unwanted"),
     [
-        (["run", "--maze", "tiny", "--keys", "m3<up>", "--json"], "difflib multiprocessing tarfile libmp.grading"),
+        (
+            ["run", "--maze", "tiny", "--keys", "m3<up>", "--json"],
+            "difflib multiprocessing tarfile libmp.grading libmp.mouse.maze_judge libmp.mouse.boards",
+        ),
         (["build", ROOT / "docs/examples/greeting.asm"], "tomllib emu.check.inspector emu.display libmp.grading"),
         (["grade", ROOT / "tests/solutions/bumping.asm"], "emu.display libmp.publishing"),
     ],

@@ -95,13 +95,14 @@ class WriteChecker:
         raise mistake("wrote to memory that is not its to change", detail, written=address, is_stray_write=True)
 
     def were_touched_pages_enough(self) -> bool:
-        """Return whether comparing only the touched pages has missed nothing.
+        """Return whether comparing only the touched pages has given the right verdicts.
 
-        A stray write counts against it too: the judge may have put that there, in a page that was not yet known.
+        After a stray write they are in doubt too, since the judge may have made it, in a page that was not yet known.
         """
         return not self._untouched or (not self._has_seen_stray_write and self._first_change(self._untouched) is None)
 
     def _first_change(self, spans: list[range]) -> int | None:
+        """Return the first address in these spans whose byte has changed since `remember`, if any has."""
         memory, before = self._machine.memory, memoryview(self._before)
 
         def is_changed(start: int, stop: int) -> bool:
@@ -114,6 +115,7 @@ class WriteChecker:
         return None
 
     def _describe(self, address: int) -> str:
+        """Return what a report calls an address that should not have been written."""
         source_map = self._machine.program.source_map
         for name, span in self._shared.items():
             if address in span:

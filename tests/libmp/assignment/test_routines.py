@@ -144,7 +144,7 @@ def test_one_mistake_is_told_once_for_all_its_groups(write):
 def test_a_failure_reopens_in_the_debugger(write):
     path = write("work.asm", edited(ROUTINES, "jle .keep", "jge .keep"))
     (failure,) = graded(path, seed=7).routines["Sort"].failures[:1]
-    shown = " ".join(mousetrap(*shlex.split(failure.replay)[1:], stdin="c\n").stdout.split())
+    shown = " ".join(mousetrap(*shlex.split(str(failure.replay))[1:], stdin="c\n").stdout.split())
     assert "It expects: array = [-1, 2, 3]" in shown and failure.message.rstrip(".") in shown
 
 

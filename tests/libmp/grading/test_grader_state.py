@@ -148,7 +148,7 @@ SKIP_IF_SET = "cmp byte [flag], 0\nje .go\nmov di, [_POS]\nmov si, di\njmp .skip
 )
 def test_a_flag_that_only_some_calls_set_is_found(write, routine, before, after):
     (failure,) = verdict_on(write, routine, wrapped(routine, before, after, "flag: dw 0")).failures
-    assert cases(routine, 0)[CaseId.parse(failure.case, MP4).number - 1].earlier_calls
+    assert cases(routine, 0)[MP4.case_id(failure.case).number - 1].earlier_calls
 
 
 def test_a_failure_in_a_series_replays_with_what_was_left(write):
