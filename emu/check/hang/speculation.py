@@ -163,6 +163,7 @@ class SpeculativeRun:
             _only_observers(machine.after_host_call, self._after_host_call),
             _only_observers(machine.cpu.translating, self._on_translating),
             _only_observers(machine.cpu.host_wrote),
+            _only_observers(machine.drive.changed),  # standard output may be a file
         ):
             yield
 

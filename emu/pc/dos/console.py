@@ -69,6 +69,7 @@ class DosConsole(Device):
         return bytes(self._printout[start : self.printout_length])
 
     def add_to_printout(self, text: bytes) -> None:
+        """Keep a text for `printout`, without showing it."""
         start = self.printout_length
         if start <= _MAX_PRINTOUT:
             self.printout_length = end = start + len(text)
@@ -203,7 +204,7 @@ class DosConsole(Device):
 
     @service(0x29)
     def _fast_write(self) -> None:
-        self.write(bytes([self.regs.al]))
+        self.print(bytes([self.regs.al]), STDOUT)  # this one goes to the console, whatever handle 1 is
 
     @service(0x21, 0x06)
     def _direct(self) -> None:

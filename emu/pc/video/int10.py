@@ -73,7 +73,7 @@ class VideoBios(Device):
             elif char == BACKSPACE:
                 column = max(0, column - 1)
             elif char != BELL:
-                if plain := _PLAIN.match(text, done, done + video.columns - column):
+                if row < video.rows and (plain := _PLAIN.match(text, done, done + video.columns - column)):
                     run = plain[0]  # as much as fits in the row
                 chars = b" " * (8 - column % 8) if char == TAB and expand_tabs else run
                 if is_drawn and (row < video.rows or not video.graphics):

@@ -211,6 +211,25 @@ def test_long_text_is_drawn_as_if_a_character_at_a_time(tmp_path, seed, length, 
     assert machine.video.visible_memory() == cells
 
 
+@pytest.mark.parametrize("mode", [3, 0x12, 0x13])
+def test_a_text_too_long_to_draw_whole_leaves_the_same_screen(tmp_path, mode):
+    text = b"".join(b"line %d\r\n" % number for number in range(1200))
+    whole, in_parts = boot(tmp_path), boot(tmp_path)
+    whole.video.set_mode(mode)
+    in_parts.video.set_mode(mode)
+    whole.video_bios.teletype(0, text)
+    for start in range(0, len(text), 1000):
+        in_parts.video_bios.teletype(0, text[start : start + 1000])
+    assert whole.video.frame() == in_parts.video.frame()
+    assert whole.work < 0.8 * in_parts.work
+
+
+def test_a_text_that_starts_just_below_the_screen_loses_only_its_first_character(pc):
+    pc.video.set_cursor(0, 25, 0)
+    pc.console.write(b"score")
+    assert pc.video.frame().text()[24].rstrip() == " core"
+
+
 def test_the_video_state_that_programs_read_back(pc):
     assert [pc.memory[BIOS_DATA + offset] for offset in (0x65, 0x87, 0x89)] == [0x29, 0x60, 0x51]
     call(pc, 0x10, 0x1003)
