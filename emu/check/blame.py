@@ -1,9 +1,6 @@
 """Finds the line that wrote a wrong value, which is often far from where it was noticed."""
 
-from collections.abc import Callable
-
 from emu.findings import Finding
-from emu.pc.machine import Machine
 from emu.replay.history import History
 from emu.replay.last_write import actor_at, last_memory_write
 
@@ -17,18 +14,16 @@ def culprit(history: History, finding: Finding) -> int:
         if write := last_memory_write(history, suspect):
             address = actor_at(history, write.tick)[1]
     elif suspect:
-        with history.excursion():
-            history.go_to(max(history.start, finding.tick - LOOK_BACK))
-            address = _origin(history.machine, suspect, lambda: history.replay_to(finding.tick))
+        address = _origin(history, suspect, finding.tick)
     return address or finding.address
 
 
-def _origin(machine: Machine, register: str, replay: Callable[[], object]) -> int | None:
-    """Return the address of the instruction that gave a register the value that it has once `replay` has run.
+def _origin(history: History, register: str, tick: int) -> int | None:
+    """Return the address of the instruction that gave a register the value that it has at a tick.
 
     A value that is saved on the stack and restored keeps the origin that it had before.
     """
-    regs = machine.regs
+    machine, regs = history.machine, history.machine.regs
     value: int | None = None
     origin: int | None = None
     instruction: int | None = None  # the last of the program's own
@@ -48,7 +43,9 @@ def _origin(machine: Machine, register: str, replay: Callable[[], object]) -> in
         if machine.in_own_code(address) or not machine.program.source_map.lines:
             instruction = address
 
-    with machine.cpu.on_instructions(observe):
-        replay()
-    observe(regs.pc)
+    with history.excursion():
+        history.go_to(max(history.start, tick - LOOK_BACK))
+        with machine.cpu.on_instructions(observe):
+            history.replay_to(tick)
+        observe(regs.pc)
     return origin

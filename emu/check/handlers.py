@@ -56,6 +56,7 @@ class HandlerChecker(Checker):
         return omission.finding if self.machine.pic.is_serving(omission.vector) else None
 
     def _on_irq(self, vector: int) -> None:
+        """Drop an omission once its interrupt has come again after all."""
         if self._omission and self._omission.vector == vector:
             self._omission = None
 
@@ -64,6 +65,7 @@ class HandlerChecker(Checker):
             traced.callbacks.append(partial(self._on_return, traced.instruction))
 
     def _on_return(self, instruction: Instruction, _: int) -> None:
+        """Judge a return that ends a timer's or keyboard's interrupt, or that starts another task."""
         slot = linear(self.tracer.words[SS], self.tracer.words[SP])
         frame = self._stack.interrupts.pop(slot, None)
         if frame and self._stack.is_unchanged(frame):
@@ -100,9 +102,7 @@ class HandlerChecker(Checker):
 
     def _check_new_task(self, target: int) -> None:
         """Judge an `iret` that leaves interrupts off, and does not go back to where an interrupt came."""
-        follows_a_call = (
-            call_before(self.memory, target) is not None or decode(self.memory, target - 2).mnemonic == "int"
-        )
+        follows_a_call = call_before(self.memory, target) or decode(self.memory, target - 2).mnemonic == "int"
         if self.machine.timer.hooked and self.machine.in_own_code(target) and not follows_a_call:
             name = self.tracer.source.map.name(target) or "other code"
             wording = f"this `iret` starts {name} with interrupts off, so the timer never comes again"

@@ -41,8 +41,8 @@ class HotLoops(Checker):
         self._budget, self._horizon = budget, horizon
         self._passes: dict[int, int] = {}
         self._samples: dict[int, _Sample] = {}  # those under way
-        self._sample_lengths: dict[int, int] = {}
-        self._skipped_loop: int | None = None
+        self._sample_lengths: dict[int, int] = {}  # the fewest instructions that each loop's sample must have
+        self._skipped_loop: int | None = None  # the one that is being skipped now
         super().__init__(tracer)
         tracer.instrumenting.subscribe(self._instrument)
         tracer.resumed.subscribe(self._on_resumed)
@@ -74,7 +74,8 @@ class HotLoops(Checker):
         self.cpu.fetch_regs()
         length = self.cpu.ticks - sample.tick
         is_paid_by_sleep = self.machine.clock.skipped - sample.slept >= length * SLEEP_PER_CREDIT
-        if is_paid_by_sleep or self.regs.sp != sample.regs.sp:  # a loop that fills or drains the stack soon ends
+        moves_stack = self.regs.sp != sample.regs.sp  # a loop that fills or drains the stack soon ends
+        if is_paid_by_sleep or moves_stack:
             return
         # What ran only once is no part of the loop, or a rare part, and stays traced.
         runs = Counter(self.tracer.trail.addresses(length))

@@ -1,6 +1,6 @@
 """Works out from the source which variable an instruction names, since its machine code holds only a number."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from emu.check.bounds.data_layout import Block, DataLayout
@@ -11,6 +11,7 @@ from emu.x86.decode import Immediate, Instruction, MemoryOperand
 from emu.x86.flow import branch_target, is_call
 
 _NO_OFFSET = {"seg", "wrt", ">>", "/", "//", "$$"}  # with one of these, a label gives no address
+_KEPT = 4_096  # instructions. A program that rewrites itself can make any number
 _NEAR = 0x100  # how far outside a variable its label plus a constant may lie
 
 
@@ -38,9 +39,10 @@ class Labels:
 
     def __init__(self, source: ProgramSource, layout: DataLayout) -> None:
         self._map, self._layout = source.map, layout
-        self.named_by, self._variables_on = cache(self._find_named), cache(self._find_variables)
+        self.named_by, self._variables_on = lru_cache(_KEPT)(self._find_named), cache(self._find_variables)
 
     def _find_named(self, instruction: Instruction) -> Named:
+        """Return the variables that an instruction names. `named_by` is this, with a cache."""
         line = self._map.line_at(instruction.address)
         if not line or (branch_target(instruction) is not None and not is_call(instruction)):
             return Named()

@@ -12,7 +12,7 @@ from emu.cpu.live import BP, SP, SS
 from emu.findings import Finding, Kind
 from emu.replay.call_stack import CallStack, Role, StackItem
 from emu.x86.addresses import linear
-from emu.x86.decode import Instruction, MemoryOperand, Register, decode
+from emu.x86.decode import Instruction, MemoryOperand, Register
 from emu.x86.effects import effects_of
 from emu.x86.flow import arguments_popped, is_return
 
@@ -106,7 +106,7 @@ class FrameChecker(Checker):
         body = self._rest_of_routine()
         has_data_after_call = not source.map.is_code(frame.returns_to or 0)
         changes_it = any(operand in effects_of(one).writes for one in body)
-        is_pushed_last = frame.below.maker and decode(self.memory, frame.below.maker).end == frame.maker
+        is_pushed_last = frame.below.maker and source.instruction_at(frame.below.maker).end == frame.maker
         pops_arguments = is_return(body[-1]) and body[-1].operands
         if (pops_arguments or is_pushed_last) and not (has_data_after_call or changes_it):
             first = operand.displacement + frame.end - at
@@ -139,7 +139,7 @@ class FrameChecker(Checker):
 
     def _reads_its_local(self, store: int) -> bool:
         """Return whether the routine reads back what it stored. If not, it means to return it in that register."""
-        local = _by_bp(decode(self.memory, store))[0]
+        local = _by_bp(self.tracer.source.instruction_at(store))[0]
         body = self.tracer.source.instructions(store, self.tracer.instruction.address)
         return any(local in effects_of(one).reads and first_register(one) for one in body)
 
@@ -147,7 +147,7 @@ class FrameChecker(Checker):
         """Return the calls whose arguments have piled up on the stack. Call it when the run has ended."""
         source, findings = self.tracer.source, []
         for (call, ret), count in Counter(item.outlasted for item in self._stack.items() if item.outlasted).items():
-            size, popped = argument_bytes(source, call, ret), arguments_popped(decode(self.memory, ret))
+            size, popped = argument_bytes(source, call, ret), arguments_popped(source.instruction_at(ret))
             if count >= (_LEAKS_AT_EXIT if has_exited else _LEAKS_BEFORE_EXIT) and not popped and size:
                 wording = f"this call leaves its arguments on the stack, where those of {count} calls have piled up"
                 hint = how_to_pop(source, call, ret, size)

@@ -141,6 +141,11 @@ SLIPS = {
         "ES",
         hooking(8, f"push ax / mov ax, 0B800h / mov es, ax ; here / {EOI} / pop ax / iret"),
     ),
+    "a register on the handler's own stack": (
+        "handler-changes-register",
+        "BX",
+        hooking(0x1C, "mov [cs:n], sp / mov sp, top / mov bx, 1 ; here / mov sp, [cs:n] / iret / resb 32 / top:"),
+    ),
     "chains with a register": ("handler-changes-register", "SI", hooking(8, "mov si, 1 ; here / jmp far [cs:old]")),
     "ret in 1Ch": ("handler-return", "iret", hooking(0x1C, "inc word [cs:n] / ret ; here")),
     "ret in 08h": ("handler-return", "iret", hooking(8, f"push ax / {EOI} / pop ax / ret ; here")),
