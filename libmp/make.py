@@ -6,10 +6,9 @@ from pathlib import Path
 
 from emu.errors import UserError
 from emu.host.library import STUB
-from emu.paths import find_any_case
 from emu.syntax.lexer import Dialect
 from emu.toolchain.build import read_inputs
-from emu.toolchain.flat import is_flat
+from emu.toolchain.flat import assemble_flat
 from emu.toolchain.program import Program
 from emu.toolchain.source import Source, SourceOptions
 from emu.x86.addresses import linear
@@ -41,19 +40,17 @@ def build_with(
     """Build a program as `build` does, from options that are ready made."""
     use = Use.RUN if needs_start else Use.CALL
     if assignment:
-        from libmp.submissions.files import has_source_name, stem_of  # its patterns are slow to compile
+        from libmp.submissions.files import stem_of  # its patterns are slow to compile
 
         if needs_start and any(stem_of(paths[0]) == stem_of(Path(task.file)) for task in assignment.program_tasks):
             use = Use.TASK
-        if len(paths) == 1 and has_source_name(paths[0]):
-            source = Source(find_any_case(paths[0].parent, paths[0].name) or paths[0], options)
-            if is_flat(source):
-                return link_program(source, assignment, use)
     modules = read_inputs(paths, options)
     if isinstance(modules, Program):
         return modules
     if assignment:
         return link_program(modules, assignment, use)
+    if isinstance(modules, Source):
+        return assemble_flat(modules)
     if is_maze_program(modules):
         return link_program(modules, MAZE_GAME, Use.RUN)
     if not needs_start and not any(module.start for module in modules):

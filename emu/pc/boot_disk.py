@@ -10,7 +10,7 @@ from emu.findings import Fault, Kind
 from emu.pc.device import Device, service
 from emu.pc.dos import DOS_INTERRUPTS
 from emu.pc.dos.drive import Contents
-from emu.toolchain.boot import SECTOR_SIZE
+from emu.toolchain.program import SECTOR_SIZE
 from emu.x86 import opcodes
 from emu.x86.registers import Flag
 

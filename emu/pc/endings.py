@@ -7,7 +7,7 @@ A boot sector has no DOS to exit to, so it *parks* the CPU in a loop that does n
 from emu.pc.device import MILLISECOND, Device
 from emu.pc.guards import lost
 from emu.syntax.lexer import Dialect
-from emu.toolchain.boot import SECTOR_SIZE
+from emu.toolchain.program import SECTOR_SIZE
 from emu.x86 import flow
 from emu.x86.addresses import linear
 from emu.x86.decode import decode

@@ -41,7 +41,7 @@ class Token(NamedTuple):
 
     @property
     def is_closed_string(self) -> bool:
-        return bool(_CLOSED_STRING.fullmatch(self.text))
+        return bool(re.fullmatch(_CLOSED_STRING, self.text))
 
     @property
     def is_float(self) -> bool:
@@ -60,33 +60,23 @@ class Token(NamedTuple):
         return int(*integer) if integer else None
 
 
+# Each pattern is compiled when it is first used, since a run that needs only one dialect should not pay for both.
 _LETTER = r"\w\udcc0-\udcff"  # the letters of a file that is not UTF-8 arrive as surrogates
 _FLOAT = r"\d+\.\d*[eE][+-]\d+"
-_NASM_TOKEN = re.compile(
-    rf"""(?P<number>{_FLOAT}|\$?\d[\w.]*)
+_NASM_TOKEN = rf"""(?x)(?P<number>{_FLOAT}|\$?\d[\w.]*)
     | (?P<name>(?:%%|%)?[{_LETTER}.$?@][{_LETTER}.$?@\#~]*|%\{{[^}}\s]{{1,64}}\}})
     | (?P<comment>;.*)
     | (?P<string>"[^"]*"?|'[^']*'?|`(?:[^`\\]++|\\.?)*+`?)
-    | (?P<punctuation><<|>>|//|%%|%\+|[=!<>]=|<>|&&|\|\||\S)""",
-    re.X,
-)
-_MASM_TOKEN = re.compile(
-    rf"""(?P<number>{_FLOAT}|\d+\.\d+|\d+(?=(?i:dup)\b)|\d\w*)
+    | (?P<punctuation><<|>>|//|%%|%\+|[=!<>]=|<>|&&|\|\||\S)"""
+_MASM_TOKEN = rf"""(?x)(?P<number>{_FLOAT}|\d+\.\d+|\d+(?=(?i:dup)\b)|\d\w*)
     | (?P<name>(?i:d[bwd])(?=\?)|\.?[{_LETTER}$?@]+)
     | (?P<comment>;.*)
     | (?P<string>"(?:[^"]++|"")*+"?|'(?:[^']++|'')*+'?)
-    | (?P<punctuation>(?<=[\w\s)])(?:<<|>>)(?=\s*[\w(])|\S)""",
-    re.X,
-)
+    | (?P<punctuation>(?<=[\w\s)])(?:<<|>>)(?=\s*[\w(])|\S)"""
+_CLOSED_STRING = r""""(?:[^"]++|"")*+"|'(?:[^']++|'')*+'|`(?:[^`\\]++|\\.)*+`"""
 _KINDS: dict[str | None, TokenKind] = {kind.value: kind for kind in TokenKind}
-_CLOSED_STRING = re.compile(r""""(?:[^"]++|"")*+"|'(?:[^']++|'')*+'|`(?:[^`\\]++|\\.)*+`""")
 _LONGEST_INTEGER = 100  # characters
-_INTEGERS = [
-    (re.compile(r"(?:0[dt])?([0-9]+)[dt]?"), 10),
-    (re.compile(r"(?:0[xh]|\$)([0-9a-f]+)|([0-9a-f]+)[hx]"), 16),
-    (re.compile(r"0[by]([01]+)|([01]+)[by]"), 2),
-    (re.compile(r"0[oq]([0-7]+)|([0-7]+)[oq]"), 8),
-]
+_RADIXES = {"h": 16, "x": 16, "d": 10, "t": 10, "o": 8, "q": 8, "b": 2, "y": 2}  # as in `10h`, or in `0x10`
 
 
 def tokenize(text: str, dialect: Dialect = Dialect.NASM) -> list[Token]:
@@ -95,7 +85,7 @@ def tokenize(text: str, dialect: Dialect = Dialect.NASM) -> list[Token]:
     make = tuple.__new__  # as `Token(...)` does, in half the time
     return [
         make(Token, (_KINDS[found.lastgroup], word := found[0], found.start(), word.lower()))
-        for found in pattern.finditer(text)
+        for found in re.finditer(pattern, text)
     ]
 
 
@@ -105,9 +95,12 @@ def split_lines(text: str) -> list[str]:
 
 
 def _integer(token: Token) -> tuple[str, int] | None:
-    """Return the digits and the radix of an integer."""
-    if token.kind is TokenKind.NUMBER and len(token.key) <= _LONGEST_INTEGER:
-        for pattern, radix in _INTEGERS:
-            if found := pattern.fullmatch(token.key.replace("_", "")):
-                return found[1] or found[2], radix
+    """Return the digits and the radix of an integer, or None if the token is none."""
+    if token.kind is not TokenKind.NUMBER or len(token.key) > _LONGEST_INTEGER:
+        return None
+    text = token.key.replace("_", "").replace("$", "0x")
+    by_prefix = _RADIXES.get(text[1:2]) if text[0] == "0" else None
+    for digits, radix in ((text, 10), (text[:-1], _RADIXES.get(text[-1])), (text[2:], by_prefix)):
+        if digits and radix and not digits.strip("0123456789abcdef"[:radix]):
+            return digits, radix
     return None

@@ -5,8 +5,9 @@ it is, and it reads both branches of a condition that it cannot decide.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from emu.syntax.conditions import Conditions
 from emu.syntax.expressions import constant_value
 from emu.syntax.lexer import Token, tokenize
 from emu.syntax.statement import Statement, parse_statement, split_operands
@@ -18,25 +19,21 @@ _MAX_DEPTH = 20
 _BUDGET = 2_000_000  # characters of expansion in one source, after which macros are left as they are
 
 
-@dataclass
-class _Define:
+class _Define(NamedTuple):
+    """A single-line macro."""
+
     parameters: list[str]
     body: Sequence[Token]
 
 
-@dataclass
-class _Macro:
+class _Macro(NamedTuple):
+    """A multi-line macro."""
+
     fewest: int  # arguments
     most: int | None
     is_greedy: bool  # its last parameter takes the rest of the line
     defaults: list[str]
-    body: list[Statement] = field(default_factory=list)
-
-
-@dataclass
-class _Condition:
-    is_skipping: bool = False  # the branch being read is known to be false
-    is_settled: bool = False  # a branch so far was known to be true
+    body: list[Statement]
 
 
 class Preprocessor:
@@ -49,7 +46,7 @@ class Preprocessor:
         self._defines: dict[str, _Define] = {}
         self._macros: dict[str, list[_Macro]] = {}
         self._defined_keys: set[str] = set()
-        self._conditions: list[_Condition] = []
+        self._conditions = Conditions()
         self._open_macros: list[_Macro] = []
         self._calls = 0
         self._budget = _BUDGET
@@ -67,7 +64,7 @@ class Preprocessor:
             self._record(statement)
         elif statement.mnemonic.startswith(("%if", "%elif", "%else", "%endif")):
             self._follow_condition(statement)
-        elif self._conditions and self._conditions[-1].is_skipping:
+        elif self._conditions.is_skipping:
             pass
         elif statement.mnemonic.startswith("%"):
             self._follow_directive(statement)
@@ -121,18 +118,14 @@ class Preprocessor:
     # Conditions
 
     def _follow_condition(self, statement: Statement) -> None:
-        directive = statement.mnemonic
+        directive, conditions = statement.mnemonic, self._conditions
         if directive.startswith("%if"):
-            self._conditions.append(_Condition(is_settled=bool(self._conditions) and self._conditions[-1].is_skipping))
-        if not self._conditions:
-            return
+            conditions.open()
         if directive == "%endif":
-            self._conditions.pop()
-            return
-        condition = self._conditions[-1]
-        holds = True if directive == "%else" else self._holds(directive.partition("if")[2], statement.tokens[1:])
-        condition.is_skipping = condition.is_settled or holds is False
-        condition.is_settled |= holds is True
+            conditions.close_to(conditions.depth - 1)
+        elif conditions.depth:
+            test = directive.partition("if")[2]
+            conditions.branch(lambda: directive == "%else" or self._holds(test, statement.tokens[1:]))
 
     def _holds(self, test: str, tokens: Sequence[Token]) -> bool | None:
         """Decide the test that follows `%if`, such as `ndef`. Return None if that takes more than we know."""
@@ -202,7 +195,7 @@ class Preprocessor:
             if self._budget <= 0:
                 break
             if "%" in line.text:
-                line = parse_statement("".join(_with_arguments(line, arguments, number)), macros=self.macro_names)
+                line = parse_statement(line.replaced(_parameters(line, arguments, number)), macros=self.macro_names)
             self._budget -= len(line.text) + 10
             statements += self.expand(line, depth + 1)
         return statements
@@ -216,7 +209,7 @@ def _read_macro(text: str, tokens: list[Token]) -> _Macro:
     rest = tokens[3 if has_range else 1 :]
     is_greedy = bool(rest) and rest[0].text == "+"
     defaults = split_operands(text, [token for token in rest[is_greedy:] if token.key != ".nolist"])
-    return _Macro(fewest or 0, most, is_greedy, [operand.text for operand in defaults])
+    return _Macro(fewest or 0, most, is_greedy, [operand.text for operand in defaults], [])
 
 
 def _count(token: Token) -> int | None:
@@ -224,24 +217,16 @@ def _count(token: Token) -> int | None:
     return int(digits[:9]) if digits.isdecimal() else None
 
 
-def _with_arguments(line: Statement, arguments: list[str], call_number: int) -> Iterator[str]:
-    """Yield the pieces of a line of a macro's body, with `%1` and `%%label` filled in."""
-    position = 0
-    for token in line.tokens:
-        if token.is_name and token.text.startswith("%"):
-            name = token.text[1:].strip("{}")
-            suffix = name.lstrip("0123456789")
-            if name.startswith("%"):
-                replacement = f"..@{call_number}.{name[1:]}"
-            elif suffix != name:
-                index = int(name.removesuffix(suffix)[:9])
-                replacement = ("".join(arguments[index - 1 : index]) if index else str(len(arguments))) + suffix
-            else:
-                continue
-            yield line.text[position : token.column]
-            yield replacement
-            position = token.end
-    yield line.text[position:]
+def _parameters(line: Statement, arguments: list[str], call_number: int) -> Iterator[tuple[Token, str]]:
+    """Yield each `%1` and `%%label` on a line of a macro's body, with the text that takes its place."""
+    for token in (token for token in line.tokens if token.is_name and token.text.startswith("%")):
+        name = token.text[1:].strip("{}")
+        suffix = name.lstrip("0123456789")
+        if name.startswith("%"):
+            yield token, f"..@{call_number}.{name[1:]}"
+        elif suffix != name:
+            index = int(name.removesuffix(suffix)[:9])
+            yield token, ("".join(arguments[index - 1 : index]) if index else str(len(arguments))) + suffix
 
 
 def _closing_parenthesis(tokens: Sequence[Token], start: int) -> int:

@@ -1,6 +1,6 @@
 """Takes a line of source apart: `label: prefix operation operand, operand ; comment`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -127,6 +127,14 @@ class Statement:
             return self.operands[0].text.strip("<>").replace("\\", "/")
         return None
 
+    def replaced(self, parts: Iterable[tuple[Token | Operand, str]]) -> str:
+        """Return its text with a new text in place of each of these parts, which are in order from left to right."""
+        pieces, position = [], 0
+        for part, text in parts:
+            pieces += [self.text[position : part.column], text]
+            position = part.end
+        return "".join(pieces) + self.text[position:]
+
 
 def is_symbol(token: Token) -> bool:
     """Return whether a token in an operand can be a name of the program's own."""
@@ -141,10 +149,8 @@ def parse_statement(text: str, dialect: Dialect = Dialect.NASM, macros: frozense
     rest = tokens
     label = None
     is_nasm = dialect is Dialect.NASM
-    if (
-        is_nasm and len(rest) > 1 and rest[0].text == "[" and rest[1].key in keywords.NASM_DIRECTIVES
-    ):  # as in `[org 100h]`
-        rest = rest[1:-1] if rest[-1].text == "]" else rest[1:]
+    if is_nasm and len(rest) > 1 and rest[0].text == "[" and rest[1].key in keywords.NASM_DIRECTIVES:
+        rest = rest[1:-1] if rest[-1].text == "]" else rest[1:]  # as in `[org 100h]`
     elif _starts_with_label(rest, macros) if is_nasm else _starts_with_masm_label(rest, macros):
         label, *rest = rest
         while rest and rest[0].text == ":":  # MASM writes two for a label that other PROCs may use

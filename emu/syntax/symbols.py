@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from emu.syntax.expressions import constant_value
 from emu.syntax.lexer import Dialect, Token
 from emu.syntax.statement import Statement
+
+if TYPE_CHECKING:
+    from emu.syntax.masm.to_nasm import Translation
 
 
 @dataclass(slots=True, eq=False)
@@ -120,18 +123,6 @@ class InputLine(NamedTuple):
     origin: SourceLine
 
 
-@dataclass
-class Translation:
-    """A MASM source written as NASM, with what the build must know besides."""
-
-    lines: list[InputLine] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
-    is_flat: bool = False  # it makes one image that needs no linker, such as a .com program
-    entry: str = ""  # the label where it starts, if the source names one
-    publics: list[str] = field(default_factory=list)
-    externs: list[str] = field(default_factory=list)  # the names that it uses without declaring them
-
-
 @dataclass(eq=False)
 class ParsedSource:
     """A source and its includes, in the order in which the assembler reads their lines."""
@@ -140,7 +131,7 @@ class ParsedSource:
     lines: list[SourceLine] = field(default_factory=list)
     symbols: SymbolTable = field(default_factory=SymbolTable)
     constants: dict[str, int] = field(default_factory=dict)  # those whose values need no addresses
-    translation: Translation | None = None  # of a source that is not NASM
+    translation: "Translation | None" = None  # of a source that is not NASM
 
     def add_constant(self, name: str, definition: Statement) -> None:
         """Add the value of an `equ` to `constants`, if it can be worked out from those before it."""

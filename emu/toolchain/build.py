@@ -11,7 +11,7 @@ from emu.syntax.keywords import RENAMED
 from emu.syntax.parser import parse_source
 from emu.toolchain.diagnostic import AssemblyError, diagnostic_for
 from emu.toolchain.executables import IMAGE_SUFFIXES, read_executable
-from emu.toolchain.flat import assemble_flat, is_flat
+from emu.toolchain.flat import is_flat
 from emu.toolchain.linker import select_members
 from emu.toolchain.module import LineEntry, Module, Reference, Symbol
 from emu.toolchain.nasm import Assembly
@@ -23,45 +23,43 @@ MAX_BINARY_BYTES = 4 << 20
 
 _FOREIGN_WORDS = frozenset({"eax", "_start", "syscall", "printf", "_printf", "puts"})  # worth a closer look
 _WINDOWS_WORDS = frozenset({"exitprocess", "msvcrt.dll"})  # even with a start address, which Windows's linkers take
-_CONSTANT = re.compile(r"^deflabel (\S+) := ffffffff:([\da-f]+)", re.M)
+_CONSTANT = r"(?m)^deflabel (\S+) := ffffffff:([\da-f]+)"
 
 
-def read_inputs(paths: Sequence[Path], options: SourceOptions) -> list[Module] | Program:
-    """Return the modules to link, or the program if the one file is complete in itself."""
+def read_inputs(paths: Sequence[Path], options: SourceOptions) -> list[Module] | Source | Program:
+    """Return the modules to link, or what `read_input` makes of the one file if that is a whole program."""
     modules = []
     for path in paths:
         path = find_any_case(path.parent, path.name) or path  # Makefiles and LIBMP1.LIB rarely agree
         if not os.path.lexists(path) and (meant := find_any_case(path.parent, f"{path.name}.asm")):
             raise UserError("there is no such file", path, hint=f"did you mean {meant}?")
-        built = _read_input(path, options)
-        if isinstance(built, Program):
-            if len(paths) > 1:
-                raise UserError("it is a whole program, and cannot be linked with other files", path)
-            return built
-        modules += built
+        code = read_input(path, options)
+        if isinstance(code, list):
+            modules += code
+        elif len(paths) > 1:
+            raise UserError("it is a whole program, and cannot be linked with other files", path)
+        else:
+            return code
     chosen = select_members(modules)
     if not chosen:
         raise UserError("a library alone is not a program; name a source or object file too", paths[0])
     return chosen
 
 
-def _read_input(path: Path, options: SourceOptions) -> list[Module] | Program:
-    match path.suffix.lower():
-        case suffix if suffix in (".exe", ".com", *IMAGE_SUFFIXES):
-            limit = MAX_IMAGE_BYTES if suffix in IMAGE_SUFFIXES else MAX_BINARY_BYTES
-            return read_executable(read_limited(path, limit), path)
-        case ".obj" | ".lib":
-            modules = read_modules(read_limited(path, MAX_BINARY_BYTES), path)
-            for module in modules:
-                _attach_sources(module)
-            return modules
-    built = assemble(Source(path, options))
-    return built if isinstance(built, Program) else [built]
+def read_input(path: Path, options: SourceOptions) -> list[Module] | Source | Program:
+    """Return the modules in a file, or the program in an executable.
 
-
-def assemble(source: Source) -> Module | Program:
-    """Assemble a source into a module for the linker, or into a program if it is a .com or a boot sector."""
-    return assemble_flat(source) if is_flat(source) else assemble_module(source)
+    The source of a .com program or a boot sector is returned as it is, for `assemble_flat`. No linker will see it, so
+    whoever has a library for it must give it the addresses first.
+    """
+    suffix = path.suffix.lower()
+    if suffix in (".exe", ".com", *IMAGE_SUFFIXES):
+        limit = MAX_IMAGE_BYTES if suffix in IMAGE_SUFFIXES else MAX_BINARY_BYTES
+        return read_executable(read_limited(path, limit), path)
+    if suffix in (".obj", ".lib"):
+        return [_with_sources(module) for module in read_modules(read_limited(path, MAX_BINARY_BYTES), path)]
+    source = Source(path, options)
+    return source if is_flat(source) else [assemble_module(source)]
 
 
 def assemble_module(source: Source) -> Module:
@@ -104,11 +102,11 @@ def _constants(source: Source) -> dict[str, int]:
     log = Assembly(source, "dbg").files["output"].decode("utf-8", "replace")
     return {
         name.replace(RENAMED, ""): int.from_bytes(bytes.fromhex(value), signed=True)
-        for name, value in _CONSTANT.findall(log)
+        for name, value in re.findall(_CONSTANT, log)
     }
 
 
-def _attach_sources(module: Module) -> None:
+def _with_sources(module: Module) -> Module:
     """Give an object the source files that lie beside it, and drop its line numbers for any others."""
     found = {file: find_any_case(module.file.parent, file.name) for file in {entry.file for entry in module.lines}}
     module.sources = {path: read_lines(path) for path in found.values() if path and path != module.file}
@@ -119,3 +117,4 @@ def _attach_sources(module: Module) -> None:
         if (path := found[entry.file]) in parsed and path
         for line in parsed[path].lines[entry.number - 1 : entry.number]
     ]
+    return module

@@ -26,11 +26,11 @@ from emu.toolchain.sourcemap import Label, Line, SourceMap
 from emu.x86.addresses import linear
 from emu.x86.opcodes import INT3
 
-_SECTION = re.compile(r"^ +([\dA-F]+) +[\dA-F]+ +[\dA-F]+ +([\dA-F]+) +(?:progbits|nobits) +(\S+)", re.M)
-_LABEL = re.compile(r"^ +[\dA-F]+ +([\dA-F]+) +(\S+)\s*$", re.M)
-_CONSTANT = re.compile(r"^([\dA-F]{8,}) +(\S+)\s*$", re.M)
-_ORIGIN = re.compile(r"Program origin -+\s+([\dA-F]+)")
-_LISTED = re.compile(r"^ *(\d+) ([\dA-F]{8}) ", re.M)
+_SECTION = r"(?m)^ +([\dA-F]+) +[\dA-F]+ +[\dA-F]+ +([\dA-F]+) +(?:progbits|nobits) +(\S+)"
+_LABEL = r"(?m)^ +[\dA-F]+ +([\dA-F]+) +(\S+)\s*$"
+_CONSTANT = r"(?m)^([\dA-F]{8,}) +(\S+)\s*$"
+_ORIGIN = r"Program origin -+\s+([\dA-F]+)"
+_LISTED = r"(?m)^ *(\d+) ([\dA-F]{8}) "
 
 
 def is_flat(source: Source) -> bool:
@@ -74,7 +74,7 @@ def assemble_flat(source: Source) -> Program:
     output = Assembly(source, "bin", "-l", "listing")
     listing, layout = (output.files.get(name, b"").decode("utf-8", "replace") for name in ("listing", "map"))
     layout = layout.replace(RENAMED, "")
-    origin = next((int(origin, 16) for origin in _ORIGIN.findall(layout)), 0)
+    origin = next((int(origin, 16) for origin in re.findall(_ORIGIN, layout)), 0)
     image, lines = output.files["output"], _lines(source, output.input, listing, layout)
     ends_in_code = bool(source.translation and lines) and not max(lines).is_data and origin != BOOT_ADDRESS
     if ends_in_code:
@@ -95,9 +95,9 @@ def assemble_flat(source: Source) -> Program:
         raise AssemblyError([diagnostic_for(Problem(org, message, hint))])
     else:
         raise UserError(NO_SIGNATURE, source.path, hint=ADD_SIGNATURE)
-    constants = {name: int(value, 16) for value, name in _CONSTANT.findall(layout)}
+    constants = {name: int(value, 16) for value, name in re.findall(_CONSTANT, layout)}
     program.source_map = SourceMap(
-        [Label(name, segment, int(offset, 16)) for offset, name in _LABEL.findall(layout)],
+        [Label(name, segment, int(offset, 16)) for offset, name in re.findall(_LABEL, layout)],
         [line.moved(linear(segment)) for line in lines],
         source.files,
         constants.copy,
@@ -127,9 +127,9 @@ def _lines(source: Source, lines: list[InputLine], listing: str, layout: str) ->
         elif text.startswith("section "):
             section = text.split()[1]
         sections.append(section)
-    listed = [(int(offset, 16), int(number) - 1) for number, offset in _LISTED.findall(listing)]
+    listed = [(int(offset, 16), int(number) - 1) for number, offset in re.findall(_LISTED, listing)]
     placed = []
-    for start, size, name in _SECTION.findall(layout):
+    for start, size, name in re.findall(_SECTION, layout):
         base = int(start, 16)
         entries = sorted(entry for entry in listed if sections[entry[1] : entry[1] + 1] == [name])
         for (offset, index), (end, _) in pairwise([*entries, (int(size, 16), 0)]):

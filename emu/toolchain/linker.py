@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from emu.errors import UserError, did_you_mean
+from emu.errors import UserError, did_you_mean, nearest
 from emu.syntax.lexer import Dialect
 from emu.toolchain.diagnostic import AssemblyError, Diagnostic, quote
 from emu.toolchain.module import (
@@ -230,8 +230,6 @@ class _Linker:
         if owner:
             hint = f"{owner.file} has it, but not as GLOBAL: add `global {name}` there"
         else:
-            from emu.syntax.spelling import nearest
-
             hint = did_you_mean(name, nearest(name, known)) or self.hints.get(name.lower(), "")
         hint = hint or "define it, or name the file that has it on the command line too"
         return self._error(module, fixup, f"undefined symbol {name}", hint)

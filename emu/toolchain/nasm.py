@@ -10,7 +10,7 @@ from emu.syntax.statement import Statement, parse_statement
 from emu.syntax.symbols import InputLine, Problem, SourceLine
 from emu.toolchain import lint, nasm_versions
 from emu.toolchain.diagnostic import AssemblyError, Diagnostic
-from emu.toolchain.nasm_log import UNDEFINED, parse_log
+from emu.toolchain.nasm_log import parse_log, undefined_name
 from emu.toolchain.sandbox import Limits, find_nasm, nasm_version, run_nasm
 from emu.toolchain.source import Source
 
@@ -18,7 +18,7 @@ __all__ = ["Assembly", "find_nasm"]
 
 TIME_LIMIT = 10  # seconds of CPU time, so that the machine's load changes nothing
 
-_LISTED = re.compile(r"^ *(?P<number>\d+) .{28}(?: ?<(?P<depth>\d+)>)?(?P<text>.*)", re.M)
+_LISTED = r"(?m)^ *(?P<number>\d+) .{28}(?: ?<(?P<depth>\d+)>)?(?P<text>.*)"
 
 
 class Assembly:
@@ -70,7 +70,7 @@ class Assembly:
 
     def _import_undefined(self, problems: list[Problem]) -> bool:
         """Declare each undefined name that the course's library has as EXTERN. Return whether there were any."""
-        undefined = {match[1] for problem in problems if (match := UNDEFINED.match(problem.message))}
+        undefined = {undefined_name(problem.message) for problem in problems}
         names = {name for name in undefined if name.lower() in self._source.options.implicit_externs}
         if self._format == "bin" or not (names := names.difference(self.implicit_externs)):
             return False
@@ -122,7 +122,7 @@ class Assembly:
             _, problems = self._run(lines)
         except UserError:
             return set(fixes)
-        return {one.line for one in problems if one.line and one.is_error and not UNDEFINED.match(one.message)}
+        return {one.line for one in problems if one.line and one.is_error and not undefined_name(one.message)}
 
     def _wrongly_accepted(self) -> Iterator[Problem]:
         """Yield an error for each instruction that NASM 3 has accepted and that 2.16 would refuse.
@@ -135,7 +135,7 @@ class Assembly:
         yield from (problem for problem in problems if problem.is_error)
         line, version = lines[0].origin, nasm_version()
         in_repeat = False  # a %rep is listed after its %endrep, one level down, with its own line numbers
-        for listed in _LISTED.finditer(files.get("listing", b"").decode("utf-8", "replace")):
+        for listed in re.finditer(_LISTED, files.get("listing", b"").decode("utf-8", "replace")):
             number, depth = int(listed["number"]), int(listed["depth"] or 0)
             if (depth == 0 or (depth == 1 and in_repeat)) and 0 < number <= len(lines):
                 line = lines[number - 1].origin

@@ -7,11 +7,9 @@ from emu.syntax.symbols import InputLine, Problem, SourceLine
 from emu.toolchain.sandbox import INPUT_NAME
 from emu.toolchain.source import Source
 
-UNDEFINED = re.compile(r"symbol `(.+)' not defined")
-
-_MESSAGE = re.compile(rf"^(?:{INPUT_NAME}:(\d+)|{INPUT_NAME}|nasm): (warning|error|fatal|panic|critical): (.*)$", re.M)
-_PANIC = re.compile(rf"^panic: ({INPUT_NAME}:\d+): ", re.M)  # it alone puts the place second
-_FIRST_DEFINITION = re.compile(rf"^{INPUT_NAME}:(\d+): (?:info|note): label `(.+)' originally defined here", re.M)
+_MESSAGE = rf"(?m)^(?:{INPUT_NAME}:(\d+)|{INPUT_NAME}|nasm): (warning|error|fatal|panic|critical): (.*)$"
+_PANIC = rf"(?m)^panic: ({INPUT_NAME}:\d+): "  # it alone puts the place second
+_FIRST_DEFINITION = rf"(?m)^{INPUT_NAME}:(\d+): (?:info|note): label `(.+)' originally defined here"
 LONE_LABEL = "alone on a line without a colon"
 _MOVED_LABEL = "during code generation"  # some versions add this because a line in error gets no code
 _HARMLESS = (
@@ -34,13 +32,14 @@ def parse_log(log: str, lines: list[InputLine], source: Source) -> list[Problem]
     def line_at(number: str) -> SourceLine | None:
         return lines[int(number) - 1].origin if 0 < int(number or 0) <= len(lines) else None
 
+    firsts = reversed(re.findall(_FIRST_DEFINITION, log))  # for a third definition, NASM names the second
     rewordings = {
         f"label `{name}' inconsistently redefined": f"`{name}' is already defined, at {line.file.name}:{line.number}"
-        for number, name in reversed(_FIRST_DEFINITION.findall(log))  # for a third definition, NASM names the second
+        for number, name in firsts
         if (line := line_at(number))
     }
     problems = []
-    for number, severity, text in _MESSAGE.findall(_PANIC.sub(r"\1: panic: ", log)):
+    for number, severity, text in re.findall(_MESSAGE, re.sub(_PANIC, r"\1: panic: ", log)):
         for other_wording, wording in _WORDINGS.items():
             text = re.sub(other_wording, wording, text)
         if not text.startswith(_HARMLESS):
@@ -48,6 +47,12 @@ def parse_log(log: str, lines: list[InputLine], source: Source) -> list[Problem]
     if any(problem.is_error and _MOVED_LABEL not in problem.message for problem in problems):
         problems = [problem for problem in problems if _MOVED_LABEL not in problem.message]
     return _without_used_labels(problems, source)
+
+
+def undefined_name(message: str) -> str:
+    """Return the name that one of NASM's messages calls undefined, or "" if it says something else."""
+    found = re.match(r"symbol `(.+)' not defined", message)
+    return found[1] if found else ""
 
 
 def _without_used_labels(problems: list[Problem], source: Source) -> list[Problem]:

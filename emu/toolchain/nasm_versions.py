@@ -175,11 +175,11 @@ def _respelled(statement: Statement, uses_macro: bool) -> str:
         ):
             qualifiers[1], values[1] = [], f"[{values[1]}]"
 
-    text = statement.text
-    for operand, words, value in reversed(list(zip(statement.operands, qualifiers, values, strict=True))):
-        if (words, value) != (operand.qualifiers, operand.value):
-            text = f"{text[: operand.column]} {' '.join([*words, value])}{text[operand.end :]}"
-    return text
+    return statement.replaced(
+        (operand, " ".join(["", *words, value]))
+        for operand, words, value in zip(statement.operands, qualifiers, values, strict=True)
+        if (words, value) != (operand.qualifiers, operand.value)
+    )
 
 
 def _with_segment_inside(operand: Operand) -> str:

@@ -93,7 +93,7 @@ class Source:
         if not self.translation:
             return line.origin.is_data
         statement = parse_statement(line.text.replace(RENAMED, ""))
-        return statement.is_data or statement.is_padding or statement.mnemonic in ("%rep", "%endrep")
+        return statement.is_data or statement.is_padding
 
     def _lines_of(self, path: Path) -> list[str]:
         if path not in self.files:

@@ -9,7 +9,7 @@ from emu.errors import UserError, read_limited
 from emu.host.library import RESUME, STUB, add_stubs
 from emu.pc.video import GRAPHICS_MEMORY
 from emu.syntax.symbols import SymbolKind
-from emu.toolchain.build import MAX_BINARY_BYTES, assemble, assemble_module
+from emu.toolchain.build import MAX_BINARY_BYTES, assemble_module, read_input
 from emu.toolchain.flat import assemble_flat
 from emu.toolchain.linker import link, select_members
 from emu.toolchain.module import Combine, LineEntry, Module, Reference, Segment, Symbol
@@ -317,8 +317,8 @@ def course_modules(paths: Sequence[Path]) -> list[Module]:
         if path.suffix.lower() in (".obj", ".lib"):
             modules += (replace(one, lines=[]) for one in read_modules(read_limited(path, MAX_BINARY_BYTES), path))
         elif path.suffix.lower() not in _ONLY_INCLUDED:
-            built = assemble(Source(path, SourceOptions()))
-            if not isinstance(built, Module):
+            built = read_input(path, SourceOptions())
+            if not isinstance(built, list):
                 raise UserError("it is a whole program, and cannot be linked with a student's", path)
-            modules.append(built)
+            modules += built
     return [replace(module, from_library=True) for module in modules]

@@ -1,6 +1,7 @@
 """Translates MASM's data directives, with DUP, `?` and structures, to NASM's."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import groupby, zip_longest
 from typing import NamedTuple
 
 from emu.syntax.keywords import DEFINE_SIZES, MASM_DATA_SIZES, RESERVE_SIZES
@@ -17,22 +18,13 @@ _DEFINES = {size: directive for directive, size in DEFINE_SIZES.items()}
 _RESERVES = {size: directive for directive, size in RESERVE_SIZES.items()}
 
 
-class _Item(NamedTuple):
-    """Some of a directive's values, in NASM."""
+class _Run(NamedTuple):
+    """Values of one size that make one line of NASM."""
 
     size: int  # of each value
-    text: str  # "" for `?`
+    text: str  # the values, or "" if they are all `?`
     values: int = 1
-
-
-class _Repeat(NamedTuple):
-    """A DUP."""
-
-    times: Value
-    items: list["_Item | _Repeat"]
-
-
-_Items = list[_Item | _Repeat]
+    times: Value | None = None  # the count of the DUP that repeats them
 
 
 class DataTranslator:
@@ -55,47 +47,45 @@ class DataTranslator:
         if any(token.text == "$" for operand in statement.operands[1:] for token in operand.tokens):
             hint = "for the character, write '$' in quotes; for the address, put this value on a line of its own"
             raise MasmError("the assemblers differ on what `$` is in the middle of a list", hint)
-        items = self._items(statement, statement.operands, 0)
-        if _least_bytes(items) > SEGMENT_SIZE:
-            raise LimitError(f"this takes {_least_bytes(items):,} bytes, and a segment holds {SEGMENT_SIZE:,}")
-        self._total_size += _least_bytes(items)
+        runs = self._runs(statement, statement.operands, 0)
+        self._total_size += _size_in_a_segment(runs)
         if self._total_size > _MEMORY_SIZE:
             raise LimitError(f"the data up to here is more than the PC's {_MEMORY_SIZE >> 10} KB")
-        return list(_lines(items))
+        return [_line(run) for run in runs]
 
     def count_items(self, statement: Statement, counts_all: bool) -> Value:
         """Return LENGTHOF a declaration, or else its LENGTH, which is only the count of a DUP that comes first."""
-        items = self._items(statement, statement.operands, 0, skips_values=True)
+        runs = self._runs(statement, statement.operands, 0, skips_values=True)
         if not counts_all:
-            return items[0].times if isinstance(items[0], _Repeat) else number(1)
-        if not _is_counted(items):
+            tokens = statement.operands[0].tokens
+            return number(1) if (at := _dup_index(tokens)) is None else self._count(tokens, at)
+        if any(run.times and run.times.number is None for run in runs):
             raise MasmError("the length of that depends on addresses", "work it out as `$ - name` after it")
-        return number(_least_bytes(items) // self.type_of(statement)[0])
+        return number(_size_in_a_segment(runs) // self.type_of(statement)[0])
 
-    def _items(
+    def _runs(
         self, statement: Statement, operands: Sequence[Operand], depth: int, skips_values: bool = False
-    ) -> _Items:
+    ) -> list[_Run]:
+        """Translate a list of values. With `skips_values` they are only measured, so their names need not be known."""
         if depth > MAX_NESTING:
             raise LimitError(f"DUPs and structures nest more than {MAX_NESTING} deep")
-        operands = [operand for operand in operands if operand.tokens]  # emu8086 passes over spare commas
-        if not operands:
+        values = [operand.tokens for operand in operands if operand.tokens]  # emu8086 passes over spare commas
+        if not values:
             raise MasmError("a value is missing", "write `?` for one that does not matter")
         size, structure = self.type_of(statement)
-        items: _Items = []
-        for operand in operands:
-            tokens = operand.tokens
-            at = next((index for index, token in enumerate(tokens) if token.key in ("dup", "<", "{")), 0)
-            if tokens[at].key == "dup":
+        runs: list[_Run] = []
+        for tokens in values:
+            if (at := _dup_index(tokens)) is not None:
                 times = self._count(tokens, at)
                 inside = _inside(statement, tokens[at + 1 :], keeps_angles=structure is not None)
-                items.append(_Repeat(times, self._items(statement, inside, depth + 1, skips_values)))
-            elif structure and skips_values:
-                items.append(_Item(size, ""))
+                runs += _repeated(self._runs(statement, inside, depth + 1, skips_values), times)
             elif structure:
-                items += self._fields(statement, structure, tokens, depth)
+                runs += [_Run(size, "")] if skips_values else self._fields(statement, structure, tokens, depth)
             else:
-                items.append(self._item(size, tokens, skips_values))
-        return items
+                runs.append(self._item(size, tokens, skips_values))
+            if len(runs) > SEGMENT_SIZE:
+                _size_in_a_segment(runs)
+        return _joined(runs)
 
     def _count(self, tokens: Sequence[Token], dup_index: int) -> Value:
         """Return the count before a DUP. To emu8086, a bare `DUP(0)` is one item."""
@@ -108,34 +98,32 @@ class DataTranslator:
             raise MasmError("the count before DUP must be a constant, and not negative", "define it with EQU")
         return times
 
-    def _fields(self, statement: Statement, structure: Definition, tokens: Sequence[Token], depth: int) -> _Items:
-        """Return the items of one structure. A field that is given no value keeps that of its declaration."""
-        given = [] if tokens[0].text == "?" else list(_inside(statement, tokens))
+    def _fields(self, statement: Statement, structure: Definition, tokens: Sequence[Token], depth: int) -> list[_Run]:
+        """Translate one structure. A field that is given no value keeps that of its declaration."""
+        given = () if tokens[0].text == "?" else _inside(statement, tokens)
         if len(given) > len(structure.members):
             raise MasmError(f"{structure.name} has only {len(structure.members)} fields")
-        items: _Items = []
-        for index, field in enumerate(structure.members.values()):
+        runs: list[_Run] = []
+        for field, value in zip_longest(structure.members.values(), given):
             assert field.declaration
-            own = self._items(field.declaration, field.declaration.operands, depth + 1)
-            if index < len(given) and given[index].tokens:
-                room = _least_bytes(own)
-                own = self._items(field.declaration, given[index : index + 1], depth + 1)
-                if (spare := room - _least_bytes(own)) < 0:
+            own = self._runs(field.declaration, field.declaration.operands, depth + 1)
+            if value and value.tokens:
+                room, own = _size_in_a_segment(own), self._runs(field.declaration, [value], depth + 1)
+                if (spare := room - _size_in_a_segment(own)) < 0:
                     raise MasmError(f"the value for {field.name} is too long")
-                own.append(_Repeat(number(spare), [_Item(1, "' '" if field.declaration.tokens[-1].is_string else "0")]))
-            items += own
-            if len(items) > SEGMENT_SIZE:
-                raise LimitError(f"this structure has more than {SEGMENT_SIZE:,} parts")
-        return items
+                own += _repeated([_Run(1, "' '" if field.declaration.tokens[-1].is_string else "0")], number(spare))
+            runs += own
+            _size_in_a_segment(runs)
+        return runs
 
-    def _item(self, size: int, tokens: Sequence[Token], skips_value: bool) -> _Item:
+    def _item(self, size: int, tokens: Sequence[Token], skips_value: bool) -> _Run:
         first, last = tokens[0], tokens[-1]
         if len(tokens) == 1 and first.is_string and ((length := len(string_bytes(first))) > size or size == 1):
-            return _Item(size, _quoted(string_bytes(first)), -(-length // size))
+            return _Run(size, _quoted(string_bytes(first)), -(-length // size))
         if skips_value or (len(tokens) == 1 and first.text == "?"):
-            return _Item(size, "")
+            return _Run(size, "")
         if size >= 4 and last.is_float and len(tokens) == 1 + (first.text in "+-"):
-            return _Item(size, "".join(token.text for token in tokens))
+            return _Run(size, "".join(token.text for token in tokens))
         if len(tokens) == 1 and len(first.key) > 2 and first.key[-1] == "h" and first.key not in self._names:
             hexadecimal = tokenize(f"0{first.text}", Dialect.MASM)  # in data, emu8086 does without the 0 of 0FFh
             tokens = hexadecimal if hexadecimal[0].value is not None else tokens
@@ -146,10 +134,10 @@ class DataTranslator:
             raise MasmError("a .com program cannot hold a segment's value in its data", "store CS there as it runs")
         if size == 10 and value.number is not None:  # packed decimal, unless it is written in hex
             digits = f"{value.number:x}" if last.radix == 16 else f"{80 * (value.number < 0):02}{abs(value.number):018}"
-            return _Item(1, ", ".join(map(str, bytes.fromhex(digits.zfill(20))[::-1][:10])), 10)
+            return _Run(1, ", ".join(map(str, bytes.fromhex(digits.zfill(20))[::-1][:10])), 10)
         if size == 4 and value.is_address and self.evaluator.origin is None and first.key != "offset":
-            return _Item(2, f"{value.text}, seg {value.text.split()[0]}", 2)
-        return _Item(size, immediate(value, size, self.evaluator))
+            return _Run(2, f"{value.text}, seg {value.text.split()[0]}", 2)
+        return _Run(size, immediate(value, size, self.evaluator))
 
 
 def immediate(value: Value, size: int, evaluator: Evaluator) -> str:
@@ -182,45 +170,47 @@ def _quoted(data: bytes) -> str:
     return f"'{text}'" if "'" not in text else "`" + "".join(f"\\x{byte:02x}" for byte in data) + "`"
 
 
-def _least_bytes(items: _Items) -> int:
-    """Return the size of some items. A count that depends on addresses is taken as 1."""
-    return sum(
-        item.size * item.values
-        if isinstance(item, _Item)
-        else (1 if item.times.number is None else item.times.number) * _least_bytes(item.items)
-        for item in items
-    )
+def _dup_index(tokens: Sequence[Token]) -> int | None:
+    """Return where a value's DUP is, unless it has none outside a structure's brackets."""
+    first = next((token for token in tokens if token.key in ("dup", "<", "{")), None)
+    return tokens.index(first) if first and first.key == "dup" else None
 
 
-def _is_counted(items: _Items) -> bool:
-    return all(isinstance(item, _Item) or (item.times.number is not None and _is_counted(item.items)) for item in items)
+def _size_in_a_segment(runs: list[_Run], copies: int = 1) -> int:
+    """Return the bytes that runs take, or raise LimitError if no segment holds them. An unknown count is taken as 1."""
+    size = copies * sum(run.size * run.values * ((run.times and run.times.number) or 1) for run in runs)
+    if size > SEGMENT_SIZE:
+        raise LimitError(f"this takes {size:,} bytes, and a segment holds {SEGMENT_SIZE:,}")
+    return size
 
 
-def _lines(items: _Items) -> Iterator[str]:
-    run: list[_Item] = []
-    for item in [*items, None]:
-        if run and not (isinstance(item, _Item) and _can_join(run[-1], item)):
-            size, texts = run[0].size, [one.text for one in run]
-            yield f"{_DEFINES[size]} {', '.join(texts)}" if texts[0] else f"{_RESERVES[size]} {len(run)}"
-            run = []
-        if isinstance(item, _Item):
-            run.append(item)
-        elif item and item.times.number != 0 and _least_bytes(item.items):
-            yield from _repeated(item)
+def _joined(runs: list[_Run]) -> list[_Run]:
+    """Join the neighbours that can share a line, and drop the empty strings."""
+    joined: list[_Run] = []
+    kinds = groupby((run for run in runs if run.values), key=lambda run: (run.size, bool(run.text), bool(run.times)))
+    for (size, has_text, is_repeated), group in kinds:
+        alike = list(group)
+        text = ", ".join(run.text for run in alike) if has_text else ""
+        joined += alike if is_repeated else [_Run(size, text, sum(run.values for run in alike))]
+    return joined
 
 
-def _can_join(last: _Item, item: _Item) -> bool:
-    return last.size == item.size and bool(last.text) == bool(item.text)
+def _repeated(runs: list[_Run], times: Value) -> list[_Run]:
+    """Apply a DUP. NASM can repeat one line, and more lines are written out."""
+    if times.number == 0 or not runs:
+        return []
+    if len(runs) == 1 and not runs[0].times:
+        return [runs[0]._replace(times=times)]
+    if times.number is None:
+        raise MasmError("this DUP needs a count that is a plain number")
+    _size_in_a_segment(runs, times.number)
+    inner = runs[0].times.number if len(runs) == 1 and runs[0].times else None
+    return [runs[0]._replace(times=number(inner * times.number))] if inner else runs * times.number
 
 
-def _repeated(repeat: _Repeat) -> list[str]:
-    times = repeat.times.text if repeat.times.number is None else repeat.times.number
-    lines = list(_lines(repeat.items))
-    if len(lines) > 1:
-        if repeat.times.number is None:
-            raise MasmError("this DUP needs a count that is a plain number")
-        return [f"%rep {times}", *lines, "%endrep"]
-    directive, _, rest = lines[0].partition(" ")
-    if directive in RESERVE_SIZES:
-        return [f"{directive} {times}" if rest == "1" else f"{directive} ({times}) * ({rest})"]
-    return [f"times ({times}) * {rest}" if directive == "times" else f"times ({times}) {lines[0]}"]
+def _line(run: _Run) -> str:
+    count = run.times and (run.times.text if run.times.number is None else run.times.number)
+    if run.text:
+        return f"{f'times ({count}) ' if count else ''}{_DEFINES[run.size]} {run.text}"
+    room = f"({count}) * ({run.values})" if count and run.values > 1 else count or run.values
+    return f"{_RESERVES[run.size]} {room}"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from emu.syntax.conditions import Conditions
 from emu.syntax.lexer import Token
 from emu.syntax.masm.names import MACRO_LOCAL, LimitError, MasmError
 from emu.syntax.statement import Statement, parse_masm
@@ -35,12 +36,6 @@ class _Block:
         return not self.depth
 
 
-@dataclass
-class _Condition:
-    is_skipping: bool
-    is_settled: bool  # a branch has been taken, or none may be
-
-
 class Preprocessor:
     """Reads a source's statements in order, and yields the plain ones that each stands for."""
 
@@ -49,13 +44,13 @@ class Preprocessor:
         self.macros: dict[str, _Block] = {}
         self.texts: dict[str, str] = {}  # the text equates
         self._open: _Block | None = None
-        self._conditions: list[_Condition] = []
+        self._conditions = Conditions()
         self._calls = self._statements = self._characters = 0
 
     @property
     def unclosed(self) -> str:
         """The directive that is still awaited, if any."""
-        return "ENDM" if self._open else "ENDIF" if self._conditions else ""
+        return "ENDM" if self._open else "ENDIF" if self._conditions.depth else ""
 
     def learn_macros(self, statements: Iterable[Statement]) -> None:
         """Note each macro ahead of time, since emu8086 lets one be used above its definition."""
@@ -75,7 +70,7 @@ class Preprocessor:
                 yield from self._close(block, depth)
         elif statement.mnemonic in _CONDITIONALS:
             self._follow_condition(statement)
-        elif not statement.tokens or (self._conditions and self._conditions[-1].is_skipping):
+        elif not statement.tokens or self._conditions.is_skipping:
             pass
         elif statement.mnemonic in _BLOCKS:
             self._open = _Block(statement)
@@ -129,14 +124,14 @@ class Preprocessor:
             raise LimitError(f"macros nest more than {MAX_DEPTH} deep", "does one of them call itself?")
         self._calls += 1
         self._count("")
-        prefix, conditions = f"{MACRO_LOCAL}{self._calls}_", len(self._conditions)
+        prefix, conditions = f"{MACRO_LOCAL}{self._calls}_", self._conditions.depth
         for statement in body:
             if statement.mnemonic == "local" and not self._open:
                 arguments |= {operand.text.lower(): prefix + operand.text for operand in statement.operands}
                 continue
             for plain in self.expand(self._substituted(statement, arguments), depth + 1):
                 if plain.mnemonic == "exitm":
-                    del self._conditions[conditions:]
+                    self._conditions.close_to(conditions)
                     return
                 yield plain
 
@@ -158,7 +153,7 @@ class Preprocessor:
 
     def _substituted(self, statement: Statement, texts: dict[str, str], first: int = 0) -> Statement:
         """Replace some names by their texts. `&` joins one to its neighbour, and marks it inside a string."""
-        pieces, position, tokens = [], 0, statement.tokens
+        parts, tokens = [], statement.tokens
         for index, token in enumerate(tokens[first:], first):
             neighbours = (*tokens[max(index - 1, 0) : index], *tokens[index + 1 : index + 2])
             if token.key in texts:
@@ -174,24 +169,20 @@ class Preprocessor:
             else:
                 continue
             self._count(text)
-            pieces += [statement.text[position : token.column], text]
-            position = token.end
+            parts.append((token, text))
         self._count(statement.text)
-        return parse_masm("".join(pieces) + statement.text[position:]) if pieces else statement
+        return parse_masm(statement.replaced(parts)) if parts else statement
 
     def _follow_condition(self, statement: Statement) -> None:
-        directive = statement.mnemonic
+        directive, conditions = statement.mnemonic, self._conditions
         if directive in _IFS:
-            self._conditions.append(_Condition(True, bool(self._conditions) and self._conditions[-1].is_skipping))
-        elif not self._conditions:
+            conditions.open()
+        elif not conditions.depth:
             raise MasmError(f"this {directive.upper()} has no IF")
-        condition = self._conditions[-1]
         if directive == "endif":
-            self._conditions.pop()
-        elif condition.is_settled:
-            condition.is_skipping = True
-        elif directive == "else" or self._holds(directive.partition("if")[2], statement):
-            condition.is_skipping, condition.is_settled = False, True
+            conditions.close_to(conditions.depth - 1)
+        else:
+            conditions.branch(lambda: directive == "else" or self._holds(directive.partition("if")[2], statement))
 
     def _holds(self, test: str, statement: Statement) -> bool:
         texts = [_unwrapped(operand.text).strip() for operand in statement.operands] or [""]

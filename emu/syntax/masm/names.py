@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
+from emu.errors import nearest
 from emu.syntax.keywords import EMU8086_MACROS, MASM_SYNONYMS, REGISTER_SIZES, RENAMED
 from emu.syntax.lexer import Token
-from emu.syntax.spelling import nearest
 from emu.syntax.statement import Operand, Statement
 from emu.syntax.symbols import SourceLine, Symbol, SymbolKind, SymbolTable
 

@@ -9,9 +9,9 @@ from emu.syntax import keywords
 from emu.syntax.lexer import Dialect, Token, TokenKind
 from emu.syntax.masm.declarations import Declarations
 from emu.syntax.masm.names import LimitError, MasmError
-from emu.syntax.masm.to_nasm import Translator
+from emu.syntax.masm.to_nasm import Translation, Translator
 from emu.syntax.statement import Statement, parse_masm, parse_statement
-from emu.syntax.symbols import ParsedSource, Problem, SourceLine, SymbolKind, SymbolTable, Translation
+from emu.syntax.symbols import ParsedSource, Problem, SourceLine, SymbolKind, SymbolTable
 
 MAX_ERRORS = 100
 
@@ -43,8 +43,7 @@ class MasmReader:
         with suppress(LimitError):  # it is among the problems already
             self._second_pass(self._first_pass())
         for line, inputs in groupby(self._result.lines, key=lambda one: one.origin):
-            texts = (text.replace(keywords.RENAMED, "") for text, _ in inputs if not text.startswith("%"))
-            line.expansion += tuple(map(parse_statement, texts))
+            line.expansion += tuple(parse_statement(text.replace(keywords.RENAMED, "")) for text, _ in inputs)
         for statement in (statement for line in self.source.lines for statement in line.expansion):
             if statement.label and statement.mnemonic == "equ":
                 self.source.add_constant(statement.label.text, statement)

@@ -1,14 +1,16 @@
 """The second pass over a MASM source, which writes it as NASM."""
 
+from dataclasses import dataclass, field
+
+from emu.errors import nearest
 from emu.syntax import keywords
 from emu.syntax.lexer import Dialect
 from emu.syntax.masm.declarations import Declarations
 from emu.syntax.masm.instructions import InstructionTranslator
 from emu.syntax.masm.layout import MAKE_DIRECTIVES, Layout
 from emu.syntax.masm.names import DGROUP, Definition, MasmError, Step, nasm_name
-from emu.syntax.spelling import nearest
 from emu.syntax.statement import Statement
-from emu.syntax.symbols import InputLine, Problem, SymbolKind, Translation
+from emu.syntax.symbols import InputLine, Problem, SymbolKind
 
 _DEFAULT_STACK = 1024
 _HARMLESS_OPTIONS = keywords.word_set(
@@ -18,6 +20,18 @@ _SEGMENT_SETTINGS = ("load_segment", "cs", "ds", "es", "ss")
 _LOAD_DS = (f"mov dx, {nasm_name(DGROUP)}", "mov ds, dx")
 # MASM's `.STARTUP` points SS at the data's group too, and moves SP to match.
 _LOAD_SS = ("mov bx, ss", "sub bx, dx", *["shl bx, 1"] * 4, "cli", "mov ss, dx", "add sp, bx", "sti")
+
+
+@dataclass
+class Translation:
+    """A MASM source written as NASM, with what the build must know besides."""
+
+    lines: list[InputLine] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    is_flat: bool = False  # it makes one image that needs no linker, such as a .com program
+    entry: str = ""  # the label where it starts, if the source names one
+    publics: list[str] = field(default_factory=list)
+    externs: list[str] = field(default_factory=list)  # the names that it uses without declaring them
 
 
 class Translator:
@@ -72,7 +86,7 @@ class Translator:
     def _translate_data(self, statement: Statement, variable: Definition | None) -> None:
         label = f"{variable.nasm_name}: " if variable else ""
         first, *rest = self._data.translate(statement) or [""]
-        self._emit_output(*([label, first] if first.startswith("%rep") else [label + first]), *rest)
+        self._emit_output(label + first, *rest)
         self._step.line.structure = variable.structure if variable else None
 
     def _define(self, name: Definition, statement: Statement) -> None:

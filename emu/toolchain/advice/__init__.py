@@ -18,7 +18,7 @@ from emu.toolchain.advice import (
 )
 from emu.toolchain.advice.vocabulary import OPERAND_COUNTS, OPERATIONS, SYNONYMS
 from emu.toolchain.advice.wrong_line import Explanation, Rule, WrongLine
-from emu.toolchain.nasm_log import LONE_LABEL, UNDEFINED
+from emu.toolchain.nasm_log import LONE_LABEL, undefined_name
 
 __all__ = ["Explanation", "WrongLine", "explain"]
 
@@ -45,7 +45,7 @@ def explain(line: WrongLine, is_error: bool = True) -> Explanation | None:
     for phrases, rule in labels.BY_MESSAGE.items():
         if _says(line, phrases) and (found := rule(line)):
             return found
-    name = _undefined_name(line)
+    name = _missing_name(line)
     if found := _first(line, _rules(line)):
         found = _with_further_mistakes(line, found)
         still_lacks_it = found.fixes and name in line.corrected(found.fixes[0]).statement.names
@@ -78,16 +78,16 @@ def _says(line: WrongLine, phrases: tuple[str, ...]) -> bool:
 def _in_a_long_line(line: WrongLine) -> Explanation | None:
     if found := data_definitions.continued_list(line):
         return found
-    if name := _undefined_name(line):
+    if name := _missing_name(line):
         return labels.undefined(line, name)
     return Explanation(instruction_names.NOT_AN_INSTRUCTION) if _says(line, _NO_INSTRUCTION) else None
 
 
-def _undefined_name(line: WrongLine) -> str:
+def _missing_name(line: WrongLine) -> str:
     """Return the name that NASM misses, as it is typed, or ""."""
-    if found := UNDEFINED.match(line.nasm_says):
-        local = found[1].removeprefix(line.line.scope)
-        return local if local.startswith(".") and local in line.statement.words else found[1]
+    if name := undefined_name(line.nasm_says):
+        local = name.removeprefix(line.line.scope)
+        return local if local.startswith(".") and local in line.statement.words else name
     if "invalid combination" in line.nasm_says and line.mnemonic in OPERAND_COUNTS:
         values = (operand.value for operand in line.operands)
         return next((value for value in values if value.isidentifier() and not line.is_known(value)), "")

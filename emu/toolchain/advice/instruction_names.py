@@ -1,5 +1,6 @@
 """Advice on lines that name no instruction, with the word that was probably meant."""
 
+from emu.errors import nearest
 from emu.syntax.keywords import (
     DATA_DIRECTIVES,
     JUMPS,
@@ -9,7 +10,6 @@ from emu.syntax.keywords import (
     STRING_INSTRUCTIONS,
     STRING_STEMS,
 )
-from emu.syntax.spelling import nearest
 from emu.syntax.symbols import SymbolKind
 from emu.toolchain.advice.vocabulary import LACKING, OPERAND_COUNTS, OPERATIONS, SYNONYMS
 from emu.toolchain.advice.wrong_line import Explanation, WrongLine, is_constant, is_operand

@@ -2,9 +2,8 @@
 
 from string import digits
 
-from emu.errors import did_you_mean
+from emu.errors import did_you_mean, edit_distance, nearest
 from emu.syntax.keywords import JUMPS, LOOPS, REGISTER_SIZES
-from emu.syntax.spelling import edit_distance, nearest
 from emu.syntax.symbols import SymbolKind
 from emu.toolchain.advice.instruction_names import unknown_instruction
 from emu.toolchain.advice.patterns import rule

@@ -1,7 +1,7 @@
 """Operand lists with a comma missing, words left over, or too many or too few operands."""
 
+from emu.errors import nearest
 from emu.syntax.keywords import JUMPS, MULTIPLY_AND_DIVIDE, SHIFTS, STRING_INSTRUCTIONS
-from emu.syntax.spelling import nearest
 from emu.syntax.statement import Operand
 from emu.toolchain.advice.instruction_names import has_real_operands
 from emu.toolchain.advice.vocabulary import OPERAND_COUNTS, SIZE_NAMES

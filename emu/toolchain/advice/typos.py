@@ -5,6 +5,7 @@ from string import hexdigits
 
 from emu.syntax.keywords import DATA_SIZES, REGISTER_SIZES, SEGMENT_REGISTERS
 from emu.syntax.lexer import TokenKind
+from emu.syntax.statement import parse_statement
 from emu.toolchain.advice.patterns import rule
 from emu.toolchain.advice.vocabulary import LINE_STARTERS, OPERAND_COUNTS, OPERATIONS, RESERVED, SYNONYMS
 from emu.toolchain.advice.wrong_line import Explanation, WrongLine, is_number, with_value
@@ -23,12 +24,10 @@ def _pasted_characters(line: WrongLine) -> Explanation | None:
     odd = [token for token in line.tokens if not token.is_string and _plain(token.text) != token.text]
     if not odd:
         return None
-    text = line.statement.text[: line.tokens[-1].end]
-    for token in reversed(odd):  # from the right, so that the columns hold
-        text = text[: token.column] + _plain(token.text) + text[token.end :]
+    text = parse_statement(line.statement.replaced((token, _plain(token.text)) for token in odd)).code
     first = next((char for char in odd[0].text if _plain(char) != char), "\0")
     name = unicodedata.name(first.translate(_FROM_WINDOWS), "character").lower()
-    return Explanation(f"the line holds a {name}, as text pasted from a document does: retype it", (text.strip(),))
+    return Explanation(f"the line holds a {name}, as text pasted from a document does: retype it", (text,))
 
 
 def _plain(text: str) -> str:

@@ -10,8 +10,8 @@ from emu.pc.machine import Machine
 from emu.syntax.dialects import detect_dialect
 from emu.syntax.lexer import Dialect
 from emu.syntax.parser import parse_source
-from emu.toolchain.build import assemble
 from emu.toolchain.diagnostic import AssemblyError
+from emu.toolchain.flat import assemble_flat
 from emu.toolchain.source import Source, SourceOptions
 from emu.variables import VariableTable
 from libmp.make import build
@@ -85,6 +85,11 @@ def values_of(program, machine=None):
         ("n = 1\nrept 2\nmov al, n\nn = n * 3\nendm", "mov al, 1 / mov al, 3 / n equ 9"),
         ("if 3 gt 2\nnop\nelse\ncli\nendif", "nop"),
         ("m macro a, b:=<2>\nlocal x\nx: mov a&l, b\nendm\nm d", "..@1.x: / mov dl, 2"),
+        ("if 0\nif 1\nnop\nelse\nsti\nendif\nelseifidni <a>, <A>\ncli\nelse\nstc\nendif", "cli"),
+        ("m macro a\nifb <a>\nexitm\nendif\nint a\nendm\nm\nm 1", "int 1"),
+        ("irp r, <ax, bx>\npush r\nendm\nirpc n, 12\nint n\nendm", "push ax / push bx / int 1 / int 2"),
+        ("mov ax, -7 mod 4 + (2 gt 1) + high 1234h", "mov ax, 14"),
+        ("print macro\nendm\nprint: jmp print", "print: / jmp print"),
         ("comment * not\ncode *\nnop", "nop"),
         ("fadd st, st(1)\nfld far1", "fadd st0, st1 / fld dword [far1]"),
     ],
@@ -121,6 +126,7 @@ def test_what_emu8086_means(emu8086, nasm):
         ("db 'it''s', \"a\"\"b\", -1", b"it'sa\"b\xff"),
         ("dw 'ab', 'c'", b"bac\0"),
         ("db 2 dup (1, 2 dup (7)), 0 dup (5), ?", b"\1\7\7\1\7\7\0"),
+        ("db 2 dup (3 dup (7)), 2 dup (1, ?), 2 dup (?, ?), ''", b"\7" * 6 + b"\1\0\1\0" + bytes(4)),
         ("db 1,\n 2, \\\n 3", b"\1\2\3"),
         ("s db 'abc'\ndb $ - s\nn equ ($ - s) / 2\ndb n dup (9)", b"abc\3\x09\x09"),
         ("dd 1.5\ndt 1234", b"\0\0\xc0\x3f\x34\x12" + bytes(8)),
@@ -325,6 +331,8 @@ def test_a_doubt_is_named(source, said):
         ("call print_num", "DEFINE_PRINT_NUM"),
         ("call its_routine\ninclude missing.inc", "cannot find missing.inc"),
         ("db 1000000 dup (1000 dup (0))", "a segment holds 65,536"),
+        ("db 99999999 dup (1, ?)", "a segment holds 65,536"),
+        ("mov ax, 1 shl 64", "from 0 to 63"),
         ("rept 200\ndb 20000 dup (1, 2)\nendm", "the PC's 640 KB"),
         ("m macro\nm\nendm\nm", "nest more than 32"),
         ("rept 99999999\nendm", "past the limit"),
@@ -364,11 +372,11 @@ def test_an_untrusted_source_includes_only_its_own_files(tmp_path):
     (tmp_path / "work" / "OWN.INC").write_text("cli")
     path, options = tmp_path / "work" / "a.asm", SourceOptions(untrusted=True, readable_folder=tmp_path / "work")
     path.write_text("org 100h\ninclude own.inc\ninclude emu8086.inc")
-    assert assemble(Source(path, options)).image[0] == 0xFA
+    assert assemble_flat(Source(path, options)).image[0] == 0xFA
     for name in ("..\\secret.inc", tmp_path / "secret.inc"):
         path.write_text(f"org 100h\ninclude {name}")
         with pytest.raises(UserError, match="cannot find"):
-            assemble(Source(path, options))
+            assemble_flat(Source(path, options))
 
 
 PIECES = (

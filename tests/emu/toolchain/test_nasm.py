@@ -21,8 +21,9 @@ from emu.errors import HostError, UserError
 from emu.syntax.confinement import confine
 from emu.syntax.statement import parse_statement
 from emu.toolchain import nasm, sandbox
-from emu.toolchain.build import assemble_module, read_inputs
+from emu.toolchain.build import assemble_module
 from emu.toolchain.diagnostic import AssemblyError
+from emu.toolchain.flat import assemble_flat
 from emu.toolchain.nasm_versions import refusal
 from emu.toolchain.source import Source, SourceOptions
 from libmp.make import COURSE_OPTIONS
@@ -217,11 +218,11 @@ def test_an_outside_file_makes_no_difference(write, probe):
 @pytest.mark.parametrize("hidden", ["", "%define V [bx]\nmov al, V"])  # on NASM 3, this costs a second run
 def test_an_untrusted_com_source_builds_and_cannot_write_a_map(write, tmp_path, hidden):
     path = write("me/a.asm", f"[map all {tmp_path / 'stray'}]\norg 100h\nmap: ret\n{hidden}")
-    program = read_inputs([path], SourceOptions(untrusted=True, readable_folder=path.parent))
+    program = assemble_flat(Source(path, SourceOptions(untrusted=True, readable_folder=path.parent)))
     assert program.source_map.line_at(program.source_map.labels["map"].address).number == 3
     assert not (tmp_path / "stray").exists()
     with pytest.raises(UserError, match="cannot read that file"):
-        read_inputs([write("me/b.asm", f'org 100h\nincbin "{path}"')], SourceOptions(untrusted=True))
+        assemble_flat(Source(write("me/b.asm", f'org 100h\nincbin "{path}"'), SourceOptions(untrusted=True)))
 
 
 @given(cuts=st.sets(st.integers(1, 5), min_size=1), glue=st.sampled_from([" %+ ", "%[]", "%1", "e()"]))
