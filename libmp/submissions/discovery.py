@@ -1,12 +1,13 @@
 """Tells a class from one student's folder, and lists the submissions in a class.
 
 A student does each task once, so a folder is a class if two authors in it have done the same task. An entry's author
-is whatever its name says besides the work: that of `ann_q1.asm` is "ann", while `Q1.asm` and `mp4 (1).asm` name none.
+is whatever its name says besides the work: that of `ann_q1.asm` is "ann", while `Q1.asm` and `mp4.asm` name none.
 """
 
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,13 +20,15 @@ from libmp.submissions.files import (
     has_name_of_work,
     is_archive,
     is_backup,
-    stem_without_counter,
+    question_number,
+    stem_of,
+    task_number,
     without_question,
 )
 from libmp.submissions.outlines import Coursework, Outline, Survey
 
 _FEW, _MANY = 3, 10  # files beside a student's work that nobody asked for
-_VERSION = r"(v?\d{1,2}|new|final)?"  # as at the end of mp4v2.asm
+_VERSION = re.compile(r"v?\d{1,2}|new|final")  # as in mp4v2.asm and `mp4 (1).asm`
 _SUPPORT_SUFFIXES = (".dta", ".inc", ".def", ".mac")
 
 
@@ -51,7 +54,8 @@ class _Work(NamedTuple):
     author: str  # "" if its name tells only of the work
     task: str  # "" if it cannot be told
     outline: Outline
-    has_own_folder: bool = False  # as ann/lab5.asm has
+    is_in_own_folder: bool = False  # as ann/lab5.asm is
+    is_in_own_zip: bool = False
 
 
 def discover(path: Path, coursework: Coursework, was_zipped: bool = False) -> Found:
@@ -77,27 +81,38 @@ def discover(path: Path, coursework: Coursework, was_zipped: bool = False) -> Fo
 def _is_class(survey: Survey, members: Sequence[Path], was_zipped: bool) -> bool:
     """Return whether a folder holds several students' work. One that came as a zip is likelier to be one student's."""
     coursework = survey.coursework
-    has_loose_source = any(member.is_file() and not is_archive(member) for member in members)
-    if not was_zipped and not has_loose_source and all(_author(member, coursework) for member in members):
-        return True  # nothing but folders and zips with people's names
+    if not was_zipped and all(member.is_dir() or is_archive(member) for member in members):
+        # Each is a student's, unless they are one student's questions.
+        authors = [_author(member, coursework) for member in members if question_number(Path(member.name))]
+        if len(set(authors)) != 1 or 2 * len(authors) < len(members):
+            return True
     known: list[_Work] = []
-    unknown: set[str] = set()  # the authors of sources whose task cannot be told
+    unknown: list[_Work] = []  # sources that bear a name, but whose task cannot be told
     for work in _works(survey):
+        if work.is_in_own_folder and work.task and not was_zipped:
+            return True
         is_begun = work.outline.written or work.task in coursework.programs
         if was_zipped and work.task and not (work.author and is_begun):
             work = _Work("", work.task, Outline())  # which is nobody's rival
-        if (work.has_own_folder and not was_zipped) or any(_are_by_two_students(work, other) for other in known):
+        if any(_are_by_two_students(work, other) for other in known):
             return True
         if work.task or work.outline.is_model:
             known.append(work)
         elif work.author:
-            unknown.add(work.author)
+            unknown.append(work)
+    return _are_too_many(unknown, bool(known), coursework, was_zipped)
+
+
+def _are_too_many(unknown: list[_Work], has_known: bool, coursework: Coursework, was_zipped: bool) -> bool:
+    """Return whether the sources whose task cannot be told are too many to be one student's."""
+    packed = {work.author for work in unknown if work.is_in_own_zip or (work.is_in_own_folder and not was_zipped)}
     if len(coursework.tasks) > 1:
-        return not known and len(unknown) > _MANY
-    # Any source could be the one task. But beside one that plainly is, a student may keep others.
-    if was_zipped and (known or not coursework.programs):
-        return len(unknown) > _MANY
-    return len(unknown) > (_FEW if known else 1)
+        limit = inf if was_zipped and has_known else _MANY
+    elif was_zipped and (has_known or coursework.routines):
+        limit = _MANY
+    else:
+        limit = _FEW if has_known else 1  # each of them could be the one task
+    return len(packed) > 1 or len({work.author for work in unknown}) > limit
 
 
 def _are_by_two_students(one: _Work, other: _Work) -> bool:
@@ -122,17 +137,21 @@ def _works(survey: Survey) -> Iterator[_Work]:
     # A bare %include does not hide a file, or one student could make a classmate's vanish.
     programs = (path for path in survey.sources if survey.outline(path).is_program or not _author(path, coursework))
     parts = set(chain.from_iterable(map(survey.includes_of, programs)))
+    has_original = any(path.parent == survey.folder and not _author(path, coursework) for path in survey.sources)
     for path in chain(survey.sources, filter(is_archive, files_under(survey.folder))):
-        entry, *below = path.relative_to(survey.folder).parts
-        author = _author(Path(entry), coursework)
-        if is_backup(Path(entry)):
+        entry, *below = map(Path, path.relative_to(survey.folder).parts)
+        if is_backup(entry) or path in parts:
             continue
+        author = _author(entry, coursework)
         if is_archive(path):
-            yield from (_Work(author, task, outline) for task, outline in _tasks_in_zip(survey, path))
-        elif path not in parts:
-            outline = survey.outline(path)
-            is_the_work = outline.labels or not (outline.is_model or _author(path, coursework))
-            yield _Work(author, _task_of(survey, path), outline, bool(author and below and is_the_work))
+            yield from (_Work(author, *found, is_in_own_zip=True) for found in _tasks_in_zip(survey, path))
+        elif below:
+            is_in_own_folder = bool(author) and not question_number(entry)
+            yield _Work(author, _task_of(survey, path), survey.outline(path), is_in_own_folder)
+        else:
+            # Beside lab5.asm, lab5_2.asm is a version of it. Otherwise the number may be a student's.
+            is_version = has_original and entry.name[0].isalpha() and _VERSION.fullmatch(author)
+            yield _Work("" if is_version else author, _task_of(survey, path), survey.outline(path))
 
 
 def _tasks_in_zip(outside: Survey, path: Path) -> list[tuple[str, Outline]]:
@@ -147,19 +166,24 @@ def _tasks_in_zip(outside: Survey, path: Path) -> list[tuple[str, Outline]]:
 
 
 def _task_of(survey: Survey, path: Path) -> str:
-    """Return the task that a source is for, or "". Of several routines it is the last, as earlier ones are reused."""
-    tasks = survey.coursework.tasks
-    routines = [task for task in tasks if task in survey.outline(path).labels]
-    return "".join(routines[-1:] or survey.tasks_named_by(path, tasks)[:1])
+    """Return the task or part that a source is for, or "" if neither its labels nor its name tell."""
+    coursework, outline, name = survey.coursework, survey.outline(path), Path(path.name)
+    if routines := [routine for routine in coursework.routines if routine in outline.labels]:
+        return routines[-1]  # the earlier ones may have been copied in
+    if coursework.parts.get(stem_of(name)) and not (outline.is_model or coursework.program_in(name)):
+        return stem_of(name)
+    if task_number(name) and not question_number(name):  # 2.asm may be the second student's
+        return coursework.program_in(name) or ""
+    return next(iter(survey.tasks_named_by(path, coursework.tasks)), "")
 
 
 def _author(entry: Path, coursework: Coursework) -> str:
-    """Return what an entry's name says besides its part, program, question and version. A backup has no author."""
+    """Return the letters and digits of an entry's name, without its question and the names of parts and programs."""
     if is_backup(Path(entry.name)) or coursework.program_in(entry):
         return ""
-    name = without_question(stem_without_counter(entry))
+    name = without_question(stem_of(entry) if has_name_of_work(entry) else entry.name.lower())
     for work in (*coursework.parts, *(Path(program).stem for program in coursework.programs)):
-        name = re.sub(f"{without_question(work.lower())}({_VERSION}$)?", "", name) if without_question(work) else name
+        name = name.replace(without_question(work.lower()), "")
     return name
 
 

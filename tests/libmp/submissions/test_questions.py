@@ -60,6 +60,7 @@ def graded(write, tmp_path):
         {"t1.asm": com(DOUBLE), "t2.asm": com(FOUR), "t3.asm": com("Other: ret")},
         {"Task1.asm": com(DOUBLE), "task2b.asm": com(FOUR), "q1_alternative.asm": com("Other: ret")},
         {"work.asm": com(DOUBLE + "\n" + FOUR), "backup.asm": com(WRONG)},
+        {"22L-1234_Q1/a.asm": com(DOUBLE), "22L-1234_Q2/a.asm": com(FOUR)},
         {"doubling.asm": com(DOUBLE), "and again.asm": com(DOUBLE + "\n" + FOUR)},
         {"my double.asm": com("twice: add ax, ax\nret"), "shifts.asm": com("quad: shl ax, 2\nret")},
         {"twice.asm": com(DOUBLE), "more.asm": com(FOUR), **{f"try {x}.asm": com("Other: ret") for x in "abcdef"}},
@@ -70,7 +71,20 @@ def test_one_students_files_earn_full_marks(graded, files, zipped):
     assert [(result.score, result.review) for result in graded(files, zipped)] == [(15, [])]
 
 
-@pytest.mark.parametrize("names", [("ada_Q1.asm", "ben_Q1.asm"), ("ada.asm", "ben.asm"), ("1.asm", "2.asm")])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("ada_Q1.asm", "ben_Q1.asm"),
+        ("ada.asm", "ben.asm"),
+        ("1.asm", "2.asm"),
+        ("22L-1234.asm", "22L-1235.asm"),
+        ("lab5_01.asm", "lab5_02.asm"),
+        ("lab5-01/a.asm", "lab5-02/a.asm"),
+        ("ada_Q1/a.asm", "ben_Q1/a.asm"),
+        ("a.lee/a.asm", "a.chen/a.asm"),
+    ],
+    ids=",".join,
+)
 def test_two_students_with_the_same_question_are_a_class(graded, names):
     assert [result.score for result in graded(dict.fromkeys(names, com(DOUBLE)))] == [10, 10]
 
