@@ -1,4 +1,4 @@
-"""Tells the feedback of an earlier run, which may be replaced and is not graded, from the user's own files."""
+"""Recognises the feedback that an earlier run wrote. That may be replaced, and must not be graded as work."""
 
 from pathlib import Path
 

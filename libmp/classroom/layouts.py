@@ -1,4 +1,7 @@
-"""Tells whose each file of a download is, from how each course site names them. docs/class.md lists the sources."""
+"""Works out which student each file in a course site's download belongs to, from the file's name.
+
+docs/class.md lists each site's names, and where they were checked.
+"""
 
 import re
 from collections import defaultdict

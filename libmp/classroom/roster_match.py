@@ -1,4 +1,7 @@
-"""Finds the rows of a roster that each submission belongs to. In doubt, it finds none: a name alone never decides."""
+"""Finds the rows of a roster that each submission belongs to.
+
+It goes by IDs and usernames, and never by a person's name alone. In doubt, it gives the submission no row.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -78,6 +81,7 @@ class _Matcher:
         return next((sorted(self._rows[kind, one]) for one in spellings if one and (kind, one) in self._rows), [])
 
     def match(self, entry: Entry) -> Match:
+        """Return the rows of one submission. Each site has its own way to name a student."""
         student = entry.student
         if not student:  # a file or folder that the instructor named
             name = _plain_name(entry)

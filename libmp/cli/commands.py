@@ -17,6 +17,8 @@ _COMMANDS = ("run", "debug", "build", "grade", "init", "publish", "search", "maz
 
 
 class _Commands(click.Group):
+    """The group of subcommands, each of which is the function of its name in the module of its name."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 

@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 
 @dataclass
 class _Options:
+    """The options of `grade`, as they were typed."""
+
     paths: tuple[Path, ...]
     assignment: Path | None
     dialect: Dialect | None

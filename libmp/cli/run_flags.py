@@ -1,4 +1,4 @@
-"""The options of `run` and `debug`, and how those become a running machine with a display."""
+"""Declares the options that `run` and `debug` share, and turns them into a running machine with a display."""
 
 import os
 import signal
@@ -189,6 +189,7 @@ def _is_wav(path: Path) -> bool:
 
 
 def _save_recording(runner: Runner, recorder: "Recorder | None", path: Path) -> None:
+    """Save the run's sound or its animation, according to the file's suffix."""
     machine = runner.session.machine
     if _is_wav(path):
         from emu.display.capture import MAX_MINUTES, save_wav

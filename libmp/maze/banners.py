@@ -23,7 +23,10 @@ def marks_an_end(text: bytes) -> bool:
 
 
 def title_length(opening: Sequence[MazeLine], first_rowlike: int) -> int:
-    """Count the file's first filled lines that are its title. Those before index `first_rowlike` are known to be."""
+    """Return how many of the file's first non-blank lines are its title.
+
+    Those before the index `first_rowlike` are already known to be.
+    """
     length = first_rowlike
     for index in range(first_rowlike, len(opening) - 2):
         if marks_an_end(opening[index].text):
@@ -49,7 +52,7 @@ def _is_banner(lines: Sequence[MazeLine], below: Sequence[MazeLine]) -> bool:
 
 
 def _closing_length(title: Sequence[MazeLine], below: Sequence[MazeLine]) -> int:
-    """Count the lines below a title's last words that finish the title, as a lone `#` or an underline does."""
+    """Return how many lines below a title's last words still belong to it, as an underline or a box's bottom does."""
     width = _maze_width(below)
     rules = (line.text.strip() for line in title if _RULE.fullmatch(line.text))
     box_top = next((rule for rule in rules if rule != b"#"), None)
@@ -85,7 +88,7 @@ def _is_walled(rows: Sequence[MazeLine]) -> bool:
 
 
 def _is_word(letters: bytes) -> bool:
-    """Return whether these letters are a word. Two slips beside an S or an E are not one."""
+    """Return whether these letters are a word, and not two mistyped cells beside an S or an E."""
     strays = letters.translate(None, HASHES.known)
     return len(strays) >= 3 or (len(strays) == 2 and len(letters) >= 4)
 

@@ -53,6 +53,7 @@ def as_options(maze: Grid, other: Grid) -> str:
 
 
 def _open_position(maze: Grid, cell: Cell, name: str) -> int:
+    """Return a cell's position, or raise a UserError if it is outside the maze or is a wall."""
     row, column = cell
     if not (1 <= row <= maze.rows and 1 <= column <= maze.columns):
         limits = f"rows run from 1 to {maze.rows}, and columns from 1 to {maze.columns}"

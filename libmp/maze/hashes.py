@@ -1,4 +1,4 @@
-"""Reads `#` mazes. A blank is a hall here, so the work is telling halls from margins and spacing."""
+"""Reads a maze that is drawn with `#`. A space is an open cell, so most of the work is telling those from margins."""
 
 from collections.abc import Sequence
 
@@ -23,7 +23,7 @@ def parse(lines: Sequence[MazeLine], size: Size | None = None) -> Grid:
 
 
 def _rows(lines: Sequence[MazeLine], size: Size | None) -> Sequence[MazeLine]:
-    """Return the lines that are rows. A blank one counts if it is as long as the others, or the size line needs it."""
+    """Return the lines that are rows. A blank line is one if it is as long as the others, or the size line needs it."""
     drawn = filled(lines)
     inside = [line for line in lines if drawn[0].number <= line.number <= drawn[-1].number]
     lengths = {len(line.text) for line in inside if line.text.strip()}

@@ -37,6 +37,7 @@ def as_moving_ai(maze: Grid) -> bytes:
 
 
 def as_micromouse(maze: Grid) -> bytes:
+    """Write a contest's drawing, or raise a UserError if the maze is not a grid of cells with walls between them."""
     _check_contest_grid(maze)
     lines = []
     for row, has_posts in zip(maze.inner_rows(marked_cells(maze, MICROMOUSE)), cycle((True, False))):

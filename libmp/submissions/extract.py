@@ -36,7 +36,7 @@ _BAD_NAME = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errn
 
 @dataclass
 class Allowance:
-    """What may yet be unpacked. Archives inside an archive draw on the same one."""
+    """The limit on what one submission may unpack to, and how much of it is used. Nested archives share one."""
 
     max_bytes: int
     max_files: int
@@ -63,6 +63,8 @@ def safe_parts(name: str) -> tuple[str, ...]:
 
 
 class Member(NamedTuple):
+    """A file in an archive."""
+
     name: str
     size: int
     open: Callable[[], IO[bytes] | None]
@@ -73,7 +75,7 @@ class Member(NamedTuple):
 
     @property
     def is_usable(self) -> bool:
-        """Whether it is small enough to unpack. A larger file, such as a video, would be refused unread."""
+        """Whether it is small enough to be worth unpacking. A larger file, such as a video, is never read."""
         return self.size <= (MAX_BYTES if is_archive(Path(self.name)) else MAX_FILE_BYTES)
 
 
@@ -95,7 +97,7 @@ def members_of(path: Path, allowance: Allowance) -> Iterator[list[Member]]:
 
 @contextmanager
 def _zip_members(path: Path, _: Allowance) -> Iterator[list[Member]]:
-    """List a zip's files. Reading one stops at its declared size."""
+    """List a zip's files. None can unpack to more than the size that it declares."""
 
     def open_entry(entry: zipfile.ZipInfo) -> IO[bytes]:
         if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
@@ -109,7 +111,10 @@ def _zip_members(path: Path, _: Allowance) -> Iterator[list[Member]]:
 
 @contextmanager
 def _tar_members(path: Path, allowance: Allowance) -> Iterator[list[Member]]:
-    """List a tar's files. It is inflated first, within the allowance, since even a header may be of any size."""
+    """List a tar archive's files.
+
+    It is decompressed first, within the allowance, since even one of its headers may be of any size.
+    """
     with path.open("rb") as packed, TemporaryFile() as plain:
         stream = gzip.GzipFile(fileobj=packed) if packed.peek(2).startswith(b"\x1f\x8b") else packed
         while chunk := stream.read(_CHUNK):
@@ -147,9 +152,9 @@ def copy_file(path: Path, target: Path) -> bool:
 
 
 def _save(member: Member, target: Path) -> bool:
-    """Save one file, or return False if none can have that name.
+    """Save one file, or return False if no file can have that name.
 
-    One that is too large to use is saved as only its size.
+    A file that is too large to use is saved as zeros, so that a message can still say that it is too large.
     """
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -28,7 +28,10 @@ _REGISTER = re.compile(r"\b(?:e?[a-d]x|e?[sd]i|e?bp|[a-d][lh])\b")
 def routine_fingerprints(
     program: Program, names: Iterable[str], others: Collection[str] = (), given: Collection[Path] = ()
 ) -> dict[str, Fingerprint]:
-    """Return each routine's fingerprint, with its helpers, but not another of these routines nor the `others`."""
+    """Return the fingerprint of each of the named routines.
+
+    It takes in the helpers that a routine calls, but not the other named routines, nor those in `others`.
+    """
     source_map = program.source_map
     labels = {name: label.address for name in (*names, *others) if (label := source_map.find(name))}
     code = _Code(program, {address: name for name, address in labels.items()}, given)
@@ -54,7 +57,7 @@ def _with_registers_numbered(run: str) -> str:
 
 
 def _text_of(instruction: Instruction, names_a_label: bool) -> str:
-    """Spell out an instruction without a label's address, which is its displacement or else its immediate."""
+    """Return an instruction as text, leaving out any label's address, since that changes with the layout."""
     has_memory = any(isinstance(operand, MemoryOperand) for operand in instruction.operands)
     parts: list[object] = [instruction.mnemonic, instruction.repeat]
     for operand in instruction.operands:
@@ -91,7 +94,7 @@ class _Code:
             yield instruction.address, "" if _ROUTINE_WORK.match(text) else text
 
     def reached_from(self, entry: int) -> Iterator[str]:
-        """Yield the texts in the order of a walk, so that it does not matter where a helper is placed."""
+        """Yield the text of each instruction that `entry` leads to, in an order that layout does not change."""
 
         def may_enter(address: int) -> bool:
             return address in self.texts and (address == entry or address not in self._routines)

@@ -1,1 +1,1 @@
-"""The Maze Search's curses program. `app` joins its parts; only `canvas` calls curses."""
+"""The Maze Search's screen. `app` joins its parts, and only `curses_screen` calls curses."""

@@ -1,4 +1,4 @@
-"""The main loop: draw the screen, take a key or a click, and let the search catch up."""
+"""Runs the screen's main loop: it draws, takes a key or a click, and lets the search catch up."""
 
 from collections.abc import Callable
 from functools import partial
@@ -55,6 +55,7 @@ class App:
         self._show(maze, path.name)
 
     def run(self, search_first: type[Searcher] | None = None) -> None:
+        """Run until the user quits. `search_first` is a search to start without waiting for a key."""
         if search_first:
             self._search(search_first)
         while not self._quit:
@@ -94,6 +95,7 @@ class App:
                 self._quit = True
 
     def _load(self, path: Path) -> None:
+        """Show the maze in a file. If it has a mistake, the UserError leaves the earlier maze in place."""
         if path.exists() and not path.is_file():
             raise UserError("it is not an ordinary file", path)  # reading a pipe would freeze the screen
         if path.is_file():
@@ -164,6 +166,7 @@ class App:
             self._dialog = None
 
     def _press(self, key: str) -> None:
+        """Give a key to the menu, the open dialog or the maze, in that order."""
         menu = {str(number): item for number, item in enumerate(side.MENU, 1)} | {"q": "Quit", "Q": "Quit"}
         if key in menu and not (self._layout and self._dialog and self._dialog.takes_text):
             self._choose(menu[key])
@@ -238,6 +241,7 @@ class App:
                 self._results.draw_path(self._canvas.pane(layout.results), searcher)
 
     def _draw_upper(self, layout: Layout, searcher: Searcher | None) -> None:
+        """Draw the maze, any dialog over it, and the column on the right."""
         canvas, blocks = self._canvas, self._options.blocks and self._canvas.has_blocks
         pane = canvas.pane(layout.maze, boxed=True)
         self._view.fit(pane, blocks)

@@ -11,6 +11,8 @@ _FULL_MAZE_HEIGHT = 22  # twenty rows and a box
 
 
 class Area(NamedTuple):
+    """A rectangle on the screen, in rows and columns."""
+
     top: int
     left: int
     height: int

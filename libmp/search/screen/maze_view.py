@@ -75,6 +75,7 @@ class MazeView:
         self._draw_title(pane, bottom, right)
 
     def _draw_title(self, pane: Pane, bottom: int, right: int) -> None:
+        """Write the maze's name and size on its box and, if there is room, the cells that are in view."""
         maze = self.maze
         shown = ""
         if (bottom - self.top) * (right - self.left) < len(maze.cells):

@@ -9,6 +9,8 @@ _SCROLL_HINT = "PgUp PgDn Tab"
 
 
 class Results:
+    """The statistics of the searches so far, and how far the path is scrolled."""
+
     def __init__(self) -> None:
         self.statistics: dict[str, list[str]] = {}  # by the search's title
         self.enlarged = False
