@@ -1,8 +1,8 @@
-"""Keeps an untrusted source from asking NASM about any file, on every platform.
+"""Keeps an untrusted source, such as a student's submission, from making NASM read any file.
 
 By the time NASM gets a source, its own includes are in place. What is left must not be able to spell a word that
-takes a file's name. Macros can join tokens into such a word, but without %deftok and %tok they cannot split a token
-or open a string. So it is enough to show that no row of the source's own tokens spells one.
+takes a file's name, such as `incbin`. Macros can join tokens into such a word, but without %deftok and %tok they cannot
+split a token or open a string. So it is enough to show that no sequence of the source's own tokens spells one.
 
 This does not use the lexer, which finds the one likely reading of a line. Here, every reading must be allowed for.
 """
@@ -33,7 +33,7 @@ _ODD_QUOTING = re.compile(r"""["'`]|%\{(?![\w$%:.+-]{1,64}\})""")
 
 
 def confine(lines: list[str], places: list[tuple[Path, int]]) -> list[str]:
-    """Return the lines as NASM may have them, or raise UserError."""
+    """Return the lines, made safe for NASM, or raise UserError. `places` has the file and the number of each."""
     confined = [_without_comment(text) for text in _joined(lines)]
     codes = [_QUOTED_OR_COMMENT.sub(_blank_if_closed, text).lower() for text in confined]
     can_split = any(map(_LONE_PERCENT.search, codes))
@@ -79,6 +79,7 @@ def _without_comment(text: str) -> str:
 
 
 def _tokens(code: str, can_split: bool) -> set[str]:
+    """Return every token that NASM could find in a line. `can_split` says that a macro could supply a lone `%`."""
     tokens = set()
     for found in _NAME.finditer(code):
         name, before = found[0], code[max(0, found.start() - 2) : found.start()]
@@ -94,6 +95,7 @@ def _tokens(code: str, can_split: bool) -> set[str]:
 
 
 def _refuse_joined_words(tokens: dict[str, int], places: list[tuple[Path, int]]) -> None:
+    """Raise UserError if some of the source's tokens would spell a forbidden word when joined."""
     for macro, value in _BUILT_IN_TOKENS.items():
         if parts := _spelling(macro, tokens):
             tokens.setdefault(value, tokens[parts[-1]])

@@ -1,7 +1,7 @@
-"""Tells which assembler a source is written for.
+"""Tells which assembler a source is written for: NASM, MASM or emu8086.
 
-A source that builds as NASM is always NASM's. So every sign of another dialect here is something that NASM refuses,
-or leaves it with nowhere to start.
+A source that builds as NASM is always read as NASM. So each sign of another dialect here is either something that NASM
+refuses, or means that NASM would find nowhere to start. Until a sign is found, the lines are parsed as NASM's.
 """
 
 from collections.abc import Iterable, Sequence
@@ -58,7 +58,10 @@ def has_only_emu8086_habits(statements: Sequence[Statement]) -> bool:
 
 
 def bare_variable_use(statements: Sequence[Statement]) -> Statement | None:
-    """Return the first instruction that names a variable without brackets, which each dialect reads in its own way."""
+    """Return the first instruction that names a variable without brackets.
+
+    To NASM that is the variable's address, and to the others it is its contents.
+    """
     variables = _variables(statements)
     instructions = (statement for statement in statements if statement.mnemonic in keywords.INSTRUCTIONS - {"lea"})
     return next(
@@ -74,6 +77,7 @@ def may_be_nasm(statements: Sequence[Statement]) -> bool:
 
 
 def _is_masm_directive(statement: Statement) -> bool:
+    """Return whether a line, parsed as NASM's, is a directive of MASM's or one of emu8086's `#...#` lines."""
     if not statement.tokens:
         return False
     first, *rest = (token.key for token in statement.tokens)
@@ -92,6 +96,7 @@ def _is_likely_slip(directive: Statement) -> bool:
 
 
 def _has_masm_operator(statement: Statement) -> bool:
+    """Return whether a line has `offset x`, `byte ptr`, `b.[bx]` or `@data`."""
     for token, following in pairwise(token for operand in statement.operands for token in operand.tokens):
         if token.key == "offset" and following.is_name and following.key not in keywords.NASM_OPERATORS:
             return True
@@ -108,7 +113,7 @@ def _variables(statements: Sequence[Statement]) -> dict[str, Statement]:
 
 
 def _is_plain_emu8086(statements: Sequence[Statement], lines: Sequence[str]) -> bool:
-    """Decide for a source that has no directive but `org` and data, which both NASM and emu8086 allow."""
+    """Return whether a source is emu8086's, when its only directives are `org` and data, which NASM has too."""
     variables = _variables(statements)
     instructions = [statement for statement in statements if statement.mnemonic in keywords.INSTRUCTIONS]
     is_suggested = suggests_emu8086(statements, lines)
@@ -131,7 +136,7 @@ def _is_plain_emu8086(statements: Sequence[Statement], lines: Sequence[str]) -> 
 
 
 def _has_nasm_origin(statements: Sequence[Statement]) -> bool:
-    """Return whether a source has an `org`, unless that is one at which only emu8086 runs a program, up to its HLT."""
+    """Return whether a source has an `org` that suits NASM. One such as `org 1000h`, with a `hlt`, is emu8086's."""
     origins = [constant_value(one.tokens[1:], {}) for one in statements if one.mnemonic == "org"]
     if origins and origins[0] not in _NASM_ORIGINS and not _has_nasm_habits(statements):
         return all(statement.mnemonic != "hlt" for statement in statements)
@@ -168,6 +173,7 @@ def _has_bracketed_variable(statements: Sequence[Statement]) -> bool:
 
 
 def _takes_addresses_as_nasm_does(statements: Sequence[Statement]) -> bool:
+    """Return whether a source never writes OFFSET, and somewhere plainly loads a variable's address without it."""
     variables = _variables(statements)
     has_offset = any("offset" in map(str.lower, statement.words) for statement in statements)
     return not has_offset and any(_loads_address_as_nasm_does(statement, variables) for statement in statements)
@@ -203,12 +209,13 @@ def _needs_brackets_in_nasm(statement: Statement, variables: dict[str, Statement
 
 
 def _lacks_size(statement: Statement) -> bool:
+    """Return whether an instruction works on memory of no stated size, as `inc [bx]` does."""
     has_memory = statement.mnemonic in _CHANGES_OPERAND and any(operand.is_memory for operand in statement.operands)
     return has_memory and not any(operand.size for operand in statement.operands)
 
 
 def _masm_or_emu8086(lines: Sequence[str]) -> Dialect:
-    """Tell the two apart by what MASM and TASM would refuse. They differ only in `[5]` and in ASSUME."""
+    """Return EMU8086 if a source has anything that MASM and TASM would refuse, and otherwise MASM."""
     statements = [statement for text in lines if (statement := parse_statement(text, Dialect.MASM)).tokens]
     mnemonics = {keywords.MASM_SYNONYMS.get(statement.mnemonic, statement.mnemonic) for statement in statements}
     if "ideal" in mnemonics:
@@ -239,5 +246,6 @@ def _has_emu8086_operand(statement: Statement) -> bool:
 
 
 def _stores_at_number(statement: Statement) -> bool:
+    """Return whether an instruction's first operand is a number in brackets, such as `[1000h]`."""
     tokens = statement.operands[0].value_tokens if statement.operands else ()
     return len(tokens) == 3 and tokens[0].text == "[" and tokens[1].value is not None

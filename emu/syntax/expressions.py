@@ -1,4 +1,7 @@
-"""Parses an expression into a tree, and works out the value of a constant one."""
+"""Parses an expression into a tree, and works out the value of a constant one.
+
+NASM source, MASM source and the debugger all use this parser, each with a `Grammar` of its own.
+"""
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
@@ -29,7 +32,7 @@ Expression = Token | Unary | Binary
 
 
 class Grammar(NamedTuple):
-    """How tightly each operator binds. A higher number binds tighter."""
+    """The operators of a language, each with its precedence. A higher number binds tighter."""
 
     unary: Mapping[str, int]
     binary: Mapping[str, int]
@@ -80,7 +83,7 @@ def parse_expression(tokens: Sequence[Token], grammar: Grammar = NASM_GRAMMAR) -
 
 
 class _Parser:
-    """Parses by precedence climbing."""
+    """A parser for one expression. It works by precedence climbing, and `ahead` has the unread tokens, last first."""
 
     def __init__(self, tokens: Sequence[Token], grammar: Grammar) -> None:
         self.ahead = list(reversed(tokens))

@@ -14,6 +14,8 @@ class Dialect(StrEnum):
 
 
 class TokenKind(Enum):
+    """What sort of thing a token is."""
+
     NAME = "name"  # also a register, a mnemonic, `$`, `%define` and `%1`
     NUMBER = "number"  # whatever starts with a digit, well formed or not
     STRING = "string"  # one that is never closed runs to the end of the line
@@ -22,6 +24,8 @@ class TokenKind(Enum):
 
 
 class Token(NamedTuple):
+    """A name, a number, a string, a comment or a mark of punctuation, at its place on a line."""
+
     kind: TokenKind
     text: str
     column: int  # from 0, in characters

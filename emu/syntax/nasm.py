@@ -11,7 +11,7 @@ from emu.syntax.symbols import ParsedSource, SourceLine, Symbol, SymbolKind, ful
 
 
 class NasmReader:
-    """Takes a source's lines one at a time, and builds `source` from them."""
+    """Takes a NASM source's lines one at a time, and builds the model of it, `source`."""
 
     def __init__(self, defines: Sequence[str] = ()) -> None:
         self.source = ParsedSource(Dialect.NASM)
@@ -55,6 +55,7 @@ class NasmReader:
         return self.source.symbols.define(Symbol(full_name(name, self._scope), kind, line, token))
 
     def _define_macro(self, line: SourceLine, statement: Statement) -> None:
+        """Add a symbol for the name that a `%define`, `%assign` or `%macro` line defines."""
         directive = statement.mnemonic
         if (directive in DEFINE_DIRECTIVES or directive in MACRO_DIRECTIVES) and len(statement.tokens) > 1:
             _, name, *body = statement.tokens
@@ -69,7 +70,7 @@ class NasmReader:
             self._define(name.text, kind, line)
 
     def _follow(self, line: SourceLine, statement: Statement) -> None:
-        """Take note of what a plain statement defines."""
+        """Add the symbols that a statement defines, and follow its change of segment. Its macros are expanded."""
         directive = statement.mnemonic
         if statement.label:
             self._define_label(statement.label.text, line, statement)
@@ -85,6 +86,7 @@ class NasmReader:
             self._bare_labels = []
 
     def _follow_data(self, line: SourceLine, statement: Statement) -> None:
+        """Make variables of the labels that stand before some data, and note the structure that the data fills."""
         for symbol in self._bare_labels:
             symbol.kind = SymbolKind.FIELD if self._structure else SymbolKind.VARIABLE
             symbol.item_size = statement.item_size
@@ -110,6 +112,7 @@ class NasmReader:
             self._bare_labels.append(symbol)
 
     def _declare(self, line: SourceLine, directive: str, names: list[str]) -> None:
+        """Add the names that an `extern`, `common`, `struc`, `segment` or `group` line declares."""
         if directive in ("extern", "common"):
             for name in names:
                 self._define(name, SymbolKind.EXTERN, line)

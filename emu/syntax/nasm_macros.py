@@ -1,7 +1,7 @@
-"""Expands NASM's macros, so that a line is known for what it stands for.
+"""Expands NASM's macros, so that the source model knows which instructions and data each line stands for.
 
-NASM itself expands them again when it assembles. So this need not be complete: what it cannot work out, it leaves as
-it is, and it reads both branches of a condition that it cannot decide.
+NASM itself expands them again when it assembles, so nothing here affects the program's bytes, and it need not be
+complete. What it cannot work out, it leaves as it is, and it reads both branches of a condition that it cannot decide.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -37,7 +37,7 @@ class _Macro(NamedTuple):
 
 
 class Preprocessor:
-    """Reads a source's statements in order, and returns what each one stands for."""
+    """Reads a source's statements in order, and returns each with its macros expanded."""
 
     def __init__(self, constants: Mapping[str, int]) -> None:
         self.macro_names: frozenset[str] = frozenset()  # in lower case: those that can be a line's operation
@@ -57,7 +57,7 @@ class Preprocessor:
         return bool(self._open_macros)
 
     def expand(self, statement: Statement, depth: int = 0) -> list[Statement]:
-        """Return the plain statements that one stands for, and take note of whatever it defines."""
+        """Return the statements that one expands to. A directive that defines a macro is noted, and gives none."""
         if not statement.tokens:
             return []
         if self._open_macros:
@@ -107,6 +107,7 @@ class Preprocessor:
         return _Define(parameters, self._substituted(rest, frozenset()) if "x" in directive else rest)
 
     def _record(self, statement: Statement) -> None:
+        """Add a line to the macro that is being defined. Another macro may be defined inside it."""
         macro = self._open_macros[0]
         if statement.mnemonic in MACRO_DIRECTIVES:
             self._open_macros.append(macro)
@@ -128,7 +129,7 @@ class Preprocessor:
             conditions.branch(lambda: directive == "%else" or self._holds(test, statement.tokens[1:]))
 
     def _holds(self, test: str, tokens: Sequence[Token]) -> bool | None:
-        """Decide the test that follows `%if`, such as `ndef`. Return None if that takes more than we know."""
+        """Return whether a condition is true, or None if we cannot tell. `test` is what follows `%if`, as in `ndef`."""
         if test == "":
             value = self._value(tokens)
             return None if value is None else value != 0
@@ -149,7 +150,7 @@ class Preprocessor:
         return self._defines.get(token.text) or self._defines.get(f" {token.key}")
 
     def _substituted(self, tokens: Sequence[Token], under_way: frozenset[str]) -> list[Token]:
-        """Replace each %define's name by its body. One that is being replaced is left alone in its own body."""
+        """Replace each %define's name by its body. The names `under_way` are being replaced already, and stay."""
         result: list[Token] = []
         index = 0
         while index < len(tokens):
@@ -175,6 +176,7 @@ class Preprocessor:
     # Multi-line macros
 
     def _macro_for(self, statement: Statement) -> _Macro | None:
+        """Return the macro that a statement calls. Macros of one name may differ in their numbers of arguments."""
         if not statement.operation or statement.mnemonic not in self.macro_names:
             return None
         count = len(statement.operands)
@@ -184,6 +186,7 @@ class Preprocessor:
         return None
 
     def _call(self, macro: _Macro, call: Statement, depth: int) -> list[Statement]:
+        """Return the statements that one call of a macro expands to."""
         arguments = [operand.text.removeprefix("{").removesuffix("}") for operand in call.operands]
         if macro.is_greedy and macro.most and len(arguments) > macro.most:
             arguments[macro.most - 1 :] = [", ".join(arguments[macro.most - 1 :])]

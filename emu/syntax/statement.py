@@ -14,7 +14,7 @@ _MASM_CLOSERS = _NASM_CLOSERS | {"<": ">"}
 
 
 class Operand(NamedTuple):
-    """What stands between two commas. It has no tokens if nothing does."""
+    """One operand of a statement, which is whatever stands between two commas. It may be empty."""
 
     tokens: tuple[Token, ...]
     text: str
@@ -26,7 +26,7 @@ class Operand(NamedTuple):
 
     @property
     def qualifiers(self) -> list[str]:
-        """The words such as `word` and `far` that it starts with, in lower case."""
+        """The words such as `word` and `far` that the operand starts with, in lower case."""
         return [token.key for token in self.tokens[: len(self.tokens) - len(self.value_tokens)]]
 
     @property
@@ -45,18 +45,18 @@ class Operand(NamedTuple):
 
     @property
     def register(self) -> str:
-        """The register that it consists of, in lower case, or ""."""
+        """The register that is the whole operand, in lower case, or "" if it is no register."""
         name = self.value.lower()
         return name if name in keywords.REGISTER_SIZES else ""
 
     @property
     def is_memory(self) -> bool:
-        """Whether it has brackets, which in NASM make it a place in memory."""
+        """Whether the operand has brackets, which in NASM make it a place in memory."""
         return any(token.text == "[" for token in self.tokens)
 
     @property
     def size(self) -> int | None:
-        """The bytes of its register, or those that a qualifier states."""
+        """The operand's size in bytes, if it is a register or has a word such as `byte`."""
         stated = (keywords.SIZES[word] for word in self.qualifiers if word in keywords.SIZES)
         return keywords.REGISTER_SIZES.get(self.register) or next(stated, None)
 
@@ -68,7 +68,7 @@ class Operand(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Statement:
-    """One line, taken apart as far as it goes. Equal lines may share one, so it is never changed."""
+    """One line of source, split into its label, operation and operands. Equal lines share one, so never change it."""
 
     text: str
     tokens: tuple[Token, ...]  # all but the comment
@@ -143,7 +143,7 @@ def is_symbol(token: Token) -> bool:
 
 @lru_cache(maxsize=1 << 13)
 def parse_statement(text: str, dialect: Dialect = Dialect.NASM, macros: frozenset[str] = frozenset()) -> Statement:
-    """Take one line apart. `macros` are in lower case, and tell a macro's call from a label that has no colon."""
+    """Take one line apart. `macros` has the known macros in lower case, so that a call is not taken for a label."""
     tokens = tokenize(text, dialect)
     comment = tokens.pop() if tokens and tokens[-1].kind is TokenKind.COMMENT else None
     rest = tokens
@@ -183,6 +183,7 @@ def _is_operation(token: Token, macros: frozenset[str]) -> bool:
 
 
 def _starts_with_label(tokens: list[Token], macros: frozenset[str]) -> bool:
+    """Return whether the first token of a NASM line is a label. NASM needs no colon after one."""
     if not tokens or not tokens[0].is_name:
         return False
     first = tokens[0]
@@ -197,6 +198,7 @@ def _starts_with_label(tokens: list[Token], macros: frozenset[str]) -> bool:
 
 
 def _starts_with_masm_label(tokens: list[Token], structures: frozenset[str]) -> bool:
+    """Return whether the first token of a MASM line is a label, or the name that a directive defines."""
     if len(tokens) < 2 or not tokens[0].is_name:
         return False
     first, second = tokens[0].key, tokens[1].key

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @dataclass(slots=True, eq=False)
 class SourceLine:
-    """One line of a file, as it was typed and as it is meant."""
+    """One line of a file: the statement as it was typed, and the plain NASM statements that it expands to."""
 
     file: Path
     number: int  # from 1
@@ -51,6 +51,8 @@ class SourceLine:
 
 
 class SymbolKind(StrEnum):
+    """What sort of thing a name stands for."""
+
     LABEL = "label"  # of code, or of nothing
     VARIABLE = "variable"  # a label of data
     CONSTANT = "constant"
@@ -92,7 +94,7 @@ class SymbolTable:
         return name.lower() if self._ignores_case else name
 
     def define(self, symbol: Symbol) -> Symbol:
-        """Add a symbol, and return the one that has its name. The first wins, unless it was only an EXTERN."""
+        """Add a symbol, unless its name is taken by more than an EXTERN. Return the symbol that then has the name."""
         known = self._symbols.get(self._key(symbol.name))
         if known and known.kind is not SymbolKind.EXTERN:
             return known
@@ -100,7 +102,7 @@ class SymbolTable:
         return symbol
 
     def find(self, name: str, scope: str = "") -> Symbol | None:
-        """Return what a name stands for on a line of that scope."""
+        """Return the symbol of a name, or None. `scope` is the label or PROC in which the name is used."""
         in_procedure = self._symbols.get(f"{scope}.{name}".lower()) if self._ignores_case else None
         return in_procedure or self._symbols.get(self._key(full_name(name, scope)))
 
@@ -125,7 +127,7 @@ class InputLine(NamedTuple):
 
 @dataclass(eq=False)
 class ParsedSource:
-    """A source and its includes, in the order in which the assembler reads their lines."""
+    """The model of a source and its includes: their lines, in the order of assembly, and their symbols."""
 
     dialect: Dialect
     lines: list[SourceLine] = field(default_factory=list)

@@ -63,7 +63,7 @@ def read_input(path: Path, options: SourceOptions) -> list[Module] | Source | Pr
 
 
 def assemble_module(source: Source) -> Module:
-    """Assemble a source that has segments."""
+    """Assemble a source that has segments into a module for the linker."""
     output = Assembly(source, "obj", "-g")
     (module,) = read_modules(output.files["output"], source.path)
     suspect_words = _WINDOWS_WORDS if module.start else _WINDOWS_WORDS | _FOREIGN_WORDS
@@ -87,7 +87,7 @@ def assemble_module(source: Source) -> Module:
 
 
 def _export(module: Module, publics: list[str], entry: str) -> None:
-    """Apply MASM's PUBLIC and END to a module. NASM is not told of them, since it would want a label of its own."""
+    """Apply MASM's PUBLIC and END to a module. They are not translated, since NASM would add a label for the start."""
     constants = module.constants() if set(publics) - set(module.labels) else {}
     known = {name: Symbol(None, value) for name, value in constants.items()} | module.labels
     module.publics = {name: known[name] for name in publics if name in known}
@@ -98,7 +98,7 @@ def _export(module: Module, publics: list[str], entry: str) -> None:
 
 
 def _constants(source: Source) -> dict[str, int]:
-    """Return the EQUs and STRUC fields. The object file leaves them out, and NASM's `dbg` format prints them."""
+    """Return the values of a source's EQUs and STRUC fields, which only NASM's `dbg` format prints."""
     log = Assembly(source, "dbg").files["output"].decode("utf-8", "replace")
     return {
         name.replace(RENAMED, ""): int.from_bytes(bytes.fromhex(value), signed=True)

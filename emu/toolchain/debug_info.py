@@ -1,4 +1,4 @@
-"""The type and extent of each variable, from where the build put it and how the source declares it."""
+"""Works out the type and the extent of each variable, from where the build put it and how the source declares it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -13,7 +13,7 @@ from emu.toolchain.sourcemap import Label, Line, SourceMap
 
 
 class Part(NamedTuple):
-    """Items of one size, side by side."""
+    """A stretch of a variable whose items have one size, such as an array of words or one field of a structure."""
 
     offset: int  # from the variable's start
     size: int
@@ -27,7 +27,7 @@ class Part(NamedTuple):
 
 
 class Directive(NamedTuple):
-    """One data directive, after macros, and the memory that it fills."""
+    """One data directive such as `dw`, with its macros expanded, and the memory that it fills."""
 
     line: Line  # with the addresses of this directive alone
     statement: Statement
@@ -46,12 +46,12 @@ class Variable(NamedTuple):
 
     @property
     def span(self) -> range:
-        """Its linear addresses."""
+        """The variable's linear addresses."""
         return range(self.label.address, self.directives[-1].line.end)
 
     @property
     def item_size(self) -> int:
-        """The size that all its directives declare, or 0 if they differ or declare none."""
+        """The size of the variable's items, or 0 if its directives differ in that or declare none."""
         sizes = {directive.statement.item_size or 0 for directive in self.directives}
         return sizes.pop() if len(sizes) == 1 else 0
 
@@ -62,7 +62,7 @@ class Variable(NamedTuple):
 
     @property
     def holds_addresses(self) -> bool:
-        """Whether any of its values is written with a name."""
+        """Whether any of its values is written with a name, and so may be an address."""
         values = (directive.statement for directive in self.directives if not directive.statement.reserves)
         return any(operand.names for statement in values for operand in statement.operands)
 
@@ -74,7 +74,7 @@ class Variable(NamedTuple):
 
 @lru_cache(maxsize=4)
 def variables(source_map: SourceMap) -> list[Variable]:
-    """Return a program's variables in the order of their addresses. A macro's own have names that start with `..@`."""
+    """Return a program's variables in the order of their addresses. Those private to a macro start with `..@`."""
     found: list[tuple[Label, list[Directive]]] = []
     for line in (line for line in source_map.lines if line.is_data):
         for label, directive in _directives(source_map, line):
@@ -94,7 +94,7 @@ def _continues(source_map: SourceMap, last: Line, line: Line) -> bool:
 
 
 def _directives(source_map: SourceMap, line: Line) -> Iterator[tuple[Label | None, Directive]]:
-    """Share a line's addresses among its directives, and give each the label that it starts at, if any."""
+    """Yield each data directive of a line with the addresses that it fills, and with its label if it has one."""
     groups = _split_at_labels(source_map, line)
     stops = [address for address, _, _ in groups[1:]]
     for (address, label, statements), stop in zip(groups, [*stops, line.end], strict=True):
@@ -109,7 +109,7 @@ def _directives(source_map: SourceMap, line: Line) -> Iterator[tuple[Label | Non
 
 
 def _split_at_labels(source_map: SourceMap, line: Line) -> list[tuple[int, Label | None, list[Statement]]]:
-    """Group a line's statements by the labels among them, which tell their addresses. Only a macro has several."""
+    """Group a line's statements by the labels among them, each with its address. Only a macro has several."""
     scope = source_map.source_line(line).scope
     labels = source_map.labels_within(range(line.address, line.end))
     by_name = {_without_call_number(label.name): label for label in labels}
@@ -127,7 +127,7 @@ def _split_at_labels(source_map: SourceMap, line: Line) -> list[tuple[int, Label
 
 
 def _without_call_number(name: str) -> str:
-    """Return `..@x` for `..@12.x`, which is the `%%x` of a macro. We number its calls otherwise than NASM."""
+    """Return `..@x` for `..@12.x`, which is a macro's `%%x`. Our numbers for a macro's calls differ from NASM's."""
     return "..@" + name.split(".", 3)[-1] if name.startswith("..@") else name
 
 
@@ -166,7 +166,7 @@ def _plain_parts(directives: Sequence[Directive]) -> tuple[Part, ...]:
 
 
 def _structure_parts(source_map: SourceMap, directives: Sequence[Directive]) -> tuple[Part, ...]:
-    """Return the fields of an ISTRUC, or of room for structures, as in `resb 3 * point_size`."""
+    """Return a part for each field, if the directives are an ISTRUC or room for structures: `resb 3 * point_size`."""
     structure = source_map.source_line(directives[0].line).structure
     if not structure:
         return ()

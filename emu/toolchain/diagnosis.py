@@ -71,7 +71,7 @@ def _fix(statement: Statement, code: str, replaces_comment: bool) -> Fix:
 
 
 def _columns(statement: Statement, explanation: Explanation) -> tuple[int, int] | None:
-    """Return the columns of the culprit, or else of the tokens that a fix of one line changes."""
+    """Return the columns to underline: those of the culprit, or else of the tokens that the first fix changes."""
     if explanation.culprit:
         return explanation.culprit.column, explanation.culprit.end
     if not explanation.fixes or "\n" in explanation.fixes[0]:
@@ -84,6 +84,7 @@ def _columns(statement: Statement, explanation: Explanation) -> tuple[int, int] 
 
 
 def _hint(cause: str, fixes: tuple[Fix, ...]) -> str:
+    """Return a cause with its fixes spelled out, unless it is a question that names them or they are too long."""
     if not fixes or cause.endswith("?") or len(fixes[0].text) > _LONGEST_FIX_SHOWN:
         return cause
     if not fixes[0].text:

@@ -60,7 +60,7 @@ class Diagnostic(NamedTuple):
 
 
 class AssemblyError(UserError):
-    """A source does not assemble. `diagnostics` has the errors first, and then the warnings."""
+    """The error that a source does not assemble. `diagnostics` has the errors first, and then the warnings."""
 
     def __init__(self, diagnostics: Sequence[Diagnostic]) -> None:
         first = diagnostics[0]

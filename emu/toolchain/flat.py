@@ -45,7 +45,7 @@ def _org_line(source: Source) -> SourceLine | None:
 
 
 def _is_laid_out_to_boot(source: Source) -> bool:
-    """Return whether a source pads itself by `$$` up to a boot signature, or ends in one. It then needs no `org`."""
+    """Return whether a source that has no `org` is a boot sector: it pads itself by `$$`, or ends in the signature."""
     if "..start" in map(str.lower, source.words):
         return False
     statements = [line.statement for line in source.lines if line.words]
@@ -112,14 +112,17 @@ def assemble_flat(source: Source) -> Program:
 
 
 def _bin_program(image: bytes, origin: int, source: Source) -> Program:
-    """Return emu8086's kind of program that has no `org 100h`: one segment, which every segment register holds."""
+    """Return the program that emu8086 makes of a source with no `org 100h`. All its segment registers are alike."""
     if not origin < len(image) <= COM_STACK:
         raise UserError(f"a program holds 1 to {COM_STACK:,} bytes, and this has {len(image) - origin:,}", source.path)
     return Program(source.path, image, (LOAD_SEGMENT, origin), (LOAD_SEGMENT, COM_STACK))
 
 
 def _lines(source: Source, lines: list[InputLine], listing: str, layout: str) -> list[Line]:
-    """Return the addresses of each line. The listing gives offsets within sections that it does not name."""
+    """Return the addresses of each line, from NASM's listing and its map, `layout`.
+
+    The listing gives offsets within sections that it does not name, so we follow the sections through the input.
+    """
     sections, section = [], ".text"
     for text, origin in lines:
         if not source.translation:

@@ -167,7 +167,7 @@ class _Linker:
             self.stack = start >> 4, size & 0xFFFF
 
     def _gap_before(self, share: Segment) -> int:
-        """Return the padding before a segment. It gets pages of its own, for speed, unless it is inside a group."""
+        """Return the padding before a segment. Outside a group it gets pages of its own, which runs faster."""
         grouped = any(share in members[1:] for module in self.modules for members in module.groups.values())
         if grouped or len(self.places) > 32:
             return -len(self.image) % max(16, share.alignment)
@@ -225,6 +225,7 @@ class _Linker:
         self.image[start : start + size] = little_endian(total, size)
 
     def _undefined(self, module: Module, name: str, fixup: Fixup | None) -> UserError:
+        """Return the error for an external name that no module makes public."""
         owner = next((other for other in self.modules if name in other.labels), None)
         known = {known for other in self.modules for known in (*other.publics, *other.labels)}
         if owner:
@@ -263,7 +264,7 @@ class _Linker:
         return self._as_com(program) or program
 
     def _as_com(self, program: Program) -> Program | None:
-        """Return the program as a .com, if it asks to be one: by `resb 100h` before `..start`, and no stack."""
+        """Return the program as a .com if it is laid out as one, with `resb 100h` before `..start` and no stack."""
         segment, offset = program.entry
         psp = (segment - LOAD_SEGMENT) * 16
         has_own_stack = not any(share.combine == Combine.STACK for share in self.modules[-1].segments)
@@ -292,7 +293,7 @@ class _Linker:
         raise NoStartError("nothing says where to start", self.file, hint=hint)
 
     def _first_foreign_code(self) -> Segment | None:
-        """Return where a MASM program starts if its END names no label: at its first segment of code."""
+        """Return the first code segment from another assembler, where MASM starts a program if END has no label."""
         for module in self.modules:
             if module.from_other_assembler and not module.from_library:
                 filled = [share for share in module.segments if any(share.data) and share.fixed_address is None]

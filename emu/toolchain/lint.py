@@ -88,7 +88,7 @@ def _is_value(source: Source, line: SourceLine, token: Token) -> bool:
 
 
 def plain_numbers(source: Source) -> set[str]:
-    """Return the constants that cannot be addresses: variables' lengths, and a course's own."""
+    """Return the names of the constants that cannot be addresses: the lengths of variables, and a course's own."""
     standard = set(source.options.standard_includes.values())
     return {
         symbol.name

@@ -1,4 +1,4 @@
-"""An object module: what the OMF reader makes and the linker takes."""
+"""The parts of an object module, as the OMF reader makes them and the linker takes them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ class Combine(IntEnum):
 
 @dataclass(eq=False)
 class Segment:
-    """One module's share of a segment."""
+    """One module's share of a segment. The linker joins the shares that have one name."""
 
     name: str
     data: bytearray
@@ -49,7 +49,7 @@ Target = Segment | SegmentGroup | External
 
 
 class Symbol(NamedTuple):
-    """What a label or a public name stands for."""
+    """The place that a label or a public name stands for, or the value of a public constant."""
 
     segment: Segment | None  # None for a constant
     offset: int
@@ -93,7 +93,7 @@ class LineEntry(NamedTuple):
 
 @dataclass(eq=False)
 class Module:
-    """What one source or object file brings to the link."""
+    """The code, data and names that one source or object file brings to the link."""
 
     file: Path
     segments: list[Segment] = field(default_factory=list)

@@ -152,7 +152,7 @@ def _declared(statement: Statement, directive: str) -> list[str]:
 
 
 def _definitions(source: Source) -> list[str]:
-    """Return the options that give NASM the user's macros and folders, and our own spellings of names."""
+    """Return NASM's options for the user's `-D` macros and include folders, and for the names that we respell."""
     options = source.options
     spellings = nasm_versions.renamings(source) | _respellings(source)
     arguments = [f"-D{typed}={name}" for typed, name in spellings.items()]
@@ -163,9 +163,10 @@ def _definitions(source: Source) -> list[str]:
 
 
 def _respellings(source: Source) -> dict[str, str]:
-    """Return the right spelling of `..start` and of the standard includes' constants, where one is in another case.
+    """Return the right spelling of each name that the source has in the wrong letter case, where we forgive that.
 
-    A spelling that the program defines for itself, such as a label `north`, is left alone.
+    Those names are `..start` and the constants of the course's includes. A spelling that the program defines for
+    itself, such as a label `north`, is left alone.
     """
     standard, symbols = set(source.options.standard_includes.values()), source.parsed.symbols
     constants = {"..start": "..start"} | {

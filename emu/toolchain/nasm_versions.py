@@ -6,7 +6,6 @@ name that a later version reserves is renamed. The tables come from assembling s
 """
 
 import re
-from collections.abc import Container
 from functools import lru_cache
 
 from emu.syntax import keywords
@@ -84,8 +83,8 @@ def respelled(source: Source) -> list[InputLine]:
     lines = []
     for text, origin in source.input:
         statement = origin.statement
-        if text == origin.text and _is_notable(statement) and statement.mnemonic not in macros:
-            text = _respelled(statement, _has_macro_outside_brackets(statement, macros))
+        if text == origin.text and _shape(statement) and statement.mnemonic not in macros:
+            text = _respelled(statement, macros)
         lines.append(InputLine(text, origin))
     return lines
 
@@ -101,12 +100,11 @@ def may_need_refusal(source: Source, lines: list[InputLine]) -> bool:
     return is_seen or not _UNFOLLOWED.isdisjoint(map(str.lower, source.words))
 
 
-@lru_cache(maxsize=1 << 12)
 def refusal(statement: Statement, version: tuple[int, int]) -> str | None:
     """Return why we must refuse a statement that this version of NASM 3 accepts, or None if it is right."""
-    if not _is_notable(statement):
-        return None
     mnemonic, shape = statement.mnemonic, _shape(statement)
+    if not shape:
+        return None
     for mnemonics, pattern, message in _REFUSALS:
         if mnemonic in mnemonics and re.fullmatch(pattern, shape):
             return message
@@ -122,12 +120,14 @@ def refusal(statement: Statement, version: tuple[int, int]) -> str | None:
     return None
 
 
-def _is_notable(statement: Statement) -> bool:
-    return statement.mnemonic in keywords.INSTRUCTIONS and any(token.key in _NOTABLE for token in statement.tokens)
-
-
+@lru_cache(maxsize=1 << 13)
 def _shape(statement: Statement) -> str:
-    """Return the kinds of an instruction's operands, such as `r16,cl`, `word m` for memory, or `i` for a constant."""
+    """Return the kinds of an instruction's operands, such as `r16,cl`, `word m` for memory, or `i` for a constant.
+
+    Return "" for a line that the versions cannot disagree on, which most are.
+    """
+    if statement.mnemonic not in keywords.INSTRUCTIONS or _NOTABLE.isdisjoint([one.key for one in statement.tokens]):
+        return ""
     return ",".join(map(_kind, statement.operands))
 
 
@@ -140,7 +140,7 @@ def _kind(operand: Operand) -> str:
     return " ".join([*(word for word in operand.qualifiers if word != "strict"), "m" if operand.is_memory else "i"])
 
 
-def _has_macro_outside_brackets(statement: Statement, macros: Container[str]) -> bool:
+def _has_macro_outside_brackets(statement: Statement, macros: set[str]) -> bool:
     is_inside = False
     for token in statement.tokens:
         is_inside = token.text == "[" or (is_inside and token.text != "]")
@@ -149,10 +149,10 @@ def _has_macro_outside_brackets(statement: Statement, macros: Container[str]) ->
     return False
 
 
-@lru_cache(maxsize=1 << 12)
-def _respelled(statement: Statement, uses_macro: bool) -> str:
+def _respelled(statement: Statement, macros: set[str]) -> str:
     """Return an instruction's text in words that every version reads alike."""
     mnemonic, shape = statement.mnemonic, _shape(statement)
+    uses_macro = mnemonic in ("movzx", "movsx", "lea") and _has_macro_outside_brackets(statement, macros)
     qualifiers = [operand.qualifiers for operand in statement.operands]
     values = [_with_segment_inside(operand) for operand in statement.operands]
     if shape in ("m,byte i", "m,word i", "m,dword i") and mnemonic in _WITH_CONSTANT:

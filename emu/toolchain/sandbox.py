@@ -161,7 +161,7 @@ def _wait(process: subprocess.Popen[bytes], limits: Limits) -> tuple[bytes, bool
 
 
 def _bare_environment() -> dict[str, str]:
-    """Return an environment that tells a source nothing. Windows starts no program without SYSTEMROOT."""
+    """Return an environment with nothing in it for a source to read. Windows starts no program without SYSTEMROOT."""
     return {name: value for name, value in os.environ.items() if name == "SYSTEMROOT"}
 
 

@@ -35,7 +35,7 @@ class Advice(NamedTuple):
 
 @dataclass(frozen=True)
 class SourceOptions:
-    """What a source may use, besides its own text."""
+    """What a source may use besides its own text, such as include folders, and how far it is trusted."""
 
     include_folders: tuple[Path, ...] = ()
     defines: tuple[str, ...] = ()
@@ -79,7 +79,7 @@ class Source:
             raise UserError(f"with its macros expanded, the source passes the limit of {MAX_LINES:,} lines", path)
 
     def resolve_externs(self, offsets: Mapping[str, int]) -> None:
-        """Define some names as these offsets, and drop every EXTERN. A .com program has no linker to do that."""
+        """Define some external names as these offsets, and drop every EXTERN, since a .com program has no linker."""
         self.input = [
             line._replace(text="") if parse_statement(line.text).mnemonic == "extern" else line for line in self.input
         ]
@@ -163,7 +163,7 @@ def _with_plain_spaces(text: str) -> str:
 
 
 def _unlisted(definition: Statement) -> str:
-    """Add `.nolist` to a `%macro` line. NASM then gives the macro's code to the line that calls it."""
+    """Return a `%macro` line with `.nolist` added. NASM then gives the macro's code to the line that calls it."""
     count = definition.tokens[2:]
     if not count or any(".nolist" in token.key for token in count):
         return definition.text

@@ -14,7 +14,7 @@ from emu.x86.addresses import linear
 
 
 class Label(NamedTuple):
-    """A name for an address."""
+    """A name for an address, with the segment that the program reaches it through."""
 
     name: str
     segment: int
@@ -72,17 +72,17 @@ class SourceMap:
 
     @cached_property
     def constants(self) -> dict[str, int]:
-        """The value of each `equ` and each field of a structure. This may cost a run of NASM."""
+        """The value of each `equ` and each field of a structure. Its first use may cost a run of NASM."""
         return self._constants()
 
     @cached_property
     def known_constants(self) -> dict[str, int]:
-        """Those of the constants that the source gives as plain numbers, which cost nothing."""
+        """The constants whose values follow from the source alone, and so cost no run of NASM."""
         return {name: value for parsed in self.parsed for name, value in parsed.constants.items()}
 
     @cached_property
     def parsed(self) -> list[ParsedSource]:
-        """The parsed form of `sources`. A file that the build did not read, such as an object's, is parsed now."""
+        """The model of each source. A file that the build did not read, such as an object's source, is parsed now."""
         known = {line.file for parsed in self._parsed for line in parsed.lines}
         others = [parse_source("\n".join(lines), file) for file, lines in self.sources.items() if file not in known]
         return [*self._parsed, *others]
@@ -101,7 +101,7 @@ class SourceMap:
         return found or SourceLine(line.file, line.number, parse_statement(""))
 
     def statements(self, line: Line) -> tuple[Statement, ...]:
-        """Return what a line stands for, as plain NASM with its macros expanded."""
+        """Return the plain NASM statements that a line expands to."""
         parsed = self.source_line(line)
         return parsed.expansion or (parsed.statement,)
 
@@ -138,7 +138,7 @@ class SourceMap:
         return labels[index] if index >= 0 and address < labels[index].segment * 16 + 0x10000 else None
 
     def name(self, address: int) -> str:
-        """Return an address as a label and a distance: `Adv`, `_MAZE+81`, or "" where no label fits."""
+        """Return an address as a label and a distance from it, such as `Adv` or `_MAZE+81`, or "" if no label fits."""
         label = self.label_before(address)
         if label and label.name.startswith("..@") and label.address != address:  # it is private to a macro
             label = self.label_before(address, local=False)
@@ -160,7 +160,7 @@ class SourceMap:
         return range(label.address, self._outer[index].address if index < len(self._outer) else last)
 
     def spans(self, *, of_data: bool) -> list[range]:
-        """Return each unbroken stretch of data, or else of instructions."""
+        """Return each unbroken stretch of the program's data, or of its instructions."""
         spans: list[range] = []
         for line in self.lines:
             if line.is_data == of_data:
@@ -170,7 +170,7 @@ class SourceMap:
 
 
 def _joined(pieces: list[Line]) -> list[Line]:
-    """Join the pieces of each line. NASM cuts long data up, and a line of another dialect may become several."""
+    """Join the pieces that one line has. NASM cuts long data up, and a line of MASM may become several."""
     lines: list[Line] = []
     for piece in pieces:
         last = lines[-1] if lines else None

@@ -28,7 +28,7 @@ class _Run(NamedTuple):
 
 
 class DataTranslator:
-    """Translates declarations, and measures them for its `evaluator`."""
+    """Translates declarations of data. It also counts their items for its `evaluator`, which LENGTH and SIZE need."""
 
     def __init__(self, names: Names) -> None:
         self._names = names
@@ -36,7 +36,7 @@ class DataTranslator:
         self.evaluator = Evaluator(names, self.count_items)
 
     def type_of(self, statement: Statement) -> tuple[int, Definition | None]:
-        """Return the size of a declaration's items, and their structure if they are one. 0 means that it is none."""
+        """Return the size of a declaration's items, or 0 for any other line, and their structure if they have one."""
         if statement.mnemonic in MASM_DATA_SIZES:
             return MASM_DATA_SIZES[statement.mnemonic], None
         structure = self._names.structure(statement.mnemonic)
@@ -117,6 +117,7 @@ class DataTranslator:
         return runs
 
     def _item(self, size: int, tokens: Sequence[Token], skips_value: bool) -> _Run:
+        """Translate one value, which is a string, `?`, a float or an expression."""
         first, last = tokens[0], tokens[-1]
         if len(tokens) == 1 and first.is_string and ((length := len(string_bytes(first))) > size or size == 1):
             return _Run(size, _quoted(string_bytes(first)), -(-length // size))

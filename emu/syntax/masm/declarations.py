@@ -25,7 +25,7 @@ _SIMPLE_SEGMENTS = {  # what each directive's segment is made from
 
 
 class Declarations:
-    """Takes a source's lines in order, and gathers their `steps` for the second pass."""
+    """The first pass. It takes a source's lines in order, defines their names, and gathers `steps` for the second."""
 
     def __init__(self, symbols: SymbolTable) -> None:
         self.names = Names(symbols)
@@ -52,7 +52,7 @@ class Declarations:
         return self._procedures[-1] if self._procedures else None
 
     def read(self, line: SourceLine, statement: Statement) -> None:
-        """Declare whatever a line stands for."""
+        """Expand a line's macros, and define the names in each statement that results."""
         for plain in self.preprocessor.expand(statement):
             self._declare(line, plain)
         line.scope = self._procedure.name if self._procedure else ""
@@ -63,6 +63,7 @@ class Declarations:
             segment.group = self._groups.get(key, segment.group)
 
     def _declare(self, line: SourceLine, statement: Statement) -> None:
+        """Define a statement's labels, of which it may have several, and then whatever the rest of it declares."""
         while statement.label and statement.has_colon and statement.mnemonic not in ("proc", "endp", "equ"):
             self._add_step(line, parse_masm(f"{statement.label.text}:"), self._declare_label(line, statement.label))
             statement = _without_label(statement)
@@ -92,7 +93,7 @@ class Declarations:
         self._add_step(line, statement, defined)
 
     def _as_declaration(self, statement: Statement) -> Statement:
-        """Parse again a line that declares data with no directive: `corner Point <>`, or emu8086's `text 9 dup(0)`."""
+        """Parse a line again if it declares data with no directive, as `corner Point <>` and `text 9 dup(0)` do."""
         if statement.label or len(statement.tokens) < 3 or statement.mnemonic in keywords.MASM_WORDS:
             return statement
         first, second, third = statement.tokens[:3]
@@ -130,7 +131,7 @@ class Declarations:
     # Segments
 
     def _place(self) -> Segment:
-        """Return the segment that code or data goes in. emu8086 takes them outside any, and simply goes on."""
+        """Return the segment that code or data goes in. Outside any, as emu8086 allows, that is the last one used."""
         if not self._open_segments:
             segment = self._last_segment or self.segments.setdefault("_text", Segment(*_SIMPLE_SEGMENTS[".code"]))
             self._open_segments = [segment]
@@ -210,6 +211,7 @@ class Declarations:
         return variable
 
     def _set_type(self, name: Definition, word: str) -> None:
+        """Give an EXTRN or a LABEL the type that a word such as `byte` or `far` names."""
         if word in ("near", "far", "proc", "abs"):
             name.is_far = word == "far" or (word == "proc" and self.model in _FAR_CODE_MODELS)
         elif word in keywords.MASM_TYPES:
@@ -255,6 +257,7 @@ class Declarations:
         return constant
 
     def _declare_field(self, structure: Definition, line: SourceLine, statement: Statement) -> None:
+        """Add a line's data to the structure that is being defined, or end that structure."""
         size, inner = self.data.type_of(statement)
         if statement.mnemonic == "ends":
             self._structure = None
@@ -272,7 +275,7 @@ class Declarations:
 
 
 def _subject(statement: Statement) -> Token:
-    """Return the name that a directive is about. TASM and emu8086 also take it afterwards, as in `PROC main`."""
+    """Return the name that a directive defines. TASM and emu8086 also take it afterwards, as in `PROC main`."""
     name = statement.label or next(iter(statement.tokens[1:]), None)
     if not name or not name.is_name:
         raise MasmError(f"{statement.mnemonic.upper()} needs a name before it")

@@ -20,7 +20,7 @@ _ADDRESS_REGISTERS = [["bx"], ["bp"], ["si"], ["di"], ["bx", "si"], ["bx", "di"]
 
 
 class InstructionTranslator:
-    """Translates one instruction at a time, under the ASSUME that is in force."""
+    """Translates one instruction at a time, with the segment overrides that the present ASSUME calls for."""
 
     def __init__(self, evaluator: Evaluator, dialect: Dialect, warn: Callable[[str, str], None]) -> None:
         self._evaluator, self._warn = evaluator, warn
@@ -71,7 +71,7 @@ class InstructionTranslator:
         return value
 
     def _as_an_8086_has_them(self, values: list[Value]) -> list[Value]:
-        """Take a DD variable for its low word, as emu8086 does, unless the source is for a 386."""
+        """Return the operands with each DD variable taken for its low word, as in emu8086, unless this is 386 code."""
         if self.has_386 or any(value.size == 4 and (value.register or value.is_cast) for value in values):
             return values
         return [replace(value, size=2) if value.size == 4 else value for value in values]
@@ -126,6 +126,7 @@ class InstructionTranslator:
         return 1
 
     def _register_size(self, statement: Statement, places: list[Value]) -> int:
+        """Return the size of an instruction between a register and memory, or raise MasmError if the two differ."""
         at = 1 if places[0].register else 0
         register, memory = places[1 - at], places[at]
         is_untyped = memory.is_bracketed and not memory.is_cast  # brackets are enough for emu8086
@@ -141,6 +142,7 @@ class InstructionTranslator:
         raise MasmError(sizes, hint, operand, *fixes)
 
     def _address(self, value: Value) -> str:
+        """Return NASM's text for a place in memory, in its brackets."""
         is_16_bit = any(len(register) == 2 for register in value.index)
         if is_16_bit and sorted(value.index) not in _ADDRESS_REGISTERS:
             hint = "an address can have BX or BP, SI or DI, and a number: copy the value to one of those"
@@ -165,12 +167,13 @@ class InstructionTranslator:
         return holders[0] if holders and holders[0] != default else ""
 
     def frame_of(self, segment: Segment) -> str:
-        """Return what a segment register must hold to reach a segment. In a .com program, they are all one."""
+        """Return the name of what a segment register must hold to reach a segment. A flat program has only one."""
         return segment.frame if self._evaluator.origin is None else DGROUP
 
     # Instructions with rules of their own
 
     def _jump(self, mnemonic: str, target: Value) -> list[str]:
+        """Translate a jump or a call, which MASM makes far or indirect by the type of its target."""
         if target.register:
             return [f"{mnemonic} {target.register}"]
         if target.is_variable or target.index or (self._is_memory(target) and not target.distance):
@@ -188,7 +191,7 @@ class InstructionTranslator:
         return [f"{mnemonic} {'strict near ' if stays_long else ''}{target.text}"]
 
     def _string_instruction(self, mnemonic: str, values: list[Value]) -> str:
-        """Translate such as `lods text`, whose operands give only a size and the source's segment."""
+        """Translate a string instruction such as `lods text`, whose operands give only a size and a segment."""
         places = [value for value in values if not value.register]
         if mnemonic.startswith("xlat"):
             mnemonic = "xlatb"

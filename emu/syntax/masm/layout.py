@@ -14,7 +14,8 @@ MAKE_DIRECTIVES = ("make_exe", "make_com", "make_boot", "make_bin")  # emu8086's
 class Layout:
     """Follows the segments through the second pass. Each method returns lines of NASM.
 
-    An .exe keeps its segments, for the linker. Any other kind is flat: one image, which NASM places at its origin.
+    An .exe keeps its segments, for the linker. Any other kind of program is *flat*: it is one image, which NASM places
+    at its origin.
     """
 
     def __init__(self, declared: Declarations, dialect: Dialect) -> None:
@@ -47,7 +48,7 @@ class Layout:
         return lines + [f"group {nasm_name(group)} {' '.join(members)}" for group, members in groups.items()]
 
     def enter(self, segment: Segment) -> list[str]:
-        """Go on in a segment. In a flat program, MASM moves `.DATA` after the code, and emu8086 leaves it in place."""
+        """Switch to a segment. In a flat program, MASM moves `.DATA` after the code, and emu8086 leaves it in place."""
         if not self.is_flat:
             section = f"segment {nasm_name(segment.name)}"
         elif segment.group == DGROUP and not self._is_emu8086:
@@ -88,7 +89,10 @@ class Layout:
 
 
 def _origin_of(declared: Declarations) -> int | None:
-    """Return the origin of a flat program, or None for an .exe. `#make_...#`, the model, ORG and the segments tell."""
+    """Return the origin of a flat program, or None if the source makes an .exe.
+
+    The signs are emu8086's `#make_...#` lines, the model, the first ORG and the segments.
+    """
     steps = declared.steps
     directives = {step.directive for step in steps}
     settings = (step.statement.code.strip("# ").lower() for step in steps if not step.directive)

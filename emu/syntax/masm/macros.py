@@ -37,7 +37,10 @@ class _Block:
 
 
 class Preprocessor:
-    """Reads a source's statements in order, and yields the plain ones that each stands for."""
+    """Reads a source's statements in order, and yields each with its macros expanded.
+
+    Unlike NASM's, this one decides the program's bytes, so it is exact, and raises MasmError where it cannot be.
+    """
 
     def __init__(self, value_of: Callable[[Sequence[Token]], int], is_defined: Callable[[str], bool]) -> None:
         self._value_of, self._is_defined = value_of, is_defined
@@ -49,7 +52,7 @@ class Preprocessor:
 
     @property
     def unclosed(self) -> str:
-        """The directive that is still awaited, if any."""
+        """The ENDM or ENDIF that the source still lacks, or ""."""
         return "ENDM" if self._open else "ENDIF" if self._conditions.depth else ""
 
     def learn_macros(self, statements: Iterable[Statement]) -> None:
@@ -63,7 +66,10 @@ class Preprocessor:
                 block = _Block(statement)
 
     def expand(self, statement: Statement, depth: int = 0) -> Iterator[Statement]:
-        """Yield what a statement stands for. Each must be declared before the next is asked for."""
+        """Yield the statements that one expands to.
+
+        The caller must define the names in each before it asks for the next, since a later IF may test them.
+        """
         if self._open:
             if self._open.add(statement):
                 block, self._open = self._open, None
@@ -83,6 +89,7 @@ class Preprocessor:
             yield statement
 
     def _close(self, block: _Block, depth: int) -> Iterator[Statement]:
+        """Finish a block at its ENDM: keep a macro for later, or yield the lines of a repeat."""
         header = block.header
         if header.mnemonic == "macro":
             self.macros[_macro_name(header)] = block
@@ -120,6 +127,7 @@ class Preprocessor:
         return arguments
 
     def _instance(self, body: list[Statement], arguments: dict[str, str], depth: int) -> Iterator[Statement]:
+        """Yield one expansion of a body, with these arguments, and with new names for its LOCAL ones."""
         if depth >= MAX_DEPTH:
             raise LimitError(f"macros nest more than {MAX_DEPTH} deep", "does one of them call itself?")
         self._calls += 1
@@ -136,6 +144,7 @@ class Preprocessor:
                 yield plain
 
     def _count(self, text: str) -> None:
+        """Count some expanded text against the limits."""
         self._statements += 1
         self._characters += len(text)
         if self._statements > MAX_STATEMENTS or self._characters > MAX_CHARACTERS:
@@ -185,6 +194,7 @@ class Preprocessor:
             conditions.branch(lambda: directive == "else" or self._holds(directive.partition("if")[2], statement))
 
     def _holds(self, test: str, statement: Statement) -> bool:
+        """Return whether a condition is true. `test` is what follows IF, as in `ndef`."""
         texts = [_unwrapped(operand.text).strip() for operand in statement.operands] or [""]
         if test in ("def", "ndef"):
             name = texts[0].lower()

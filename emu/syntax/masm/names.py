@@ -44,7 +44,7 @@ class Segment:
 
     @property
     def frame(self) -> str:
-        """What a segment register must hold to reach it: its group, or itself."""
+        """The name of what a segment register must hold to reach this segment: its group, or itself."""
         return self.group or self.name
 
     @property
@@ -67,7 +67,7 @@ class Definition(Symbol):
 
 
 class Step(NamedTuple):
-    """A statement with its macros expanded, and where it stands."""
+    """One statement for the second pass to translate, with its macros expanded, and where it stands."""
 
     line: SourceLine
     statement: Statement
@@ -82,7 +82,7 @@ class Step(NamedTuple):
 
 
 class Names:
-    """The definitions of a source, in any letter case.
+    """Finds the definition of each name in a source, in any letter case.
 
     MASM 6 keeps a label to its PROC, and the other assemblers do not. Both work here: a label is known everywhere,
     unless several PROCs have one of that name.
@@ -103,7 +103,7 @@ class Names:
         return self._global.get(name.lower())
 
     def define(self, name: str, kind: SymbolKind, line: SourceLine, procedure: Definition | None = None) -> Definition:
-        """Add a name. `procedure` is given only for a label that may be local to it."""
+        """Define a name, or raise MasmError if it is taken. `procedure` is the PROC that a label stands in, if any."""
         key = name.lower()
         if key in REGISTER_SIZES and kind is not SymbolKind.LABEL and not key.startswith("e"):
             raise MasmError(f"`{name}` is a register, so it cannot be a name", "rename it wherever it is used")
@@ -158,6 +158,7 @@ class Names:
         raise self._undefined(token)
 
     def _undefined(self, token: Token) -> MasmError:
+        """Return the error for a name that nothing defines, with a guess at what was meant."""
         meant = []
         if token.key.endswith("h") and not token.key[:-1].strip("0123456789abcdef"):
             hint, meant = f"a number must start with a digit: write `0{token.text}`", [f"0{token.text}"]
@@ -178,12 +179,12 @@ def anonymous_label(number: int) -> str:
 
 
 def directive_of(statement: Statement) -> str:
-    """Return a statement's mnemonic. A directive with several spellings gets the first."""
+    """Return a statement's mnemonic. A directive that has several spellings is given in the usual one."""
     return MASM_SYNONYMS.get(statement.mnemonic, statement.mnemonic)
 
 
 def nasm_name(name: str) -> str:
-    """Return a name as NASM gets it. The suffix keeps it from being one of NASM's own words."""
+    """Return the name that NASM is given for a MASM name. A suffix keeps it from being one of NASM's own words."""
     if name.startswith(MACRO_LOCAL):
         return "..@" + name.removeprefix(MACRO_LOCAL).replace("_", ".", 1) + RENAMED
     return ("?" + name[1:] if name[0] in ".$" else name) + RENAMED

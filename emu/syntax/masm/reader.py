@@ -1,7 +1,8 @@
 """Reads MASM, TASM or emu8086 source into lines and symbols, and translates it to NASM."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -63,8 +64,7 @@ class MasmReader:
             if statement.mnemonic == "macro" and statement.label:
                 names.add_symbol(statement.label.text, SymbolKind.MACRO, line)
             if not declared.has_ended:
-                with self._noting_errors(line):
-                    declared.read(line, statement)
+                self._attempt(line, partial(declared.read, line, statement))
         declared.finish()
         if preprocessor.unclosed:
             self._result.problems.append(Problem(lines[-1], f"the file ends before an {preprocessor.unclosed}"))
@@ -78,15 +78,13 @@ class MasmReader:
         if declared.steps:
             translator = Translator(declared, self.source.dialect, self._result)
             for step in declared.steps:
-                with self._noting_errors(step.line):
-                    translator.translate(step)
+                self._attempt(step.line, partial(translator.translate, step))
             translator.finish()
 
-    @contextmanager
-    def _noting_errors(self, line: SourceLine) -> Iterator[None]:
-        """Make a MasmError a problem of this line, and go on. Raise LimitError if the reading has to stop."""
+    def _attempt(self, line: SourceLine, work: Callable[[], None]) -> None:
+        """Do some work on a line, and make any MasmError its problem. Raise LimitError if reading has to stop."""
         try:
-            yield
+            work()
         except MasmError as error:
             problem, culprit = Problem(line, error.message, error.hint), error.culprit
             if culprit and line.text[culprit.column : culprit.end] == culprit.text:  # a macro may have supplied it
@@ -101,7 +99,7 @@ def _as_comment(text: str) -> Statement:
 
 
 def _joined(lines: Iterable[SourceLine]) -> Iterator[tuple[SourceLine, Statement]]:
-    """Yield each statement with its first line. A backslash continues a line, and so does a comma before values."""
+    """Yield each whole statement, with the line that it starts on. It may go on after a backslash or a comma."""
     parts: list[SourceLine] = []
     for line in (line for line in lines if line.statement.tokens):
         if parts and not _continues(parts[-1].statement, line.statement):

@@ -35,7 +35,7 @@ class Translation:
 
 
 class Translator:
-    """Takes the steps of the first pass in order, and adds NASM's lines to `result`."""
+    """The second pass. It takes the steps of the first in order, and adds NASM's lines to `result`."""
 
     def __init__(self, declared: Declarations, dialect: Dialect, result: Translation) -> None:
         self._names, self._data, self._evaluator = declared.names, declared.data, declared.evaluator
@@ -68,7 +68,7 @@ class Translator:
             self._follow_directive(step.directive, statement)
 
     def finish(self) -> None:
-        """Put the declarations on top."""
+        """Put the declarations of the segments and the external names at the top."""
         externs = [f"extern {nasm_name(name)}" for name in self._result.externs]
         self._result.lines[:0] = [InputLine(text, self._first_step.line) for text in self._layout.header() + externs]
 
@@ -90,7 +90,7 @@ class Translator:
         self._step.line.structure = variable.structure if variable else None
 
     def _define(self, name: Definition, statement: Statement) -> None:
-        """Tell NASM of a label. It is told of constants and fields too, so that the debugger knows them."""
+        """Write the label or the `equ` for a name. Constants and fields get one so that the debugger knows them."""
         if name.kind is SymbolKind.STRUCTURE:
             self._emit(*(f"{part.nasm_name} equ {part.number}" for part in name.members.values()))
             self._emit(f"{nasm_name(name.name + '_size')} equ {name.size}")
@@ -106,6 +106,7 @@ class Translator:
                 self._emit(f"{name.nasm_name} equ {value.text}")
 
     def _follow_directive(self, directive: str, statement: Statement) -> None:
+        """Translate any other directive. Many need no NASM at all, and an unknown one raises MasmError."""
         operands = [operand.tokens for operand in statement.operands if operand.tokens]
         evaluator, segment = self._evaluator, self._step.segment
         match directive:
@@ -163,6 +164,7 @@ class Translator:
                     assumed[register.key] = known.name if known else ""
 
     def _start_up(self) -> None:
+        """Translate `.STARTUP`, which marks the start and points DS at the data."""
         self._result.entry = "@Startup"
         self._emit("@Startup:")
         if not self._layout.is_flat:
@@ -171,6 +173,7 @@ class Translator:
             self._emit(*self._layout.stack(_DEFAULT_STACK))
 
     def _exit(self, statement: Statement) -> None:
+        """Translate `.EXIT`, which ends the program through DOS."""
         code = self._evaluator.evaluate(statement.operands[0].tokens) if statement.operands else None
         if code and code.number is not None:
             self._emit_output(f"mov ax, 4C{code.number % 256:02X}h", "int 21h")
@@ -196,7 +199,7 @@ class Translator:
             raise MasmError(f"Mousetrap does not support `{statement.code}`", "set the registers with instructions")
 
     def _is_as_in_template(self, name: str, digits: str) -> bool:
-        """Return whether a setting is as we start anyway: all segments alike, SP at the top, and the rest 0."""
+        """Return whether a setting asks for what we do anyway: all segments alike, SP at the top, and the rest 0."""
         if not digits or digits.strip("0123456789abcdef"):
             return False
         if name in _SEGMENT_SETTINGS:

@@ -49,7 +49,7 @@ _DISTANCES = ("near", "far")
 
 @dataclass(slots=True)
 class Value:
-    """What an expression means. It is never changed once it is made."""
+    """The meaning of an expression: a number, a register, an address or a variable. It is never changed."""
 
     text: str = ""  # in NASM, all but its registers
     number: int | None = None  # if that is known without assembling
@@ -69,6 +69,7 @@ class Value:
 
 
 def number(value: int) -> Value:
+    """Return the value that is this plain number."""
     value = (value + 2**80) % 2**81 - 2**80  # nothing is wider than a DT
     return Value(str(value), value)
 
@@ -82,7 +83,7 @@ def string_bytes(token: Token) -> bytes:
 
 
 class Evaluator:
-    """Evaluates expressions at one place in a source, which its owner moves along."""
+    """Evaluates MASM expressions. Each pass keeps its `segment` and `procedure` at those of the line being read."""
 
     def __init__(self, names: Names, count_items: Callable[[Statement, bool], Value]) -> None:
         """Make an evaluator. `count_items` gives the items that a declaration has: in all, or else in its first DUP."""
@@ -123,14 +124,14 @@ class Evaluator:
         return f"({value.text} - {value.segment.start_label} + {self.origin or 0})"
 
     def _is_own_name(self, word: str, tokens: Sequence[Token]) -> bool:
-        """Return whether a word such as `size` is a name of the program's here, which emu8086 allows."""
+        """Return whether an operator such as `size` is used here as a name of the program's, as emu8086 allows."""
         if word not in self._names:
             return False
         following = [after for token, after in pairwise(tokens) if token.key == word]
         return not any(after.is_name and after.key not in _BINARY for after in following)
 
     def _respelled(self, tokens: Sequence[Token]) -> list[Token]:
-        """Part a field's name from its dot, and write out the PTR of `b.x`, `word [bx]` and `far x`."""
+        """Return the tokens with each field's name parted from its dot, and with the PTR that `word [bx]` omits."""
         result: list[Token] = []
         for token in tokens:
             last = result[-1].key if result else ""
@@ -164,6 +165,7 @@ class Evaluator:
     # Single tokens
 
     def _atom(self, token: Token) -> Value:
+        """Return the meaning of one token."""
         key = token.key
         if key in REGISTER_SIZES and not (key in _386_REGISTERS and key in self._names):
             return Value(register=key, size=REGISTER_SIZES[key])
@@ -212,7 +214,11 @@ class Evaluator:
         return address
 
     def value_of_constant(self, name: Definition) -> Value:
-        """Return what a name from EQU or `=` stands for. NASM knows it by that name if it is no alias."""
+        """Return the value of a name from EQU or `=`.
+
+        NASM is given the name itself, so that the debugger knows it. One that stands for an address or a character is
+        replaced by that.
+        """
         if name.number is not None:
             return number(name.number)
         if name not in self._constants:
@@ -222,7 +228,7 @@ class Evaluator:
         return self._constants[name]
 
     def definition_of(self, name: Definition) -> Value:
-        """Evaluate the expression that defines a constant, where that stands."""
+        """Evaluate the expression that defines a constant, in the segment where the definition stands."""
         if self._nesting > _MAX_NESTING or not name.declaration:
             raise MasmError(f"`{name.name}` is defined by itself")
         segment, self.segment = self.segment, name.segment
@@ -264,6 +270,7 @@ class Evaluator:
         raise MasmError(f"{word.upper()} needs a variable or a label", "for an address with a register in it, use LEA")
 
     def _measure(self, word: str, tree: Expression) -> Value:
+        """Return the LENGTH, LENGTHOF, SIZE, SIZEOF or TYPE of an operand."""
         value = self._evaluate(tree)
         name = self._names.get(tree.text) if isinstance(tree, Token) else None
         if isinstance(tree, Binary) and tree.operator == "." and isinstance(tree.right, Token):
@@ -279,6 +286,7 @@ class Evaluator:
         return count if word.startswith("length") else self._binary("*", count, number(name.size))
 
     def _cast(self, tree: Expression, value: Value, makes_variable: bool = False) -> Value:
+        """Apply PTR: return a value with the type that `tree` names."""
         word = tree.key if isinstance(tree, Token) else ""
         if word in _DISTANCES:
             return replace(value, distance=word, is_cast=True)
@@ -294,6 +302,7 @@ class Evaluator:
         return replace(value, size=size, structure=structure, is_cast=True, is_variable=is_variable, distance="")
 
     def _field(self, left: Value, tree: Expression) -> Value:
+        """Apply the dot, as in `corner.x` and `[bx].x`."""
         key = tree.key if isinstance(tree, Token) else ""
         field = left.structure.members.get(key) if left.structure else None
         if not field and (named := self._names.structure(key)):  # as in `[bx].Point.y`
@@ -353,6 +362,7 @@ def _as_address(value: Value) -> Value:
 
 
 def _sum(left: Value, right: Value) -> Value:
+    """Add two values, as `+` and brackets do. The result takes its type from a PTR, or else from the left."""
     if left.is_address and right.is_address:
         raise MasmError("two addresses cannot be added", "to add two variables, load one into a register")
     typed = right if right.is_cast or not left.size else left
@@ -381,6 +391,7 @@ def _sum(left: Value, right: Value) -> Value:
 
 
 def _with_segment(left: Value, right: Value) -> Value:
+    """Apply the colon, as in `es:[di]`."""
     if left.register in SEGMENT_REGISTERS:
         return replace(_as_address(right), override=left.register)
     if left.is_segment and right.is_address:  # as in `OFFSET DGROUP:x`, which is how we count anyway

@@ -1,7 +1,8 @@
 """Explains a line that NASM has refused, and says what to write instead.
 
-The rules read the line itself, because NASM's words for one mistake differ from version to version. Each says nothing
-of a line that is right, so they can be applied again to a corrected line that has a second mistake.
+A *rule* is a function that returns an `Explanation` of a `WrongLine`, or None if the line lacks its mistake. The simple
+ones are made from `patterns`. Rules read the line itself, because NASM's words for one mistake differ from version to
+version. A rule says nothing of a line that is right, so a corrected line can be searched for a second mistake.
 """
 
 from collections.abc import Iterable, Iterator
@@ -60,7 +61,7 @@ def explain(line: WrongLine, is_error: bool = True) -> Explanation | None:
 
 
 def _in_masm(line: WrongLine) -> Explanation | None:
-    """Explain a line of MASM. It has been translated, so its form is right, and only its operands can be wrong."""
+    """Explain a line of MASM that NASM has refused. Its form was right, or it would not have been translated."""
     if line.mnemonic == "org" and "is negative" in line.nasm_says:  # NASM has refused the padding that it became
         message = "this ORG goes back over what is already assembled, which Mousetrap does not support"
         return Explanation("", message=message)
@@ -76,6 +77,7 @@ def _says(line: WrongLine, phrases: tuple[str, ...]) -> bool:
 
 
 def _in_a_long_line(line: WrongLine) -> Explanation | None:
+    """Explain a line that is too long for most rules. It is a list of data, or prose."""
     if found := data_definitions.continued_list(line):
         return found
     if name := _missing_name(line):
@@ -84,7 +86,7 @@ def _in_a_long_line(line: WrongLine) -> Explanation | None:
 
 
 def _missing_name(line: WrongLine) -> str:
-    """Return the name that NASM misses, as it is typed, or ""."""
+    """Return the name that is not defined, as it is typed on the line, or ""."""
     if name := undefined_name(line.nasm_says):
         local = name.removeprefix(line.line.scope)
         return local if local.startswith(".") and local in line.statement.words else name
@@ -119,7 +121,7 @@ def _first(line: WrongLine, rules: Iterable[Rule]) -> Explanation | None:
 
 
 def _with_further_mistakes(line: WrongLine, first: Explanation) -> Explanation:
-    """Add whatever is still wrong with the corrected line."""
+    """Return an explanation with the mistakes added that remain once its fix is made."""
     for _ in range(_MAX_MISTAKES - 1):
         if len(first.fixes) != 1:
             break

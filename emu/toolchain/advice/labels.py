@@ -33,7 +33,7 @@ def undefined(line: WrongLine, name: str) -> Explanation:
 
 
 def _why_undefined(line: WrongLine, name: str) -> tuple[str, str]:
-    """Return the cause, and the name that was meant if that is clear."""
+    """Return why a name is undefined, and the name that was meant, or "" if that is not clear."""
     key, scope = name.lower(), line.line.scope
     if key in _NOT_OPERANDS:
         return _NOT_OPERANDS[key], ""
@@ -65,7 +65,7 @@ def _is_next_in_series(name: str, other: str) -> bool:
 
 
 def _register_meant(line: WrongLine, name: str) -> str:
-    """Return the cause, if a name looks like a register's."""
+    """Return the cause if an undefined name looks like a misspelt register, or else ""."""
     is_operand = any(operand.value == name for operand in line.operands) and not line.statement.is_data
     sizes = {operand.size for operand in line.operands if operand.size} or {1, 2}
     close = nearest(name, (register for register, size in REGISTER_SIZES.items() if size in sizes))

@@ -1,4 +1,4 @@
-"""Operand lists with a comma missing, words left over, or too many or too few operands."""
+"""Advice on instructions with too many or too few operands, or with something between them that is no comma."""
 
 from emu.errors import nearest
 from emu.syntax.keywords import JUMPS, MULTIPLY_AND_DIVIDE, SHIFTS, STRING_INSTRUCTIONS

@@ -36,6 +36,7 @@ def _low_byte(register: str) -> str:
 
 
 def _port(line: WrongLine) -> Explanation | None:
+    """Explain an `in` or `out` whose data is not in AL or AX, or whose port is neither a byte nor in DX."""
     port, data = line.operands[::-1] if line.mnemonic == "in" else line.operands
     if data.register not in ("al", "ax", "eax"):
         example = "in al, dx" if line.mnemonic == "in" else "out dx, al"
@@ -63,6 +64,7 @@ def _fixed_kind(line: WrongLine) -> Explanation | None:
 
 
 def _shift_count(line: WrongLine) -> Explanation | None:
+    """Explain a shift whose count is not in CL."""
     target, count = line.operands
     if is_constant(count) or count.register == "cl":
         return None
@@ -77,6 +79,7 @@ def _shift_count(line: WrongLine) -> Explanation | None:
 
 
 def _constant_for_a_place(line: WrongLine) -> Explanation | None:
+    """Explain a constant where a register or memory must stand, as in `mul 10` and `cmp 5, ax`."""
     mnemonic, operands, verb = line.mnemonic, line.operands, line.verb
     first = operands[1] if mnemonic == "xchg" and not is_constant(operands[0]) else operands[0]
     if not is_constant(first):
@@ -110,6 +113,7 @@ def _constant_for_a_place(line: WrongLine) -> Explanation | None:
 
 
 def _segment_register(line: WrongLine) -> Explanation | None:
+    """Explain what a segment register cannot do, as in `mov ds, 0B800h` and `add es, 1`."""
     mnemonic, operands = line.mnemonic, line.operands
     segments = [operand for operand in operands if operand.register in SEGMENT_REGISTERS]
     if not segments:
@@ -133,6 +137,7 @@ def _segment_register(line: WrongLine) -> Explanation | None:
 
 
 def _byte_on_the_stack(line: WrongLine) -> Explanation | None:
+    """Explain `push al`."""
     operand, spare = line.operands[0], line.spare(2)
     if operand.size != 1 or is_constant(operand):
         return None
@@ -152,6 +157,7 @@ def _through_a_register(line: WrongLine, source: str, size: int) -> str:
 
 
 def _two_in_memory(line: WrongLine) -> Explanation | None:
+    """Explain `mov [a], [b]`."""
     if not all(operand.is_memory for operand in line.operands):
         return None
     target, source = line.operands
@@ -163,6 +169,7 @@ def _two_in_memory(line: WrongLine) -> Explanation | None:
 
 
 def _sizes_differ(line: WrongLine) -> Explanation | None:
+    """Explain `mov ax, bl`."""
     target, source = line.operands
     wanted, given = target.size, source.size
     if not wanted or not given or wanted == given:
@@ -201,6 +208,7 @@ def _sizes_differ(line: WrongLine) -> Explanation | None:
 
 
 def _no_size(line: WrongLine) -> Explanation | None:
+    """Explain `inc [count]`, where nothing says whether that is a byte or a word."""
     mnemonic, operands = line.mnemonic, line.operands
     if not operands[0].is_memory or any(operand.size for operand in (operands[:1] if mnemonic in SHIFTS else operands)):
         return None

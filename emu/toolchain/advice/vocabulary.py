@@ -1,4 +1,4 @@
-"""What the advice knows of each word, beyond `emu.syntax.keywords`."""
+"""The tables of words that only the advice needs, such as how many operands each instruction takes."""
 
 from emu.syntax import keywords
 from emu.syntax.keywords import word_set

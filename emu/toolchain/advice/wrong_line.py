@@ -25,7 +25,7 @@ class Explanation(NamedTuple):
 
 
 class _MasmOperand(Operand):
-    """An operand as typed in MASM, where a variable needs neither brackets nor a size. Its translation has both."""
+    """An operand as it is typed in MASM, which reports the size and the kind that its NASM translation has."""
 
     translation: Operand
 
@@ -145,7 +145,7 @@ class WrongLine:
         return self.symbol(variables[0]) if len(variables) == 1 and "$" not in operand.value else None
 
     def spare(self, size: int) -> str:
-        """Return a general register of that size for a correction to use."""
+        """Return a general register of that size which a fix may borrow."""
         word = self.spare_among("ax", "bx", "dx", "cx") or "dx"
         return {1: f"{word[0]}l", 4: f"e{word}"}.get(size, word)
 
