@@ -1,6 +1,5 @@
 """The command `mousetrap debug`, which opens the debugger's console."""
 
-import json
 import sys
 from typing import Any
 
@@ -19,6 +18,7 @@ from emu.run.report import report
 from emu.run.runner import Runner
 from emu.toolchain.linker import NoStartError
 from libmp.cli.case_option import case_course, in_slow_motion, launch_case
+from libmp.cli.messages import print_json
 from libmp.cli.run_flags import RunFlags, launch_options
 
 _ROUTINES_ALONE = (
@@ -51,7 +51,7 @@ def debug(**options: Any) -> None:
         player = in_slow_motion(runner, player) if is_a_case else player
         halt = open_console(runner, player, None, greeting, flags.as_json)
     if flags.as_json:
-        print(json.dumps(report(runner.session, halt if isinstance(halt, Fault | Stop) else Stop.WAITING)))
+        print_json(report(runner.session, halt if isinstance(halt, Fault | Stop) else Stop.WAITING))
 
 
 def open_console(

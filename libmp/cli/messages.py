@@ -33,6 +33,12 @@ def complain(*messages: str) -> None:
         click.echo(message, err=True)
 
 
+def print_json(value: object) -> None:
+    import json  # most runs print none, and start sooner without it
+
+    print(json.dumps(value))
+
+
 def take_standard_streams() -> tuple[BinaryIO, BinaryIO]:
     """Return standard input and output for a protocol's use alone.
 

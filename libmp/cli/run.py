@@ -1,6 +1,5 @@
 """The command `mousetrap run`, which assembles and plays a program."""
 
-import json
 import os
 import signal
 import stat
@@ -21,7 +20,7 @@ from emu.pc.scripted_input import A_KEY
 from emu.run.final_state import final_state, shows_nothing
 from emu.run.report import describe_fault, describe_finding, report
 from emu.run.runner import Request, Runner
-from libmp.cli.messages import complain, write_output
+from libmp.cli.messages import complain, print_json, write_output
 from libmp.cli.run_flags import RunFlags, launch_options
 
 _FINDINGS_NAMED = 3
@@ -92,7 +91,7 @@ def _run_case(flags: RunFlags) -> int:
             open_console(runner, watcher, outcome)
             return int(isinstance(outcome, Fault))
     if flags.as_json:
-        print(json.dumps(report(runner.session, outcome)))
+        print_json(report(runner.session, outcome))
     _tell_findings(runner, outcome)
     if isinstance(outcome, Fault):
         complain(describe_fault(runner.session, outcome))
@@ -187,7 +186,7 @@ def _report(runner: Runner, outcome: Stop | Fault, as_json: bool) -> None:
     session = runner.session
     machine = session.machine
     if as_json:
-        print(json.dumps(report(session, outcome)))
+        print_json(report(session, outcome))
     else:
         _show_output(runner, outcome)
         if outcome is Stop.EXITED and shows_nothing(machine):
