@@ -6,7 +6,7 @@ It goes by IDs and usernames, and never by a person's name alone. In doubt, it g
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 from emu.errors import UserError
@@ -76,8 +76,9 @@ class _Matcher:
             yield from (("any cell", squashed(cell)) for cell in roster.sheet.rows[row])
 
     def _find(self, kind: str, text: str) -> list[int]:
-        """Return the rows that have a text. A number may have lost the zeros in front of it, as Excel drops them."""
-        spellings = [text.casefold(), text.lstrip("0")] if text.isdigit() and kind != "id" else [text.casefold()]
+        """Return the rows that have a text. Excel may have dropped the leading zeros of a username."""
+        may_lose_zeros = text.isdigit() and kind in ("login", "username", "github")
+        spellings = [text, text.lstrip("0")] if may_lose_zeros else [text.casefold()]
         return next((sorted(self._rows[kind, one]) for one in spellings if one and (kind, one) in self._rows), [])
 
     def match(self, entry: Entry) -> Match:
@@ -104,12 +105,14 @@ class _Matcher:
         Letters alone might be a first name. So a run must look like an ID, as in 22L-1234_A_02, or else the other
         words must be common to most of the class, as in cs101-lab5-ann.
         """
-        words, found = _WORD.findall(name), {}
-        for first, stop in combinations(range(len(words) + 1), 2):
-            text = "".join(words[first:stop])
-            is_like_an_id = len(text) >= _SHORTEST_ID and re.search(r"\d", text)
-            is_the_rest_common = self._common_words.issuperset(words[:first] + words[stop:])
-            if (is_like_an_id or is_the_rest_common) and (rows := self._find("squashed login", text)):
+        words, found = list(_WORD.finditer(name)), {}
+        for first, last in combinations_with_replacement(words, 2):
+            run = name[first.start() : last.end()]
+            text, rest = squashed(run), _WORD.findall(f"{name[: first.start()]} {name[last.end() :]}")
+            rows = self._find("login", run) if self._common_words.issuperset(rest) else []
+            if len(text) >= _SHORTEST_ID and re.search(r"\d", text):
+                rows = rows or self._find("squashed login", text)
+            if rows:
                 found[text] = rows
         longest = (text for text in found if not any(text in other for other in found if other != text))
         return sorted({row for text in longest for row in found[text]})

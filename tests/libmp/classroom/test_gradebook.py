@@ -153,6 +153,7 @@ def test_the_column_of_a_plain_list_is_found_or_added(fill, headings, filled):
         ("ann-lee bo lee", "cs-lab5-ann-lee cs-lab5-bo", "ann-lee bo"),
         ("ann bo", "ann_lab5.asm bo_lab5.asm", "ann bo"),
         ("ann bo cy", "ann_lee.asm bo.asm", "bo"),
+        ("annlee 12 123 bo", "ann_lee.asm 1_2.asm 22L-0123.asm bo.asm", "bo"),
         ("1 2 4", "lab_4_ada.asm 2.asm", "2"),
         ("1234 5678 9012", "1234_and_5678.zip 9012.zip", "9012"),
     ],
