@@ -144,7 +144,7 @@ class Translator:
             traps = self._must_trap(instruction, is_inlined, calls_back)
             replacement = errata.trap_for(instruction) if traps else errata.respelled(instruction)
         if inliner and is_inlined:
-            replacement = inliner.translate(instruction) or replacement
+            replacement = inliner.translate(instruction, self._last_was_inlined) or replacement
         else:
             has_other_hooks = self.hooked_code or self._cpu.tracing.hooked
             private.select_code_hooks(CodeHooks.COUNT if has_other_hooks and not calls_back else CodeHooks.ALL)
@@ -202,7 +202,7 @@ class Translator:
         self._cut, self._last_was_inlined, self._runs_alone = None, False, False
         self._private.hide_write_hooks()  # even if none is set: Unicorn lists a deleted one until the next run ends
         if self.inliner:
-            self.inliner.aliasing.begin_block()
+            self.inliner.begin_block()
 
     def _end_block(self) -> None:
         self._put_back()

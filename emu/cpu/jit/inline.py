@@ -8,7 +8,7 @@ import ctypes
 
 from emu.cpu import live
 from emu.cpu.jit.store_aliasing import StoreAliasing
-from emu.cpu.jit.tcg import Condition, Emitter
+from emu.cpu.jit.tcg import Condition, Emitter, RunTimeValue
 from emu.cpu.tlb import Tlb
 from emu.cpu.unicorn_private import CodeHooks, Counter, UnicornPrivate
 from emu.x86.addresses import SEGMENT_SIZE, linear
@@ -33,17 +33,23 @@ class Inliner:
         self.loops_inlined = 0
         self._private, self._emit = private, Emitter(private)
         self.aliasing = StoreAliasing(self._emit, tlb)
+        self._first_count: RunTimeValue | None = None  # the count before the present row of inlined instructions
+        self._in_a_row = 0
+
+    def begin_block(self) -> None:
+        self._first_count = None
+        self.aliasing.begin_block()
 
     def can_translate(self, instruction: Instruction) -> bool:
         """Return whether it is an everyday instruction."""
         prefixes = instruction.encoding.prefixes
         return instruction.mnemonic in _EVERYDAY and ADDRESS_SIZE not in prefixes and LOCK not in prefixes
 
-    def translate(self, instruction: Instruction) -> bytes | None:
+    def translate(self, instruction: Instruction, follows_inlined: bool) -> bytes | None:
         """Emit our part of the instruction. Return the first bytes of what Unicorn is to translate, if they differ."""
         private, (prefixes, opcode, _) = self._private, instruction.encoding
         private.select_code_hooks(CodeHooks.NONE)
-        self._count()
+        self._count(follows_inlined)
         private.omit_exit_checks()
         following = instruction.end - linear(private.words[live.CS])
         is_plain = not prefixes and following < SEGMENT_SIZE
@@ -53,12 +59,22 @@ class Inliner:
             return self._call(following)
         return None
 
-    def _count(self) -> None:
-        """Emit the counting of one instruction, which calls Unicorn only when the count has passed its limit."""
+    def _count(self, follows_inlined: bool) -> None:
+        """Emit the counting of one instruction, which calls Unicorn only when the count has passed its limit.
+
+        The count is read once for a row of instructions. If each read it, each would wait for the last one's store.
+        """
         emit = self._emit
         counter = emit.constant(ctypes.addressof(self._private.counter))
+        self._first_count = self._first_count or emit.variable()
+        if not follows_inlined:
+            emit.assign(self._first_count, emit.load(counter))
+            self._in_a_row = 0
+        self._in_a_row += 1
+        count = self._first_count + self._in_a_row
+        emit.store(count, counter)
         with emit.section() as skip_if:
-            skip_if(emit.increase(counter), Condition.AT_MOST, emit.load(counter, Counter.LIMIT_OFFSET))
+            skip_if(count, Condition.AT_MOST, emit.load(counter, Counter.LIMIT_OFFSET))
             emit.stop_at_limit()
         emit.finish()
 

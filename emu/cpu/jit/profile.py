@@ -15,7 +15,7 @@ def emit_count(private: UnicornPrivate, progress: Progress, counts: int, marking
     state = emit.constant(ctypes.addressof(progress))
     arrival = emit.load(state, _OFFSETS["arrival"])
     count = arrival + counts
-    emit.increase(count)
+    emit.store(emit.load(count) + 1, count)
     emit.store(count, state, _OFFSETS["last_count"])
     emit.store(arrival, state, _OFFSETS["last_arrival"])
     emit.store(emit.load(ctypes.addressof(private.counter)), state, _OFFSETS["last_done"])

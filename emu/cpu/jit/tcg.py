@@ -23,6 +23,7 @@ _REAL_MODE_TLB, _WORD_ACCESS = 2, 1  # MMU_KNOSMAP_IDX and MO_16
 class Opcode(IntEnum):
     DISCARD = 0
     SET_LABEL = 1
+    MOVE = 63
     CONSTANT = 64
     CHOOSE = 66
     STORE = 77
@@ -70,7 +71,7 @@ def _operation_maker(arguments: int) -> Any:
 
 
 class RunTimeValue:
-    """A value of 64 bits that is known only at run time. Only a guest's register outlasts a branch."""
+    """A value of 64 bits that is known only at run time. Only a register or a variable outlasts a branch."""
 
     def __init__(self, emit: "Emitter", temp: int) -> None:
         self._emit, self.temp = emit, temp  # the address of its TCGTemp
@@ -129,6 +130,13 @@ class Emitter:
     def constant(self, number: int) -> RunTimeValue:
         return RunTimeValue(self, self._temp(number))
 
+    def variable(self) -> RunTimeValue:
+        """Return a value that can be assigned, and that lasts until the block ends."""
+        return RunTimeValue(self, self._call("tcg_temp_new_internal", _WIDE_TYPE, True))
+
+    def assign(self, variable: RunTimeValue, value: Operand) -> None:
+        self._operation(Opcode.MOVE, variable.temp, self._temp(value))
+
     def combine(self, opcode: Opcode, first: Operand, second: Operand) -> RunTimeValue:
         return self._result(opcode, self._temp(first), self._temp(second))
 
@@ -145,14 +153,6 @@ class Emitter:
 
     def store(self, value: Operand, pointer: Operand, offset: int = 0) -> None:
         self._operation(Opcode.STORE, self._temp(value), self._temp(pointer), offset)
-
-    def increase(self, pointer: Operand) -> RunTimeValue:
-        """Add 1 to a count in the host's memory, and return the new count."""
-        pointer = RunTimeValue(self, self._temp(pointer))
-        count = self.load(pointer)
-        self._operation(Opcode.ADD, count.temp, count.temp, self._temp(1))
-        self.store(count, pointer)
-        return count
 
     # The guest's registers and memory
 
