@@ -37,10 +37,8 @@ class DataTranslator:
 
     def type_of(self, statement: Statement) -> tuple[int, Definition | None]:
         """Return the size of a declaration's items, or 0 for any other line, and their structure if they have one."""
-        if statement.mnemonic in MASM_DATA_SIZES:
-            return MASM_DATA_SIZES[statement.mnemonic], None
-        structure = self._names.structure(statement.mnemonic)
-        return structure.size if structure else 0, structure
+        size = MASM_DATA_SIZES.get(statement.mnemonic)
+        return (size, None) if size else self._names.type_named(statement.mnemonic)
 
     def translate(self, statement: Statement) -> list[str]:
         """Return the NASM lines for a declaration, without its label."""

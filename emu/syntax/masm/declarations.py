@@ -214,11 +214,9 @@ class Declarations:
         """Give an EXTRN or a LABEL the type that a word such as `byte` or `far` names."""
         if word in ("near", "far", "proc", "abs"):
             name.is_far = word == "far" or (word == "proc" and self.model in _FAR_CODE_MODELS)
-        elif word in keywords.MASM_TYPES:
-            name.size = keywords.MASM_TYPES[word]
-        elif structure := self.names.structure(word):
-            name.size, name.structure = structure.size, structure
-        else:
+            return
+        name.size, name.structure = self.names.type_named(word)
+        if not name.size:
             raise MasmError(f"`{word}` is not a type", "write BYTE, WORD, DWORD, NEAR or FAR")
 
     def _declare_externs(self, line: SourceLine, statement: Statement) -> None:

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from emu.errors import nearest
-from emu.syntax.keywords import EMU8086_MACROS, MASM_SYNONYMS, REGISTER_SIZES, RENAMED
+from emu.syntax.keywords import EMU8086_MACROS, MASM_SYNONYMS, MASM_TYPES, REGISTER_SIZES, RENAMED
 from emu.syntax.lexer import Token
 from emu.syntax.statement import Operand, Statement
 from emu.syntax.symbols import SourceLine, Symbol, SymbolKind, SymbolTable
@@ -142,6 +142,11 @@ class Names:
         """Return the STRUC of that name, if there is one that has fields."""
         found = self.get(name)
         return found if found and found.members else None
+
+    def type_named(self, word: str) -> tuple[int, Definition | None]:
+        """Return the size of a type such as `word`, and its STRUC if it is one. The size is 0 if it is no type."""
+        structure = self.structure(word)
+        return structure.size if structure else MASM_TYPES.get(word, 0), structure
 
     def find(self, token: Token, procedure: Definition | None) -> Definition:
         """Return what a name stands for inside a PROC, or raise MasmError."""

@@ -290,11 +290,8 @@ class Evaluator:
         word = tree.key if isinstance(tree, Token) else ""
         if word in _DISTANCES:
             return replace(value, distance=word, is_cast=True)
-        if structure := self._names.structure(word):
-            size = structure.size
-        elif word in MASM_TYPES:
-            size = MASM_TYPES[word]
-        else:
+        size, structure = self._names.type_named(word)
+        if not size:
             raise MasmError("PTR needs a type before it, such as BYTE or WORD")
         if value.register and value.size != size:
             raise MasmError(f"PTR cannot change the size of {value.register.upper()}", "is a bracket missing?")

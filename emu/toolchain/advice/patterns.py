@@ -3,8 +3,8 @@
 A pattern describes a whole line, in parts with spaces between them:
 
     ptr  [  byte|word    that token, or one of those, in any letter case
-    {name}               a token or a run of tokens of that kind; {name2} is a second one
-    {verb:mov|add}       a token of that kind, if there is such a kind, which is also one of those
+    {name}               a token or a run of tokens of that kind (see the two tables below); {name2} is a second one
+    {sign:+|-}           one of those tokens; if `sign` were a kind, it would have to be of that kind too
     ...                  any tokens, or none
 
 The cause and the fixes can use what each `{part}` has matched. A fix replaces the whole line, except for what a `...`
