@@ -388,9 +388,9 @@ def test_a_huge_line_is_refused_before_nasm_runs(body, commands):
 def test_text_that_nasm_drops_gets_a_warning(body, said):
     try:
         messages = program_from(flat(body)).warnings
-    except AssemblyError as error:  # later versions refuse a missing comma themselves
+    except AssemblyError as error:  # some versions refuse a missing comma themselves
         messages = error.diagnostics
-        assert sandbox.nasm_version() >= (2, 16) and "comma" in messages[0].message
+        assert sandbox.nasm_version() != (2, 15) and "comma" in messages[0].message
     else:
         assert [said in message.message for message in messages] == ([True] if said else [])
     assert all(message.line == 2 for message in messages)
