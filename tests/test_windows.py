@@ -127,7 +127,7 @@ def test_a_new_cpu_commits_its_buffer_and_hides_access_violations(monkeypatch):
     monkeypatch.setattr(code_buffer, "hide_access_violations", lambda: calls.append("hide"))
     monkeypatch.setattr(code_buffer, "commit_buffer", calls.append)
     Machine(program_from("org 100h\nret"))
-    assert calls == ["hide", 16 << 20]
+    assert calls == ["hide", code_buffer.SIZE]
 
 
 def test_pytest_prints_no_access_violation(write, tmp_path):

@@ -1,4 +1,4 @@
-"""Works around the way that Unicorn gets memory for its translated code on Windows.
+"""The buffer in which Unicorn keeps its translated code, with workarounds for the way it gets that on Windows.
 
 There it only reserves the buffer, and commits 4 MB more whenever a store into it raises an access violation.
 """
@@ -6,6 +6,10 @@ There it only reserves the buffer, and commits 4 MB more whenever a store into i
 import ctypes
 import faulthandler
 import sys
+
+SIZE = 16 << 20
+# We empty it at this size. If Unicorn had to, it would forget any restart that was under way; see `restarts.py`.
+NEARLY_FULL = SIZE - (1 << 20)
 
 _MEM_COMMIT, _MEM_RESERVE, _PAGE_EXECUTE_READWRITE = 0x1000, 0x2000, 0x40
 

@@ -25,7 +25,6 @@ from emu.x86 import opcodes
 from emu.x86.addresses import MEMORY_SIZE, PAGE_SIZE, linear
 from emu.x86.registers import Flag, Registers
 
-_TRANSLATION_BUFFER = 16 << 20
 # Clients expect a run to last a few milliseconds, so one ends early after this much of what is slow.
 _RETRANSLATIONS_PER_RUN, _CALLBACKS_PER_RUN, _TRACED_TICKS_PER_RUN = 500, 2000, 5000
 _RESTART_COST = 20  # of Unicorn, in traced ticks
@@ -75,11 +74,11 @@ class Core:
 
         code_buffer.hide_access_violations()
         engine = self._engine = UcIntel(uc.UC_ARCH_X86, uc.UC_MODE_16)
-        engine.ctl_set_tcg_buffer_size(_TRANSLATION_BUFFER)
+        engine.ctl_set_tcg_buffer_size(code_buffer.SIZE)
         # While this view lives, Python refuses to resize the memory, and so cannot move it from under Unicorn.
         self._pinned = ctypes.c_char.from_buffer(self.memory)
         engine.mem_map_ptr(0, MEMORY_SIZE, uc.UC_PROT_ALL, ctypes.addressof(self._pinned))
-        code_buffer.commit_buffer(_TRANSLATION_BUFFER)  # the first mapping has made it
+        code_buffer.commit_buffer(code_buffer.SIZE)  # the first mapping has made it
         private = self._private = unicorn_private.UnicornPrivate(engine, self.memory)
         self._counter = private.counter
         self.words = private.words  # the registers, current before each instruction; see `emu.cpu.live`

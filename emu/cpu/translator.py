@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from unicorn import unicorn_const as uc
 from unicorn.unicorn_py3.unicorn import Uc
 
-from emu.cpu import errata, jit, live, rep, restarts
+from emu.cpu import code_buffer, errata, jit, live, rep, restarts
 from emu.cpu.profile_counters import ProfileCounters
 from emu.cpu.unicorn_private import BlockHook, CodeHooks, UnicornPrivate
 from emu.x86.addresses import MEMORY_SIZE, SEGMENT_SIZE, linear
@@ -41,7 +41,7 @@ class Translator:
         self.untrapped_reps: set[int] = set()  # the addresses of those that have proved too short to trap
         self._blocks: dict[int, bytearray] = {}  # the code of each, by address, as it was last translated
         self.restarts = restarts.Restarts(cpu, self._blocks)
-        self._is_stale = True
+        self._is_stale, self._is_buffer_full = True, False
 
         # Of the block that is being translated
         self._start = self._segment_end = 0
@@ -73,6 +73,9 @@ class Translator:
                 self.inliner.aliasing.forget()
             self._engine.ctl_flush_tb()
             self._private.empty_tlb()
+        elif self._is_buffer_full:
+            self._engine.ctl_flush_tb()
+        self._is_buffer_full = False
 
     def start_jit(self) -> None:
         from emu.cpu.jit.inline import Inliner  # most runs are too short to need it
@@ -222,6 +225,9 @@ class Translator:
             self.restarts.on_restart(decode(self._memory, start))
             return
         self._record(block)
+        if self._private.buffer_used > code_buffer.NEARLY_FULL:
+            self._is_buffer_full = True
+            self._cpu.stop_within(0)
         if self._runs_alone:  # a block that has been dropped still runs this once
             self.restarts.runs_alone[start] += 1
             self._cpu.forget_instruction(start)

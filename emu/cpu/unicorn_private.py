@@ -40,7 +40,7 @@ _NO_CLUSTER = -1
 
 # In TCGContext
 _TRANSLATOR_SEARCHED = 128
-_OPERATIONS_IN_TRANSLATOR = 56
+_OPERATIONS_IN_TRANSLATOR, _LAST_CODE_IN_TRANSLATOR = 56, 64
 _ENGINE_IN_TRANSLATOR = range(0x9800, 0xA000)
 _REGISTERS_AFTER_ENGINE = 40
 _RESTART_CFLAGS = 0xFF000001  # no cluster, and at most one instruction
@@ -132,7 +132,7 @@ class UnicornPrivate:
     """The private fields of a new engine, on which `memory` is mapped and still empty."""
 
     def __init__(self, engine: Uc, memory: bytearray) -> None:
-        """Find each field, by running three tiny programs whose effects on the fields are known."""
+        """Find each field, by running a few tiny programs whose effects on the fields are known."""
         self._engine = engine
         self.handle = (engine._uch and engine._uch.value) or 0
         self._hooks: list[object] = []  # Unicorn holds only their addresses
@@ -160,7 +160,11 @@ class UnicornPrivate:
         self._find_block_flags()
         self._find_translation_controls()
 
-        memory[:0x24] = bytes(0x24)
+        memory[0x30] = 0xF4  # hlt
+        engine.emu_start(0x30, _PLANTED_EXIT, count=1)
+        _require(0 < self.buffer_used < 0x1000, "code_buf")
+
+        memory[:0x40] = bytes(0x40)
         engine.context_restore(untouched)
         self.counter.done = 0
 
@@ -214,6 +218,8 @@ class UnicornPrivate:
         self._write_hooks = ctypes.c_size_t.from_address(count_hook_field - _WRITE_HOOKS_BEFORE_COUNT_HOOK)
         self._operations = ctypes.c_int.from_address(self.translator + _OPERATIONS_IN_TRANSLATOR)
         _require(0 < self._operations.value < 200, "nb_ops")
+        self._last_code = ctypes.c_size_t.from_address(self.translator + _LAST_CODE_IN_TRANSLATOR)
+        self._first_code = self._last_code.value
         near_engine = self.translator + _ENGINE_IN_TRANSLATOR.start
         engine = _find(near_engine, len(_ENGINE_IN_TRANSLATOR), struct.pack("N", self.handle), "tcg_ctx.uc")
         self.register_values = struct.unpack("8N", ctypes.string_at(engine + _REGISTERS_AFTER_ENGINE, 8 * _WORD))
@@ -223,6 +229,11 @@ class UnicornPrivate:
     def live_pc(self) -> int:
         """The linear address of CS:IP, as Unicorn last stored it."""
         return linear(self.words[live.CS], self.words[_EIP_AFTER_EAX // 2])
+
+    @property
+    def buffer_used(self) -> int:
+        """About how many bytes of the host's code came before the block that was last translated."""
+        return self._last_code.value - self._first_code
 
     def block_is_single(self) -> bool:
         """Return whether the next instruction will be a block by itself."""

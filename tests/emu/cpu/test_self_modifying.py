@@ -1,7 +1,7 @@
 """Code that stores into itself, or just before itself, runs as on a real CPU or stops with a fault."""
 
 import pytest
-from cpu_ways import use_jit, ways
+from cpu_ways import run_in_steps, use_jit, ways
 from helpers import program_from
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -156,3 +156,12 @@ def test_the_jit_is_put_down_when_translating_outweighs_running():
     while not machine.run():
         pass
     assert (machine.regs.bx, machine.cpu.translator.inliner) == (sum(range(9001)) % 0x10000, None)
+
+
+@pytest.mark.parametrize("padding", range(3))
+def test_the_count_is_exact_however_much_code_has_been_translated(padding):
+    """Unicorn forgets that it was restarting a store if its buffer fills up just then."""
+    stores = "times 8 mov [patched + 1], cl"
+    source = f"org 100h\nmov cx, 3000\nl: {stores}\ntimes {padding} nop\npatched: mov al, 0\nloop l\nint 20h"
+    machine = run_in_steps(Machine(program_from(source)), 10**6)
+    assert machine.cpu.ticks == 2 + 3000 * (10 + padding)
