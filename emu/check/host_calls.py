@@ -88,7 +88,7 @@ class HostCalls:
             return
         declared: Iterable[str] | None = None  # nothing declares what a callback is given
         if self._service:
-            declared = self._service.writes | {value.place.lower() for value in self._service.outputs}
+            declared = (name for value in self._service.outputs for name in value.place.lower().split(":"))
         elif not has_pushed and (routine := self._routines.get(instruction.address)):
             declared = (*routine.outputs, "flags")
         changed = set(compress(TRACKED_REGISTERS, map(ne, _values_of(regs), _values_of(before))))

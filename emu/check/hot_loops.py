@@ -17,7 +17,7 @@ from emu.cpu.live import CX
 from emu.x86 import flow
 from emu.x86.registers import Registers
 
-_FIRST_PASSES = 500
+_FIRST_PASSES = 300  # enough for a loop over every value of a byte
 _SAMPLED_PASSES = 3  # at least
 _SHORTEST_SAMPLE, _LONGEST_SAMPLE = 8, TRAIL_LENGTH // 2  # instructions
 

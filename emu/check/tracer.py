@@ -31,11 +31,13 @@ from emu.events import Event
 from emu.findings import Finding, Kind
 from emu.pc.device import Device
 from emu.pc.machine import Machine
+from emu.pc.video import VIDEO_MEMORY
 from emu.reference.services import Service
 from emu.replay.call_stack import INTERRUPT_FRAME
 from emu.x86.decode import UNKNOWN, Instruction, MemoryOperand, decode
 
 _REGIONS_KEPT = 500
+_SCREEN_PASSES = 256  # of a `rep` within video memory, one in so many is checked
 
 
 class Checker(Device):
@@ -183,21 +185,28 @@ class Tracer:
         if traced.memory:
             traced.locate = self.locator(traced.memory[0])
         self.instrumenting.emit(traced)
+        count = len(traced.callbacks)
         if is_as_written:
             self.instrumenting_values.emit(traced)
         else:
             traced.callbacks.append(lambda _: self.lost_track.emit())
         if instruction.repeat:
-            traced.callbacks = [self._each_pass(traced, traced.callbacks)]
+            traced.callbacks[count:] = [self._each_pass(traced, traced.callbacks[count:])]
         self._instrumented[address] = traced
         return traced
 
     def _each_pass(self, rep: Instrumented, callbacks: list[Callback]) -> Callback:
-        """Return one callback for a `rep`. The CPU comes back to it after its last pass, which the checkers ignore."""
-        words, trail = self.words, self.trail
+        """Return one callback for a `rep`, which makes the value checks of those passes that can teach them anything.
+
+        The CPU comes back once more after the last pass, to find CX at 0. And video memory holds no variables, so
+        there it is enough to check the first pass, the last, and a few between.
+        """
+        words, trail, locate_other = self.words, self.trail, self.locator(rep.memory[-1])
 
         def each_pass(at: int) -> None:
-            if words[CX] or trail.previous != rep.instruction:
+            left, is_first = words[CX], len(trail) < 2 or trail[-2] is not rep
+            is_on_screen = at in VIDEO_MEMORY and locate_other() in VIDEO_MEMORY
+            if is_first or (left % _SCREEN_PASSES == 1 if is_on_screen else left):
                 for callback in callbacks:
                     callback(at)
 

@@ -119,6 +119,11 @@ def test_a_maze_routine_is_checked_at_the_end_of_a_solve(write):
     assert ("broken-contract", 8) in [(finding.kind, finding.line) for finding in result.findings]
 
 
+@pytest.mark.parametrize("level", [Level.ON, Level.ALL])
+def test_a_fill_that_starts_and_ends_off_the_screen_is_seen_to_cross_it(level):
+    assert checked(com("push 0b800h|pop es|mov di, -160|mov ax, 720h|mov cx, 2200|rep stosw"), level)[0] == []
+
+
 def test_with_all_nothing_is_skipped():
     assert checked(com("mov cx, 9000|loop $"), Level.ALL)[1] == []
 
