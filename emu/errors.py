@@ -1,6 +1,6 @@
 """The errors that are shown to the user as one message, and helpers for wording any message."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from unicodedata import category
 
@@ -68,6 +68,22 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     """Return the hint of `did_you_mean`, as a clause to end a message with."""
     hint = did_you_mean(word, known)
     return f"; {hint}" if hint else ""
+
+
+def counted(number: int, noun: str) -> str:
+    """Return a number with its noun, such as `1 row` or `2,000 rows`."""
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def some_of(items: Sequence[object], most: int = 24) -> str:
+    """Return the first few items with commas between them, and how many more there are."""
+    rest = f", and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(str, items[:most])) + rest
+
+
+def shortened(text: str, length: int) -> str:
+    """Return text, cut short with dots if it is longer than `length`."""
+    return text if len(text) <= length else f"{text[:length]}..."
 
 
 def wrap_words(text: str, width: int) -> list[str]:

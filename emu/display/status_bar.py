@@ -4,6 +4,7 @@ from functools import lru_cache
 from textwrap import wrap
 from time import perf_counter
 
+from emu.errors import counted
 from emu.findings import Finding
 from emu.pc.charset import from_text
 from emu.pc.machine import DOSBOX_MIPS, UNTHROTTLED_MIPS
@@ -69,7 +70,7 @@ class StatusBar:
             mips = session.machine.clock.mips
             text += "   Ctrl-F11/F12 speed: " + {DOSBOX_MIPS: "dosbox", UNTHROTTLED_MIPS: "max"}.get(mips, f"{mips:g}")
         if count := len(session.inspector.findings):
-            text += f"\n{count} finding{'s' if count > 1 else ''} so far. F12 opens the list."
+            text += f"\n{counted(count, 'finding')} so far. F12 opens the list."
         return text, colour
 
     def _notice_text(self, session: Session) -> str:

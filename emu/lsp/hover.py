@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from itertools import takewhile
 
+from emu.errors import counted
 from emu.lsp.navigation import definition
 from emu.lsp.project import Build, Occurrence
 from emu.reference.help_pages import markdown
@@ -49,7 +50,7 @@ def _summary(source: Source, symbol: Symbol, facts: Build) -> str:
     title = f"{symbol.kind.value.capitalize()} `{symbol.name}`"
     if symbol.kind is SymbolKind.VARIABLE:
         if variable := facts.variables.get(symbol.name):
-            counts = [f"{part.items:,} {_item(part.size)}{'s' * (part.items > 1)}" for part in variable.parts]
+            counts = [counted(part.items, _item(part.size)) for part in variable.parts]
             return f"{title}: {', then '.join(counts) if len(counts) < 4 else f'{len(variable.span):,} bytes'}"
         return f"{title}, of {_item(symbol.item_size)}s" if symbol.item_size else title
     value = source.parsed.constants.get(symbol.name, facts.constants.get(symbol.name))

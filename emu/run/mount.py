@@ -10,13 +10,13 @@ from itertools import count
 from pathlib import Path
 from time import perf_counter
 
-from emu.errors import UserError
+from emu.errors import UserError, some_of
 from emu.paths import is_inside, spelled_as_on_disk
 from emu.pc.dos.drive import Drive, DriveEntry
 from emu.pc.machine import Machine
-from emu.run.notes import listed
 from emu.writing import write_file
 
+_NAMES_SHOWN = 5
 _COPY_INTERVAL = 0.5  # seconds; each copy waits for the disk
 
 
@@ -143,9 +143,9 @@ def save_files(drive: Drive, folder: Path) -> Iterator[str]:
         else:
             yield f"{wanted} exists and is left alone, so the program's is saved as {path.name}."
     if saved:
-        yield f"The program wrote {listed(saved)}, saved in {folder.resolve()}."
+        yield f"The program wrote {some_of(saved, _NAMES_SHOWN)}, saved in {folder.resolve()}."
     if failures:
-        raise UserError(f"cannot save {listed(failures)}", folder)
+        raise UserError(f"cannot save {some_of(failures, _NAMES_SHOWN)}", folder)
 
 
 def _save_new(drive: Drive, entry: DriveEntry, folder: Path) -> tuple[Path, Path]:

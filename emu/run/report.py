@@ -1,15 +1,21 @@
-"""Reports how a run ended, as JSON for programs and as text for people."""
+"""Reports how a run ended and what it left behind, as JSON for programs and as text for people."""
 
+from collections.abc import Iterator
 from typing import Any
 
+from emu.errors import some_of
 from emu.findings import Fault, Finding, Kind
 from emu.pc.charset import output_text
-from emu.pc.machine import Stop
+from emu.pc.dos.drive import MAX_CHANGED_NAMES, MAX_WRITTEN_BYTES, Drive
+from emu.pc.machine import Machine, Stop
+from emu.pc.speaker import Speaker
 from emu.replay.backtrace import backtrace, call_chain
 from emu.run.runner import Session
 from emu.variables import VariableTable
+from emu.x86.registers import GENERAL
 
-_REGISTERS = ("ax", "bx", "cx", "dx", "si", "di", "bp", "sp", "cs", "ip", "ds", "es", "ss", "flags")
+_REGISTERS = (*GENERAL, "sp", "cs", "ip", "ds", "es", "ss", "flags")
+_NAMES_SHOWN, _SOUNDS_SHOWN, _BYTES_SHOWN = 5, 6, 4000
 
 
 def report(session: Session, outcome: Stop | Fault) -> dict[str, Any]:
@@ -77,3 +83,31 @@ def describe_fault(session: Session, fault: Fault) -> str:
         "" if is_told else fault.hint,
     ]
     return "\n".join(part for part in parts if part)
+
+
+def file_notes(drive: Drive, are_saved: bool, is_mounted: bool = False) -> Iterator[str]:
+    """Name the changes to files that will not outlast the run, and say if the disk filled up."""
+    written, deleted = [entry.name for entry in drive.written_files()], drive.deleted_names()
+    if written and not (are_saved or is_mounted):
+        yield f"The program wrote {some_of(written, _NAMES_SHOWN)}, inside the run only. With --drive DIR, its files last."
+    if deleted and not is_mounted:
+        yield f"The program deleted or renamed {some_of(deleted, _NAMES_SHOWN)}, inside the run only."
+    if drive.was_full:
+        yield f"The disk filled up: a run may write {MAX_WRITTEN_BYTES >> 20} MB, in {MAX_CHANGED_NAMES:,} files."
+
+
+def port_notes(machine: Machine) -> Iterator[str]:
+    """Show what the program sent to the serial ports and the printer."""
+    for port in (*machine.serial_ports, machine.printer):
+        if output := port.output:
+            more = f"\nand {len(output) - _BYTES_SHOWN:,} more bytes" if len(output) > _BYTES_SHOWN else ""
+            yield f"The program sent this to {port.name}:\n{output_text(output[:_BYTES_SHOWN]).rstrip()}{more}"
+
+
+def speaker_notes(speaker: Speaker, was_heard: bool) -> Iterator[str]:
+    """Say what the speaker played, unless it `was_heard`, and name any sound card that the program tried."""
+    if not was_heard and (sounds := speaker.sounds()):
+        notes = [f"{sound.hz:.0f} Hz for {sound.length:.0f} ms" for sound in sounds]
+        yield f"The speaker played {some_of(notes, _SOUNDS_SHOWN)}. --record F.wav saves the sound."
+    for card in sorted(speaker.missing_cards):
+        yield f"The program tried the {card}'s ports. This PC has no sound card, only the speaker."

@@ -13,10 +13,12 @@ REGISTER_SIZES = {
 }
 SEGMENT_REGISTERS = word_set("cs ds es ss fs gs")
 SIZES = {"byte": 1, "word": 2, "dword": 4, "qword": 8, "tword": 10}
+SIZE_NAMES = {1: "byte", 2: "word", 4: "dword"}  # the sizes that a register may have
 QUALIFIERS = word_set("strict short near far tbyte ptr").union(SIZES)
 
 # The size of the items of each directive that defines data or reserves room for it
 DEFINE_SIZES = {"db": 1, "dw": 2, "dd": 4, "dq": 8, "dt": 10}
+DIRECTIVE_FOR_SIZE = {size: name for name, size in DEFINE_SIZES.items()}
 RESERVE_SIZES = {"resb": 1, "resw": 2, "resd": 4, "resq": 8, "rest": 10}
 DATA_SIZES = DEFINE_SIZES | RESERVE_SIZES
 DATA_DIRECTIVES = word_set("incbin istruc at iend").union(DATA_SIZES)

@@ -5,7 +5,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from emu.errors import UserError, printable
+from emu.errors import UserError, printable, shortened
 from emu.syntax.lexer import tokenize
 from emu.syntax.symbols import Problem
 
@@ -87,8 +87,7 @@ def diagnostic_for(problem: Problem, main_file: Path | None = None) -> Diagnosti
 
 def quote(text: str) -> str:
     """Return a source line as a message shows it: short, and safe to print."""
-    text = text.replace("\t", " ").strip()
-    return printable(text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}...")
+    return printable(shortened(text.replace("\t", " ").strip(), _LONGEST_QUOTE))
 
 
 def diagnostics_of(error: UserError) -> tuple[Diagnostic, ...]:

@@ -25,6 +25,11 @@ def little_endian(value: int, size: int) -> bytes:
     return (value % (1 << 8 * size)).to_bytes(size, "little")
 
 
+def fits(value: int, bits: int) -> bool:
+    """Return whether a number fits in so many bits, as signed or as unsigned."""
+    return -(1 << bits - 1) <= value < 1 << bits
+
+
 def signed(value: int, size: int) -> int:
     """Return the low `size` bytes of `value`, read as a signed number."""
     half = (1 << 8 * size) // 2

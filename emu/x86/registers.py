@@ -20,6 +20,8 @@ class Flag:
 
 FLAGS = {name.lower(): bit for name, bit in vars(Flag).items() if name.isupper()}
 WIDE = ("eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi", "eflags", "eip")
+GENERAL = ("ax", "bx", "cx", "dx", "si", "di", "bp")  # the words that a program may use as it likes, so not SP
+HALVES = ("al", "ah", "bl", "bh", "cl", "ch", "dl", "dh")
 SEGMENTS = ("es", "cs", "ss", "ds", "fs", "gs")
 _CTYPES = {1: ctypes.c_uint8, 2: ctypes.c_uint16, 4: ctypes.c_uint32}
 

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from random import Random
 from typing import Any
 
-from emu.errors import UserError
+from emu.errors import UserError, some_of
 from emu.pc.charset import GLYPHS
 from emu.pc.machine import Machine
 from emu.x86.addresses import SEGMENT_SIZE
 from libmp.assignment.errors import AssignmentError
 from libmp.assignment.routines import SCREEN_CELLS, TEXT_SCREEN
-from libmp.assignment.values import quoted, some_of, to_bytes, unsigned
+from libmp.assignment.values import quoted, to_bytes, unsigned
 
 _COLUMNS = 80
 

@@ -5,16 +5,16 @@ from dataclasses import replace
 from emu.check.blame import culprit
 from emu.debug.expressions import linear_address, parse
 from emu.debug.guest_memory import read_bytes, write_bytes
-from emu.errors import UserError
+from emu.errors import UserError, some_of
 from emu.findings import Fault
 from emu.pc.machine import Machine
 from emu.replay.history import History
 from emu.replay.last_write import actor_at, last_memory_write
 from emu.toolchain.debug_info import variables
-from emu.x86.addresses import MEMORY_SIZE, little_endian, signed
+from emu.x86.addresses import MEMORY_SIZE, fits, little_endian, signed
 from emu.x86.registers import FLAGS
 from libmp.assignment.judges import mistake
-from libmp.assignment.values import Data, fits, items_of, number_text, quoted, some_of
+from libmp.assignment.values import Data, items_of, number_text, quoted
 
 _WORD = 2
 

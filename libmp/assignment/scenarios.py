@@ -13,14 +13,14 @@ from itertools import pairwise
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from emu.errors import UserError, did_you_mean
+from emu.errors import UserError, did_you_mean, shortened
 from emu.pc.keys import parse_script
 from libmp.assignment.cases import Case, Rng, seeded
 from libmp.assignment.errors import AssignmentError, Place, instructors_code
 from libmp.assignment.pc import Pc
 from libmp.assignment.signature import parameters_of, with_defaults
 from libmp.assignment.tasks import NameUse, ProgramTask
-from libmp.assignment.values import items_of, shortened
+from libmp.assignment.values import items_of
 
 _LONGEST_VALUE = 160  # characters of an input, in a report
 _STEPS_THAT_RUN = ("run", "press", "wait", "call")

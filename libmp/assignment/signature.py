@@ -10,24 +10,22 @@ from typing import Any, NamedTuple
 
 from emu.errors import UserError, did_you_mean
 from emu.x86.conventions import Convention
-from emu.x86.registers import LAYOUT, SEGMENTS, share_bytes
+from emu.x86.registers import GENERAL, HALVES, LAYOUT, SEGMENTS, share_bytes
 from libmp.assignment.errors import AssignmentError
 from libmp.assignment.memory import Memory
 from libmp.assignment.values import about, number_text, unsigned
 
-_WORDS = ("ax", "bx", "cx", "dx", "si", "di", "bp")
-_HALVES = ("al", "ah", "bl", "bh", "cl", "ch", "dl", "dh")
 _FLAGS = ("cf", "zf", "sf", "of", "pf", "af")
 BITS = {
-    **dict.fromkeys(_WORDS, 16),
-    **dict.fromkeys(_HALVES, 8),
-    **{f"e{name}": 32 for name in _WORDS},
+    **dict.fromkeys(GENERAL, 16),
+    **dict.fromkeys(HALVES, 8),
+    **{f"e{name}": 32 for name in GENERAL},
     **dict.fromkeys(_FLAGS, 1),
 }
 STACK = "stack"  # as an output: a word that the caller pushes before the arguments
 OUTPUT_BITS = {**BITS, STACK: 16}
 _CONVENTIONS = ("pascal", "c", "either")
-_SCRATCH = (*_WORDS, "ds", "es", "df")
+_SCRATCH = (*GENERAL, "ds", "es", "df")
 MAX_POINTED_BYTES = 0x4000  # in one case. They share a segment with the student's variables.
 
 
@@ -128,7 +126,7 @@ class Signature:
     def _check_registers(self) -> None:
         for name in self.outputs:
             if name not in OUTPUT_BITS:
-                known = ", ".join([*_WORDS, *_HALVES, *_FLAGS, STACK])
+                known = ", ".join([*GENERAL, *HALVES, *_FLAGS, STACK])
                 raise self._error(
                     f"the output {name} is not a register or flag that can be one", f"choose from {known}"
                 )

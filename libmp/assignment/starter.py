@@ -4,7 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from textwrap import wrap
 
 from emu.check.contracts import KEPT
+from emu.errors import counted
 from emu.shell import command_line
+from emu.syntax.keywords import DIRECTIVE_FOR_SIZE
 from emu.x86.conventions import NEAR, Convention
 from emu.x86.registers import FLAGS, LAYOUT
 from libmp.assignment.definition import Assignment
@@ -157,7 +159,7 @@ def _scenario_labels(tasks: Sequence[ProgramTask]) -> Iterator[str]:
     for name in variables:
         own = [use for use in uses if use.name == name]
         size, count = max(use.item_size for use in own), max(use.room for use in own)
-        directive = {1: "db", 2: "dw", 4: "dd", 8: "dq"}.get(size)
+        directive = DIRECTIVE_FOR_SIZE.get(size)
         count, directive = (count, directive) if directive else (count * size, "db")
         yield f"{name + ':':<7} {f'times {count} ' if count > 1 else ''}{directive} 0"
 
@@ -185,8 +187,7 @@ def _trial_call(tasks: Sequence[RoutineTask]) -> Iterator[str]:
 
 def _contract(task: Task, fields: Mapping[str, Sequence[str]], details: Sequence[str]) -> list[str]:
     """Return a task as comments: its points and purpose, each field with its entries, the details, and its rules."""
-    worth = "1 point" if task.full_points == 1 else f"{task.full_points} points"
-    lines = _comment(f"{task.name} ({worth}). {task.purpose}")
+    lines = _comment(f"{task.name} ({counted(task.full_points, 'point')}). {task.purpose}")
     for title, entries in fields.items():
         lines += [f";   {'' if index else title:<7} {entry}" for index, entry in enumerate(filter(None, entries))]
     for paragraph in (*details, *_rules(task)):

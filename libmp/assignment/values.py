@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from emu.errors import UserError
+from emu.errors import UserError, counted
+from emu.x86.addresses import fits
 
 Data = int | str | bytes | bytearray | Sequence[int]
 
 _LONGEST_QUOTE = 120  # characters
-_MOST_ITEMS_SHOWN = 24
 
 
 @contextmanager
@@ -45,17 +45,12 @@ def items_of(value: Data, size: int | None = None) -> list[int]:
     return items
 
 
-def fits(value: int, bits: int) -> bool:
-    """Return whether a number fits in so many bits, as signed or as unsigned."""
-    return -(1 << bits - 1) <= value < 1 << bits
-
-
 def unsigned(value: object, bits: int) -> int:
     """Return a signed or unsigned number as unsigned, and refuse one that does not fit."""
     if not isinstance(value, int):
         raise UserError(f"it must be a whole number, and is {value!r}")
     if not fits(value, bits):
-        raise UserError(f"{value} does not fit in {bits} {'bit' if bits == 1 else 'bits'}")
+        raise UserError(f"{value} does not fit in {counted(bits, 'bit')}")
     return value % (1 << bits)
 
 
@@ -70,14 +65,3 @@ def quoted(text: str | bytes) -> str:
     """Return text in quotes, cut short if it is long."""
     shown = repr(text[:_LONGEST_QUOTE]).removeprefix("b")
     return shown if len(text) <= _LONGEST_QUOTE else f"{shown}... ({len(text):,} characters)"
-
-
-def shortened(text: str, length: int) -> str:
-    """Return text, cut short with dots if it is longer than `length`."""
-    return text if len(text) <= length else f"{text[:length]}..."
-
-
-def some_of(items: Sequence[object], most: int = _MOST_ITEMS_SHOWN) -> str:
-    """Return the first few items between commas, and how many more there are."""
-    rest = f", and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(str, items[:most])) + rest

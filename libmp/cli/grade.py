@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from emu.errors import HostError, UserError
+from emu.errors import HostError, UserError, counted
 from emu.syntax.lexer import Dialect
 from emu.toolchain.nasm import find_nasm
 from emu.writing import write_file
@@ -206,8 +206,7 @@ def _save_gradebook(filled: "Filled", path: Path) -> None:
     scale = (
         f"out of {filled.maximum.normalize():f}" if filled.maximum else "as earned, since the roster gives no maximum"
     )
-    grades = "1 grade" if filled.entered == 1 else f"{filled.entered} grades"
-    _tell("", f"Saved {path}: {grades} in {filled.heading!r}, {scale}.")
+    _tell("", f"Saved {path}: {counted(filled.entered, 'grade')} in {filled.heading!r}, {scale}.")
     for title, remarks in filled.remarks.items():
         _tell(f"{title}:", *(f"  {who}: {text}" for who, text in remarks))
 

@@ -14,7 +14,7 @@ import click
 from emu.check.rules import Level
 from emu.errors import UserError
 from emu.run.mount import save_files
-from emu.run.notes import file_notes, port_notes, speaker_notes
+from emu.run.report import file_notes, port_notes, speaker_notes
 from emu.run.runner import Request, Runner, Session
 from emu.signals import end_cleanly_on
 from libmp.cli.messages import complain

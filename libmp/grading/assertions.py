@@ -8,7 +8,7 @@ from traceback import walk_tb
 from types import FrameType
 from typing import Any
 
-from libmp.assignment.values import shortened, some_of
+from emu.errors import shortened, some_of
 
 _LONGEST_VALUE = 200  # characters
 _MOST_MEMBERS = 5

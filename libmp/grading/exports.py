@@ -7,9 +7,8 @@ from io import StringIO
 from pathlib import Path
 from typing import Any
 
-from emu.errors import printable
+from emu.errors import printable, some_of
 from emu.writing import write_file
-from libmp.assignment.values import some_of
 from libmp.grading.privacy import for_the_student
 from libmp.grading.results import Failure, Result, Verdict
 from libmp.grading.text_report import first_problem, one_line, verdict_lines

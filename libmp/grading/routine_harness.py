@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from emu.check.blame import culprit
 from emu.check.contracts import find_breach
 from emu.check.rules import Level, Rules
-from emu.errors import UserError
+from emu.errors import UserError, some_of
 from emu.findings import Fault, Finding, Kind
 from emu.pc.keys import NAMED
 from emu.pc.machine import FAST_MIPS, Machine, Setup, Stop
@@ -19,7 +19,7 @@ from emu.toolchain.program import Program
 from emu.x86 import flow, opcodes
 from emu.x86.addresses import PAGE_SIZE, linear
 from emu.x86.conventions import Convention
-from emu.x86.registers import Flag
+from emu.x86.registers import GENERAL, HALVES, Flag
 from libmp.assignment.cases import Case, CaseId, Rng
 from libmp.assignment.definition import Assignment
 from libmp.assignment.errors import AssignmentError
@@ -28,7 +28,6 @@ from libmp.assignment.guest import GRADER, ROOM, ROOM_END
 from libmp.assignment.judges import WORK_FACTOR, mistake
 from libmp.assignment.routines import FRAME, TEXT_SCREEN
 from libmp.assignment.tasks import RoutineTask
-from libmp.assignment.values import some_of
 from libmp.grading.harness import CHECKED_INSTRUCTIONS, UNTIMED_CLOCK_READING, Harness, WatchedMachine
 from libmp.grading.results import Failure
 from libmp.grading.stray_writes import WriteChecker
@@ -42,8 +41,7 @@ _STACK = 0x9000, 0xC000  # the grader's own, whatever size the submission's is
 _CALLERS_STACK = 0x100  # bytes above it
 _SHARED_ROOM = 0xA000  # bytes that a .com program must have to spare, if the stack is to be in its segment
 _UNUSED_SEGMENT, _FAR_CALLER = MEMORY_LIMIT >> 4, 0x8000
-_GARBAGE_REGISTERS = ("ax", "bx", "cx", "dx", "si", "di", "bp")
-_GARBAGE_PARTS = "al ah bl bh cl ch dl dh si di bp cf pf af zf sf of".split()  # noqa: SIM905
+_GARBAGE_PARTS = (*HALVES, "si", "di", "bp", "cf", "pf", "af", "zf", "sf", "of")
 _ARITHMETIC_FLAGS = Flag.CF | Flag.PF | Flag.AF | Flag.ZF | Flag.SF | Flag.OF
 _LEFTOVERS_NAMED = 5
 
@@ -164,7 +162,7 @@ class RoutineHarness(Harness):
     def _fill_with_garbage(self, rng: Rng) -> None:
         """Put garbage in the registers and flags, so that a routine cannot rely on any that is not its input."""
         regs, case = self.regs, self.case
-        for name in _GARBAGE_REGISTERS:  # now and then zeros, which hide some mistakes and show others
+        for name in GENERAL:  # now and then zeros, which hide some mistakes and show others
             setattr(regs, name, rng.roll(0x2000, 0xFFFF) if self.case_id.number % 7 else 0)
             if case.wide:
                 setattr(regs, f"e{name}", rng.roll(1, 0xFFFF) << 16 | getattr(regs, name))

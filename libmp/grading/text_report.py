@@ -7,8 +7,7 @@ from itertools import zip_longest
 
 from click import style
 
-from emu.errors import printable
-from libmp.assignment.values import some_of
+from emu.errors import counted, printable, some_of
 from libmp.grading.results import MODEL, UNBUILT, Cost, Failure, Result, Verdict, case_heading
 
 _COLOURS = {"passed": "green", "failed": "red", "library": "yellow", "missing": "yellow", "ungraded": "red"}
@@ -54,8 +53,7 @@ def verdict_summary(name: str, verdict: Verdict) -> str:
 
 def _cost_text(own: Cost, model: Cost | None) -> str:
     text = f"Over {own.cases} cases" if own.cases > 1 else "On 1 case"
-    noun = "instruction" if own.instructions == 1 else "instructions"
-    text += f": {own.instructions:,} {noun} and {own.stack_bytes} bytes of stack"
+    text += f": {counted(own.instructions, 'instruction')} and {own.stack_bytes} bytes of stack"
     return f"{text} (the model: {model.instructions:,} and {model.stack_bytes})." if model else f"{text}."
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from emu.errors import counted
 from libmp.maze.grid import MAX_CELLS, OPEN, WALL, Alphabet, Grid, Origin
 
 MAX_GOALS = 1 << 16
@@ -30,12 +31,12 @@ class Size(NamedTuple):
             raise FormatError("a maze needs at least one row and one column", self.rows_line)
         if len(rows) != self.rows:
             number = rows[self.rows].number if len(rows) > self.rows else self.rows_line
-            raise FormatError(f"the header says {_counted(self.rows, 'row')}, but the maze has {len(rows)}", number)
+            raise FormatError(f"the header says {counted(self.rows, 'row')}, but the maze has {len(rows)}", number)
 
     def wrong_width(self, row: MazeLine, width: int, column: int) -> "FormatError":
         """Return the error for a row that is not as wide as the header says."""
         claim = f"the header on line {self.columns_line} says {self.columns}"
-        return FormatError(f"this row has {_counted(width, 'column')}, but {claim}", row.number, column)
+        return FormatError(f"this row has {counted(width, 'column')}, but {claim}", row.number, column)
 
 
 class FormatError(Exception):
@@ -106,7 +107,3 @@ def _find_marks(lines: Sequence[MazeLine], marks: bytes) -> Iterator[tuple[int, 
         if any(mark in text for mark in marks):  # many times faster than the regular expression
             for match in re.finditer(b"[%b]" % re.escape(marks), text):
                 yield index, match.end()
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number} {noun}s"

@@ -24,9 +24,9 @@ from emu.variables.text import number_text
 from emu.x86.addresses import linear
 from emu.x86.flow import will_jump
 from emu.x86.format import InstructionText
-from emu.x86.registers import FLAGS, Registers
+from emu.x86.registers import FLAGS, GENERAL, Registers
 
-_GENERAL = ("ax", "bx", "cx", "dx", "si", "di", "bp", "sp")
+_GENERAL = (*GENERAL, "sp")
 _POINTERS = ("cs", "ip", "ds", "es", "ss")
 _RULES = 2  # above the source and the instructions
 _REGISTER_WIDTH, _WIDE_REGISTER_WIDTH = 10, 15  # the wide one holds `40320 (-25216)`

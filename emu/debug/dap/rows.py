@@ -9,15 +9,15 @@ from emu.debug.disassembly import instruction_at
 from emu.debug.preview import preview
 from emu.debug.stack_layout import stack_slots
 from emu.debug.value_formats import value_text
+from emu.syntax.keywords import SIZE_NAMES
 from emu.variables import Declaration, Item, VariableState
 from emu.variables.text import item_readings, number_text, summary
 from emu.x86.addresses import linear
-from emu.x86.registers import LAYOUT, SEGMENTS
+from emu.x86.registers import GENERAL, LAYOUT, SEGMENTS
 
-_REGISTERS = ("ax", "bx", "cx", "dx", "si", "di", "bp", "sp", "ip", "cs", "ds", "es", "ss")
+_REGISTERS = (*GENERAL, "sp", "ip", "cs", "ds", "es", "ss")
 _USUAL_SEGMENTS = {"bx": "ds", "dx": "ds", "si": "ds", "di": "ds", "bp": "ss", "sp": "ss", "ip": "cs"}
 _STACK_WORDS = 64
-_SIZE_WORDS = {1: "byte", 2: "word", 4: "dword"}
 _FLAG_MEANINGS = {
     "cf": ("no carry", "carry"),
     "zf": ("not zero", "zero"),
@@ -96,12 +96,12 @@ def variable_row(debugger: Debugger, variable: VariableState) -> VariableRow:
 def _item(debugger: Debugger, variable: VariableState, item: Item, name: str) -> VariableRow:
     """Return the row of one number of a variable."""
     text = item_readings(variable, item)
-    if isinstance(item.value, float) or item.size not in _SIZE_WORDS:
+    if isinstance(item.value, float) or item.size not in SIZE_NAMES:
         return VariableRow(name, text, is_editable=False, address=item.address)
     if item.size <= 2 and (meaning := debugger.course.meaning(item.address, item.value % 256**item.size)):
         text += f" ({meaning})"
     offset = item.address - variable.address
-    expression = f"{_SIZE_WORDS[item.size]} [{_pointer(debugger, variable)}{f'+{offset}' if offset else ''}]"
+    expression = f"{SIZE_NAMES[item.size]} [{_pointer(debugger, variable)}{f'+{offset}' if offset else ''}]"
     return VariableRow(name, text, expression, address=item.address)
 
 

@@ -15,7 +15,7 @@ from emu.findings import Fault, Finding
 from emu.pc.machine import Stop
 from emu.replay.backtrace import StackFrame, backtrace
 from emu.run.final_state import final_state, shows_nothing
-from emu.run.notes import file_notes, port_notes, speaker_notes
+from emu.run.report import file_notes, port_notes, speaker_notes
 
 _CRASH_STATUS = 1
 

@@ -1,10 +1,10 @@
 """Advice on instructions with too many or too few operands, or with something between them that is no comma."""
 
 from emu.errors import nearest
-from emu.syntax.keywords import JUMPS, MULTIPLY_AND_DIVIDE, SHIFTS, STRING_INSTRUCTIONS
+from emu.syntax.keywords import JUMPS, MULTIPLY_AND_DIVIDE, SHIFTS, SIZE_NAMES, STRING_INSTRUCTIONS
 from emu.syntax.statement import Operand
 from emu.toolchain.advice.instruction_names import has_real_operands
-from emu.toolchain.advice.vocabulary import OPERAND_COUNTS, SIZE_NAMES
+from emu.toolchain.advice.vocabulary import OPERAND_COUNTS
 from emu.toolchain.advice.wrong_line import Explanation, WrongLine, is_constant, is_operand
 
 _EXAMPLES_BY_COUNT = {1: "bx", 2: "ax, bx", 3: "ax, bx, 4"}

@@ -11,12 +11,13 @@ from emu.syntax.keywords import (
     SAME_SIZES,
     SEGMENT_REGISTERS,
     SHIFTS,
+    SIZE_NAMES,
 )
 from emu.syntax.statement import Operand
 from emu.syntax.symbols import SymbolKind
 from emu.toolchain.advice.addressing import flat_address
 from emu.toolchain.advice.patterns import rule
-from emu.toolchain.advice.vocabulary import OPERAND_COUNTS, SIZE_NAMES
+from emu.toolchain.advice.vocabulary import OPERAND_COUNTS
 from emu.toolchain.advice.wrong_line import Explanation, Rule, WrongLine, is_constant, with_value
 from emu.toolchain.lint import plain_numbers
 

@@ -14,10 +14,10 @@ at either end of the pattern has matched.
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from emu.syntax.keywords import DEFINE_SIZES, REGISTER_SIZES, SEGMENT_REGISTERS
+from emu.syntax.keywords import DEFINE_SIZES, REGISTER_SIZES, SEGMENT_REGISTERS, SIZE_NAMES
 from emu.syntax.lexer import Token, TokenKind
 from emu.syntax.symbols import SymbolKind
-from emu.toolchain.advice.vocabulary import GENERAL_REGISTERS, OPERATIONS, SIZE_NAMES
+from emu.toolchain.advice.vocabulary import GENERAL_REGISTERS, OPERATIONS
 from emu.toolchain.advice.wrong_line import Explanation, Rule, WrongLine, is_operand
 
 

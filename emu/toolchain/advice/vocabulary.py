@@ -3,7 +3,6 @@
 from emu.syntax import keywords
 from emu.syntax.keywords import word_set
 
-SIZE_NAMES = {1: "byte", 2: "word", 4: "dword"}
 GENERAL_REGISTERS = keywords.REGISTER_SIZES.keys() - keywords.SEGMENT_REGISTERS
 OPERATIONS = keywords.NASM_WORDS | word_set("do dy dz reso resy resz")
 # Words that cannot be names, even with a colon

@@ -12,7 +12,7 @@ from emu.pc.dos import DosError, drive
 from emu.pc.dos.drive import BLOCK_SIZE, Contents
 from emu.pc.machine import Machine, Setup
 from emu.run.mount import save_files
-from emu.run.notes import file_notes
+from emu.run.report import file_notes
 from emu.x86.registers import Flag
 
 CREATE, OPEN, READ, WRITE, DELETE, SEEK, RENAME = 0x3C00, 0x3D00, 0x3F00, 0x4000, 0x4100, 0x4200, 0x5600

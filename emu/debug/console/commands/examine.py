@@ -8,7 +8,7 @@ from emu.debug.console.command_table import command
 from emu.debug.console.debug_console import DebugConsole
 from emu.debug.console.memory_views import dump_rows, memory_rows
 from emu.debug.disassembly import disassemble
-from emu.errors import UserError
+from emu.errors import UserError, counted
 from emu.replay.backtrace import own_place
 
 _LIST_LINES = 15
@@ -127,17 +127,15 @@ def who(console: DebugConsole, subject: str) -> None:
     if not writer:
         since = f"in the last {debugger.tick - start:,} instructions" if start else "since the program started"
         console.say(f"Nothing has written {subject} {since}.")
-    elif writer.routine is None:
-        console.say(f"{subject} was last changed from this console, {_ago(debugger.tick - writer.tick)}.")
+        return
+    ago = f"{counted(debugger.tick - writer.tick, 'instruction')} ago"
+    if writer.routine is None:
+        console.say(f"{subject} was last changed from this console, {ago}.")
     else:
         place = debugger.source_map.place(writer.address)
-        console.say(f"{subject} was last written by {writer.routine} at {place}, {_ago(debugger.tick - writer.tick)}.")
+        console.say(f"{subject} was last written by {writer.routine} at {place}, {ago}.")
         if line := debugger.source_map.line_at(writer.address):
             console.show(views.source(debugger, line.file, line.number, 1))
-
-
-def _ago(instructions: int) -> str:
-    return "1 instruction ago" if instructions == 1 else f"{instructions:,} instructions ago"
 
 
 @command("screen")
