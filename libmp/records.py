@@ -23,14 +23,9 @@ class FindingRecord(Record):
     line: int | None
 
 
-class FaultRecord(Record):
+class FaultRecord(FindingRecord):
     """What ended a run that crashed."""
 
-    kind: str
-    message: str
-    hint: str
-    file: str | None
-    line: int | None
     registers: dict[str, int]
 
 

@@ -18,7 +18,7 @@ from emu.run.course import Course
 from emu.run.runner import Runner
 from emu.syntax.lexer import Dialect
 from emu.variables import VariableTable
-from emu.x86.addresses import linear
+from emu.x86.addresses import fits, linear
 from emu.x86.conventions import Convention
 from emu.x86.registers import LAYOUT, Registers
 
@@ -105,7 +105,7 @@ class Caller:
             regs.sp -= 2
             machine.cpu.set_word(regs.stack_top, word)
         regs.cs, regs.ip = segment, address - linear(segment)
-        return regs.stack_top + 2 * (1 + convention.far + len(words)) if convention.has_result else None
+        return regs.stack_top + convention.result_offset if convention.has_result else None
 
     def _stack_words(
         self, routine: str, convention: Convention, inputs: Inputs, arguments: Sequence[str]
@@ -123,7 +123,7 @@ class Caller:
             raise UserError(f"on the stack, {routine} takes {wanted}; give each input as NAME=VALUE")
         words = [parse(given[name.lower()], self._machine, self._dialect).value() for name in convention.pushed]
         for word in words:
-            if not -0x8000 <= word <= 0xFFFF:
+            if not fits(word, 16):
                 raise UserError(f"{word} does not fit in a word on the stack")
         return words, others
 

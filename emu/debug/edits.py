@@ -8,7 +8,7 @@ from emu.debug.guest_memory import read_number, write_bytes
 from emu.errors import UserError
 from emu.pc.machine import Machine
 from emu.syntax.lexer import Dialect
-from emu.x86.addresses import little_endian
+from emu.x86.addresses import fits, little_endian
 
 
 class Change(NamedTuple):
@@ -27,7 +27,7 @@ def parse_edit(machine: Machine, target_text: str, value_text: str, dialect: Dia
         target = memory_at(machine, target)  # `set _POS = 81` can mean only its contents
     if not (target.register or target.pointer):
         raise UserError(f"`{target_text.strip()}` is not a register, a flag or memory")
-    if not -(256**target.size) // 2 <= value < 256**target.size:
+    if not fits(value, 8 * target.size):
         raise UserError(f"{value} does not fit in {target_text.strip()}")
 
     def assign() -> Change:

@@ -4,7 +4,6 @@ An expression is the assembler's, with registers, flags and memory as well. In N
 and `[label]` its contents. In MASM's, a variable's name is its contents, and `offset name` its address.
 """
 
-from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -13,21 +12,15 @@ from emu.debug.guest_memory import read_number
 from emu.errors import UserError, did_you_mean
 from emu.pc.machine import Machine
 from emu.syntax import expressions as syntax
+from emu.syntax.keywords import SIZE_NAMES
 from emu.syntax.lexer import Dialect, Token, TokenKind, tokenize
-from emu.toolchain.debug_info import Variable, variables
+from emu.toolchain.debug_info import variable_at
 from emu.toolchain.sourcemap import Label, SourceMap
 from emu.x86.addresses import linear, signed
 from emu.x86.registers import FLAGS, LAYOUT, SEGMENTS
 
 _MAX_TOKENS = 200
-_SIZES = {"byte": 1, "word": 2, "dword": 4}
-
-
-def _divide(left: int, right: int) -> int:
-    """Divide, and round towards zero as the CPU does."""
-    if not right:
-        raise UserError("division by zero")
-    return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
+_SIZES = {name: size for size, name in SIZE_NAMES.items()}
 
 
 def _same(left: int, right: int) -> bool:
@@ -46,8 +39,6 @@ _MASM_GRAMMAR = _NASM_GRAMMAR._replace(unary=dict.fromkeys((*_NASM_GRAMMAR.unary
 _OPERATORS = syntax.BINARY | {
     **dict.fromkeys(("==", "="), _same),
     **dict.fromkeys(("!=", "<>"), lambda left, right: not _same(left, right)),
-    **dict.fromkeys(("/", "//"), _divide),
-    "%": lambda left, right: left - right * _divide(left, right),
 }
 _ORDERINGS = ("<", "<=", ">", ">=")
 _COMPARISONS = ("==", "=", "!=", "<>", *_ORDERINGS)
@@ -109,17 +100,9 @@ def memory_span(machine: Machine, expression: Expression) -> range | None:
 
 def element_size(source_map: SourceMap, label: Label | None) -> int:
     """Return the bytes that `[label]` reads: the size of the first item declared there, or else a word's."""
-    variable = _variable_at(source_map, label)
+    variable = variable_at(source_map, label)
     size = variable.directives[0].statement.item_size if variable else None
-    return size if size and size in _SIZES.values() else 2
-
-
-def _variable_at(source_map: SourceMap, label: Label | None) -> Variable | None:
-    if not label:
-        return None
-    declared = variables(source_map)
-    index = bisect_left(declared, label.address, key=lambda variable: variable.label.address)
-    return declared[index] if index < len(declared) and declared[index].label.address == label.address else None
+    return size if size in SIZE_NAMES else 2
 
 
 def find_label(machine: Machine, name: str) -> Label | None:
@@ -157,7 +140,7 @@ def _compile(tree: syntax.Expression, machine: Machine, is_masm: bool = False) -
             return Expression(lambda: number, is_constant=True)
         case Token():
             named = _name(tree, machine)
-            if is_masm and (variable := _variable_at(machine.program.source_map, named.label)):
+            if is_masm and (variable := variable_at(machine.program.source_map, named.label)):
                 is_array = len(variable.span) > variable.item_size
                 return memory_at(machine, named)._replace(lone_label=named.label, takes_distance=is_array)
             return named
@@ -241,7 +224,10 @@ def _combine(symbol: str, left: Expression, right: Expression) -> Expression:
             return 0
         if symbol == "||" and known:
             return 1
-        return int(function(known, right.value()))
+        try:
+            return int(function(known, right.value()))
+        except ZeroDivisionError:
+            raise UserError("division by zero") from None
 
     combined = Expression(value, is_constant=left.is_constant and right.is_constant)
     if symbol not in "+-" or (symbol == "-" and right.label):
@@ -271,7 +257,7 @@ def _masm_tokens(tokens: list[Token], source_map: SourceMap) -> list[Token]:
     result: list[Token] = []
     for token in tokens:
         keys = ["", "", "", *(earlier.key for earlier in result[-3:])]
-        is_operand = token.key == "[" or (keys[-3] != "[" and _variable_at(source_map, source_map.find(token.text)))
+        is_operand = token.key == "[" or (keys[-3] != "[" and variable_at(source_map, source_map.find(token.text)))
         if is_operand and keys[-2] + keys[-1] in _OVERRIDES:
             result[-2:] = [result[-2]._replace(key=keys[-2] + keys[-1])]
         if token.key != "ptr" or keys[-1] not in _SIZES:

@@ -125,7 +125,7 @@ def _flag_setter(history: History, flags: tuple[str, ...]) -> _FlagSetter | None
             if not entry or is_service or tick + 1 in changed_from_outside:
                 setter = None
             elif not is_idle and set(flags) & {name for effect in entry.flags[1:] for name in effect}:
-                setter = _FlagSetter(f"{printed.mnemonic} {printed.operands}".strip(), compared, size)
+                setter = _FlagSetter(str(printed), compared, size)
     return setter
 
 
@@ -136,7 +136,7 @@ def _service_call(machine: Machine, number: int) -> tuple[str, list[str]]:
     """Return what `int number` will do, and the inputs that it will take."""
     regs = machine.regs
     if machine.vectors.hooked(number):
-        handler = machine.cpu.far_target(4 * number)
+        handler = linear(*machine.vectors.target(number))
         source_map = machine.program.source_map
         return f"Call the program's handler, {source_map.name(handler) or source_map.place(handler)}", []
     service = find_service(number, regs)

@@ -4,7 +4,7 @@ from emu.debug.expressions import Expression, linear_address
 from emu.errors import UserError
 from emu.pc.charset import to_text
 from emu.run.course import Course
-from emu.x86.addresses import signed
+from emu.x86.addresses import fits, signed
 
 
 def split_format(text: str, default: str = "x") -> tuple[str, str]:
@@ -32,7 +32,7 @@ def item_text(value: int, size: int, style: str) -> str:
 
 def value_text(course: Course, subject: str | int, value: int, size: int) -> str:
     """Return a value as in `0x0691 = 1681`, with its signed reading and its meaning where it has them."""
-    while not -(256**size // 2) <= value < 256**size:
+    while not fits(value, 8 * size):
         size *= 2
     unsigned = value % 256**size
     notes = []

@@ -15,7 +15,6 @@ from emu.pc.guards import stack_overflow
 from emu.pc.machine import Machine
 from emu.reference.services import Value
 from emu.toolchain.module import Module, Segment, Symbol
-from emu.x86.addresses import linear
 from emu.x86.conventions import NEAR, Convention
 from emu.x86.opcodes import INT3, RET
 
@@ -138,11 +137,10 @@ class Library(Device):
 
     def _return(self, convention: Convention) -> None:
         """Return to the caller, where the plain `ret` of a stub will not do."""
-        regs = self.regs
-        regs.ip = self.cpu.word(regs.stack_top)
+        self.regs.ip = self.machine.pop()
         if convention.far:
-            regs.cs = self.cpu.word(linear(regs.ss, regs.sp + 2))
-        regs.sp += convention.rise
+            self.regs.cs = self.machine.pop()
+        self.regs.sp += convention.popped
 
     def frames(self) -> Iterable[tuple[str, int]]:
         """Yield the name and SP of each routine that is waiting for a callback, the innermost first."""

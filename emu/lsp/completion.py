@@ -7,7 +7,7 @@ from lsprotocol.types import CompletionItemKind as Kind
 
 from emu.lsp.project import Project, operations
 from emu.reference.instructions import instructions
-from emu.syntax.keywords import JUMPS, MASM_DIRECTIVES, NASM_DIRECTIVES, REGISTER_SIZES
+from emu.syntax.keywords import JUMPS, MASM_DIRECTIVES, NASM_DIRECTIVES, REGISTER_SIZES, SIZE_NAMES
 from emu.syntax.lexer import Dialect, TokenKind
 from emu.syntax.symbols import SourceLine, SymbolKind
 from emu.toolchain.source import Source
@@ -22,7 +22,7 @@ _KINDS = {
     SymbolKind.STRUCTURE: Kind.Struct,
     SymbolKind.FIELD: Kind.Field,
 }
-_NASM_OPERAND_WORDS = "byte", "word", "dword"
+_NASM_OPERAND_WORDS = tuple(SIZE_NAMES.values())
 _MASM_OPERAND_WORDS = *_NASM_OPERAND_WORDS, "ptr", "offset", "dup", "@data"
 
 
@@ -69,9 +69,7 @@ def _operations(source: Source) -> Iterator[Completion]:
     directives = NASM_DIRECTIVES if source.dialect is Dialect.NASM else MASM_DIRECTIVES
     yield from (Completion(name, Kind.Keyword, entry.title) for name, entry in instructions().items())
     yield from (Completion(name, Kind.Keyword, "directive") for name in sorted(directives))
-    for symbol in source.parsed.symbols:
-        if symbol.kind is SymbolKind.MACRO:
-            yield Completion(symbol.name, _KINDS[symbol.kind], "macro")
+    yield from (Completion(name, _KINDS[SymbolKind.MACRO], "macro") for name in source.parsed.macros)
 
 
 def _operands(project: Project, source: Source, line: SourceLine) -> Iterator[Completion]:

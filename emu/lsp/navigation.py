@@ -70,8 +70,7 @@ def _is_shared(project: Project, source: Source, symbol: Symbol) -> bool:
     """Return whether other modules can see a symbol: it is GLOBAL, EXTERN or one of the course's names."""
     if symbol.kind is SymbolKind.EXTERN or symbol.name.lower() in project.contracts:
         return True
-    statements = (statement for line in source.lines for statement in line.expansion)
-    return any(statement.mnemonic == "global" and symbol.name in statement.names for statement in statements)
+    return any(one.mnemonic == "global" and symbol.name in one.names for one in source.parsed.statements)
 
 
 def check_renamable(use: Occurrence) -> Symbol:

@@ -25,6 +25,7 @@ _CALENDAR_WORK = 30
 
 
 def to_bcd(value: int) -> int:
+    """Return the number whose hex digits are the decimal digits of `value`, as 21h is for 21."""
     return int(str(value), 16)
 
 

@@ -53,7 +53,7 @@ class Endings(Device):
         if self._program.dialect is Dialect.NASM or not last:
             raise lost()
         procedure = source_map.source_line(last).scope
-        statements = (one for parsed in source_map.parsed for line in parsed.lines for one in line.expansion)
+        statements = (one for parsed in source_map.parsed for one in parsed.statements)
         if any(statement.mnemonic == "call" and procedure in statement.names for statement in statements):
             raise lost()
         self.machine.process.exit(0)
@@ -71,7 +71,7 @@ class Endings(Device):
         """End the program if it has parked. Looking only now and then costs little."""
         machine = self.machine
         self.due = machine.clock.now + _LOOK_INTERVAL
-        if machine.blocked or not self._is_parked():
+        if machine.blocked or not self.is_parked():
             return
         if machine.has_handlers and self.regs.flags & Flag.IF:  # they do its work
             machine.scripted_input.note_poll()
@@ -87,9 +87,9 @@ class Endings(Device):
         targets = (flow.call_target(self.memory, at) for at in range(start, start + SECTOR_SIZE))
         if no_code_follows or address in targets:  # a PC would run on into data or a routine, which nobody means
             return True
-        return self._is_parked() and not self.machine.has_handlers
+        return self.is_parked() and not self.machine.has_handlers
 
-    def _is_parked(self) -> bool:
+    def is_parked(self) -> bool:
         """Return whether the CPU is in a loop that does nothing, such as `jmp $`, or `hlt` and `jmp`."""
         jump = decode(self.memory, self._after_idling(self.regs.pc))
         target = flow.branch_target(jump)

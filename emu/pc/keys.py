@@ -132,6 +132,11 @@ def key_for(char: str) -> Key | None:
     return _TYPED.get(char) or (Key(0, encoded[0]) if len(encoded) == 1 else None)
 
 
+def key_named(name: str) -> Key | None:
+    """Return the key that types one character, or that has a longer name such as `esc`, or None if there is none."""
+    return key_for(name) if len(name) == 1 else NAMED.get(name.lower())
+
+
 def parse_script(script: str) -> tuple[Stroke, ...]:
     """Turn a key script, such as `m3<up>`, into its strokes. A mistake in it raises UserError."""
     strokes: list[Stroke] = []
@@ -154,7 +159,7 @@ def _action(token: str) -> Key | Hold | Release | Click:
         return Click(int(click[2]), int(click[3]), 1 if click[1] else 0)
     if held := re.fullmatch(r"<(hold|release):(.+)>", token, re.I | re.S):
         verb, name = held[1].lower(), held[2]
-        key = key_for(name) if len(name) == 1 else NAMED.get(name.lower())
+        key = key_named(name)
         if not key:
             raise _no_such_key(token, f"{verb}:", name)
         return Hold(key) if verb == "hold" else Release(key)

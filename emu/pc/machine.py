@@ -313,6 +313,12 @@ class Machine:
             memory[base + stack_pointer], memory[base + stack_pointer + 1] = word & 0xFF, word >> 8
         regs.sp = stack_pointer
 
+    def pop(self) -> int:
+        """Pop a word off the guest's stack."""
+        word = self.cpu.word(self.regs.stack_top)
+        self.regs.sp += 2
+        return word
+
     def take_interrupt(self, number: int) -> None:
         """Enter the handler of a hardware interrupt."""
         try:

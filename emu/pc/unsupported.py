@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NoReturn
 
 from emu.findings import Fault, Kind
+from emu.pc.clock import to_bcd
 
 if TYPE_CHECKING:
     from emu.pc.machine import Machine
@@ -94,7 +95,7 @@ def missing_service(machine: Machine, number: int) -> Fault:
         return unsupported(service, hint=f"{number} and {number}h are different numbers. Write `int {number}h`.")
     if purpose:
         return unsupported(service, purpose)
-    if has_others and (number, _read_as_hex(function)) in machine.services:
+    if has_others and (number, to_bcd(function)) in machine.services:
         return unsupported(service, hint=f"AH is {function}. Did you mean {function}h?")
     if has_others:
         return unsupported(service, hint="Check that AH holds the number of the function that you meant.")
@@ -102,13 +103,9 @@ def missing_service(machine: Machine, number: int) -> Fault:
     return unsupported(service, hint=hint)
 
 
-def _read_as_hex(number: int) -> int:
-    return int(str(number), 16)
-
-
 def _lacks_its_h(machine: Machine, number: int, is_real_service: bool) -> bool:
     """Return whether this looks like `int 21`, written for `int 21h`."""
-    meant = _read_as_hex(number)
+    meant = to_bcd(number)
     if not any(served == meant for served, _ in machine.services):
         return False
     source_map = machine.program.source_map

@@ -87,11 +87,12 @@ def describe_fault(session: Session, fault: Fault) -> str:
 
 def file_notes(drive: Drive, are_saved: bool, is_mounted: bool = False) -> Iterator[str]:
     """Name the changes to files that will not outlast the run, and say if the disk filled up."""
-    written, deleted = [entry.name for entry in drive.written_files()], drive.deleted_names()
+    written = some_of([entry.name for entry in drive.written_files()], _NAMES_SHOWN)
+    deleted = some_of(drive.deleted_names(), _NAMES_SHOWN)
     if written and not (are_saved or is_mounted):
-        yield f"The program wrote {some_of(written, _NAMES_SHOWN)}, inside the run only. With --drive DIR, its files last."
+        yield f"The program wrote {written}, inside the run only. With --drive DIR, its files last."
     if deleted and not is_mounted:
-        yield f"The program deleted or renamed {some_of(deleted, _NAMES_SHOWN)}, inside the run only."
+        yield f"The program deleted or renamed {deleted}, inside the run only."
     if drive.was_full:
         yield f"The disk filled up: a run may write {MAX_WRITTEN_BYTES >> 20} MB, in {MAX_CHANGED_NAMES:,} files."
 

@@ -135,6 +135,16 @@ class ParsedSource:
     constants: dict[str, int] = field(default_factory=dict)  # those whose values need no addresses
     translation: "Translation | None" = None  # of a source that is not NASM
 
+    @property
+    def statements(self) -> list[Statement]:
+        """Every plain NASM statement that its lines expand to."""
+        return [statement for line in self.lines for statement in line.expansion]
+
+    @property
+    def macros(self) -> list[str]:
+        """The names of its macros."""
+        return [symbol.name for symbol in self.symbols if symbol.kind is SymbolKind.MACRO]
+
     def add_constant(self, name: str, definition: Statement) -> None:
         """Add the value of an `equ` to `constants`, if it can be worked out from those before it."""
         value = constant_value(definition.operands[0].tokens, self.constants) if definition.operands else None

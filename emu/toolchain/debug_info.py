@@ -1,5 +1,6 @@
 """Works out the type and the extent of each variable, from where the build put it and how the source declares it."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import groupby, pairwise
@@ -86,6 +87,15 @@ def variables(source_map: SourceMap) -> list[Variable]:
         Variable(label, tuple(directives), _structure_parts(source_map, directives) or _plain_parts(directives))
         for label, directives in found
     ]
+
+
+def variable_at(source_map: SourceMap, label: Label | None) -> Variable | None:
+    """Return the variable that starts at a label, if one does."""
+    if not label:
+        return None
+    declared = variables(source_map)
+    index = bisect_left(declared, label.address, key=lambda variable: variable.label.address)
+    return declared[index] if index < len(declared) and declared[index].label.address == label.address else None
 
 
 def _continues(source_map: SourceMap, last: Line, line: Line) -> bool:

@@ -15,8 +15,11 @@ from emu.toolchain.program import (
     SECTOR_SIZE,
     Program,
     padding_to_split,
+    relocated,
 )
-from emu.x86.addresses import PAGE_SIZE, linear
+from emu.x86 import flow
+from emu.x86.addresses import PAGE_SIZE, SEGMENT_SIZE, linear
+from emu.x86.decode import decode
 
 IMAGE_SUFFIXES = (".bin", ".img", ".ima", ".flp")
 BOOT_ADDRESS = 0x7C00
@@ -24,7 +27,7 @@ NO_SIGNATURE = "the first sector does not end in the boot signature, 55h AAh"
 ADD_SIGNATURE = "end it with `times 510-($-$$) db 0` and `dw 0AA55h`"
 
 _BIOS_STACK = 0x6F00
-_MZ_HEADER = struct.Struct("<2s12H")
+MZ_HEADER = struct.Struct("<2s13H")
 
 
 def read_executable(data: bytes, path: Path) -> Program:
@@ -80,8 +83,8 @@ def com_program(image: bytes, path: Path, code: range) -> Program:
 
 def _first_jump(image: bytes) -> int:
     """Return the offset in an image that its first instruction jumps to, or 0 if that is no `jmp`."""
-    size = {0xEB: 2, 0xE9: 3}.get(image[0], 0)
-    return size + int.from_bytes(image[1:size], "little") if size else 0
+    first = decode(image, 0)
+    return (flow.branch_target(first) or 0) % SEGMENT_SIZE if flow.is_jump(first) else 0
 
 
 def _read_exe(data: bytes, path: Path) -> Program:
@@ -90,25 +93,23 @@ def _read_exe(data: bytes, path: Path) -> Program:
     def corrupt(cause: str) -> UserError:
         return UserError(f"not a usable DOS executable: {cause}", path)
 
-    if len(data) < _MZ_HEADER.size:
+    if len(data) < MZ_HEADER.size:
         raise corrupt("its header is cut short")
-    _, last_page, pages, count, header, extra, _, ss, sp, _, ip, cs, table = _MZ_HEADER.unpack_from(data)
+    _, last_page, pages, count, header, extra, _, ss, sp, _, ip, cs, table, _ = MZ_HEADER.unpack_from(data)
     new_header = int.from_bytes(data[0x3C:0x40], "little")
     if table >= 0x40 and data[new_header : new_header + 4] == b"PE\0\0":
         raise corrupt("it is a Windows program")
     end = pages * 512 - (-last_page % 512)
     if end > len(data) or table + 4 * count > len(data):
         raise corrupt(f"it is cut short at {len(data):,} bytes")
-    image = bytearray(data[header * 16 : max(end, 0)])
+    image = data[header * 16 : max(end, 0)]
     if not image:
         raise corrupt("its header leaves no room for code")
     if LOAD_SEGMENT + len(image) // 16 + extra > MEMORY_TOP:
         raise corrupt("it needs more memory than the PC has")
     entries = struct.iter_unpack("<2H", data[table : table + 4 * count])
     relocations = tuple(linear(segment, offset) for offset, segment in entries)
-    for at in relocations:
-        if at + 2 > len(image):
-            raise corrupt("a relocation lies outside it")
-        struct.pack_into("<H", image, at, (struct.unpack_from("<H", image, at)[0] + LOAD_SEGMENT) & 0xFFFF)
+    if any(at + 2 > len(image) for at in relocations):
+        raise corrupt("a relocation lies outside it")
     entry, stack = ((cs + LOAD_SEGMENT) & 0xFFFF, ip), ((ss + LOAD_SEGMENT) & 0xFFFF, sp)
-    return Program(path, bytes(image), entry, stack, relocations=relocations)
+    return Program(path, relocated(image, relocations, LOAD_SEGMENT), entry, stack, relocations=relocations)

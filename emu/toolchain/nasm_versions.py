@@ -11,7 +11,7 @@ from functools import lru_cache
 from emu.syntax import keywords
 from emu.syntax.keywords import word_set
 from emu.syntax.statement import Operand, Statement
-from emu.syntax.symbols import InputLine, SymbolKind
+from emu.syntax.symbols import InputLine
 from emu.toolchain.source import Source
 
 FIRST_LENIENT_VERSION = (3, 0)
@@ -78,7 +78,7 @@ _NAME = re.compile(r"\$?(?P<owner>\w+?)(?P<rest>\..*|_size|)")
 
 def respelled(source: Source) -> list[InputLine]:
     """Return a NASM source's input, in words that every version reads alike."""
-    macros = {symbol.name.lower() for symbol in source.parsed.symbols if symbol.kind is SymbolKind.MACRO}
+    macros = set(map(str.lower, source.parsed.macros))
     macros |= {define.partition("=")[0].lower() for define in source.options.defines}
     lines = []
     for text, origin in source.input:

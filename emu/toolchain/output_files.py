@@ -6,14 +6,13 @@ from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from pathlib import Path
 
 from emu.errors import UserError, read_limited
-from emu.toolchain.executables import IMAGE_SUFFIXES, has_signature, read_executable
-from emu.toolchain.program import COM_ORIGIN, COM_STACK, MAX_IMAGE_BYTES, SECTOR_SIZE, Program
+from emu.toolchain.executables import IMAGE_SUFFIXES, MZ_HEADER, has_signature, read_executable
+from emu.toolchain.program import COM_ORIGIN, COM_STACK, MAX_IMAGE_BYTES, SECTOR_SIZE, Program, relocated
 from emu.writing import write_file
 from emu.x86.addresses import linear
 
 SUFFIXES = (".com", ".exe", *IMAGE_SUFFIXES)
 
-_MZ_HEADER = struct.Struct("<2s13H")
 _MAX_RELOCATIONS = 0xFFFF
 _ALL_MEMORY = 0xFFFF
 _SMALLEST_FLOPPY = 160 << 10
@@ -77,19 +76,17 @@ def _exe(program: Program) -> bytes:
     """Return a program as an MZ file: a header, the table of relocations, and the image as if loaded at 0."""
     if len(program.relocations) > _MAX_RELOCATIONS:
         raise UserError(f"an .exe holds at most {_MAX_RELOCATIONS:,} references to segments", program.file)
-    base, image = program.load_segment, bytearray(program.image)
+    base = program.load_segment
+    image = relocated(program.image, program.relocations, -base)
     if program.is_com:  # its last `ret` needs the zero that DOS leaves on a .com program's stack
         image = image.ljust(COM_STACK + 2 - COM_ORIGIN, b"\0")
-    table = b""
-    for at in program.relocations:
-        struct.pack_into("<H", image, at, (struct.unpack_from("<H", image, at)[0] - base) & 0xFFFF)
-        table += struct.pack("<2H", at % 16, at // 16)
-    table += bytes(-(_MZ_HEADER.size + len(table)) % 16)
-    header_size = _MZ_HEADER.size + len(table)
+    table = b"".join(struct.pack("<2H", at % 16, at // 16) for at in program.relocations)
+    table += bytes(-(MZ_HEADER.size + len(table)) % 16)
+    header_size = MZ_HEADER.size + len(table)
     size = header_size + len(image)
     (cs, ip), (ss, sp) = program.entry, program.stack
     past_image = linear(ss - base, sp or 0x10000) - len(image)
-    header = _MZ_HEADER.pack(
+    header = MZ_HEADER.pack(
         b"MZ",
         size % 512,
         (size + 511) // 512,
@@ -102,7 +99,7 @@ def _exe(program: Program) -> bytes:
         0,  # the checksum, which DOS ignores
         ip,
         (cs - base) & 0xFFFF,
-        _MZ_HEADER.size,
+        MZ_HEADER.size,
         0,  # not an overlay
     )
     return header + table + image

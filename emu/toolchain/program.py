@@ -1,5 +1,6 @@
 """A program that is ready to load, with its addresses already fixed."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from emu.errors import UserError
 from emu.syntax.lexer import Dialect
 from emu.toolchain.diagnostic import Diagnostic
 from emu.toolchain.sourcemap import SourceMap
-from emu.x86.addresses import PAGE_SIZE, linear
+from emu.x86.addresses import PAGE_SIZE, linear, little_endian
 
 LOAD_SEGMENT = 0x1000
 MEMORY_TOP = 0xA000  # the segment where conventional memory ends
@@ -55,6 +56,14 @@ class Program:
     def loaded_byte(self, address: int) -> int:
         """Return what is at a linear address before anything has run or been patched."""
         return (self.disk or self.image)[address - linear(self.load_segment)]
+
+
+def relocated(image: bytes, relocations: Iterable[int], paragraphs: int) -> bytes:
+    """Return an image that is moved by so many paragraphs. `relocations` say where it names a segment."""
+    moved = bytearray(image)
+    for at in relocations:
+        moved[at : at + 2] = little_endian(int.from_bytes(moved[at : at + 2], "little") + paragraphs, 2)
+    return bytes(moved)
 
 
 def padding_to_split(code: range, size: int, entry: int) -> int:

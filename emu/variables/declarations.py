@@ -42,7 +42,7 @@ class Declaration(NamedTuple):
 
 def declarations(program: Program) -> list[Declaration]:
     """Return the variables that a user would look at, in the order of their addresses."""
-    statements = [plain for parsed in program.source_map.parsed for line in parsed.lines for plain in line.expansion]
+    statements = [plain for parsed in program.source_map.parsed for plain in parsed.statements]
     may_go_negative = any(map(_may_make_negative, statements))
     far_pointers = {name.lower() for statement in statements for name in _far_pointers(statement)}
     found = (

@@ -11,6 +11,9 @@ class InstructionText(NamedTuple):
     mnemonic: str
     operands: str
 
+    def __str__(self) -> str:
+        return f"{self.mnemonic} {self.operands}".strip()
+
 
 @cache
 def _capstone() -> Any:

@@ -101,7 +101,7 @@ def _parse_digits(digits: bytes, negative: bool) -> tuple[int, int, int]:
 @machine_routine("rsave", outputs={"sp": "18 lower"})
 def rsave(guest: Guest) -> None:
     """Push AX, BX, CX, DX, BP, SI, DI, DS and ES."""
-    return_address = _pop(guest)
+    return_address = guest.machine.pop()
     guest.machine.charge(_REGISTERS_WORK)
     guest.machine.push(*(getattr(guest.regs, name) for name in _SAVED_BY_RSAVE), return_address)
 
@@ -109,17 +109,11 @@ def rsave(guest: Guest) -> None:
 @machine_routine("rrest", outputs={"sp": "18 higher"}, scratch=_SAVED_BY_RSAVE)
 def rrest(guest: Guest) -> None:
     """Pop what rsave pushed."""
-    return_address = _pop(guest)
+    return_address = guest.machine.pop()
     guest.machine.charge(_REGISTERS_WORK)
     for name in reversed(_SAVED_BY_RSAVE):
-        setattr(guest.regs, name, _pop(guest))
+        setattr(guest.regs, name, guest.machine.pop())
     guest.machine.push(return_address)
-
-
-def _pop(guest: Guest) -> int:
-    value = guest.machine.cpu.word(guest.regs.stack_top)
-    guest.regs.sp += 2
-    return value
 
 
 LIB291 = kbdin, kbdine, dspout, dspmsg, dosxit, binasc, ascbin, rsave, rrest

@@ -33,7 +33,6 @@ from libmp.records import ReturnedRegisters, SoundRecord
 
 MAX_WAIT_MS = 120_000
 
-_JUMP_TO_ITSELF = b"\xeb\xfe"
 _MS_FOR_A_KEY = 750  # the longest that scripted input takes to find a program waiting
 
 Arguments = ParamSpec("Arguments")
@@ -132,7 +131,8 @@ class Pc:
         was_resident = self.resident
 
         def has_installed_itself() -> bool:
-            return (self.resident and not was_resident) or (self._is_parked() and self._machine.timer.hooked)
+            is_left_to_its_handler = self._machine.timer.hooked and self._machine.endings.is_parked()
+            return is_left_to_its_handler or (self.resident and not was_resident)
 
         self._run_until_waiting(or_until=has_installed_itself)
 
@@ -151,7 +151,9 @@ class Pc:
                 self._give_time(_MS_FOR_A_KEY + (stroke.after_ms or 0))
                 self._run_until(lambda: scripted_input.finished)
         self._give_time(_MS_FOR_A_KEY)
-        self._run_until_waiting(or_until=lambda: self._is_parked() and not self._machine.keyboard.hooked)
+        self._run_until_waiting(
+            or_until=lambda: self._machine.endings.is_parked() and not self._machine.keyboard.hooked
+        )
 
     @_short_traceback
     def wait(self, ms: float) -> None:
@@ -174,10 +176,6 @@ class Pc:
                 if self._runner.must_stop():
                     raise self._explained(self._runner.time_limit_fault())
         self._is_waiting = machine.waits_for_key or machine.scripted_input.in_input_loop
-
-    def _is_parked(self) -> bool:
-        """Return whether the program is at `jmp $`, where many end so as to keep their screen or their handlers."""
-        return self._machine.memory.startswith(_JUMP_TO_ITSELF, self._machine.regs.pc)
 
     def _run_until_waiting(self, or_until: Callable[[], bool]) -> None:
         """Run until the program is ready for a key, or the condition holds."""

@@ -10,7 +10,7 @@ from emu.findings import Fault
 from emu.pc.machine import Machine
 from emu.replay.history import History
 from emu.replay.last_write import actor_at, last_memory_write
-from emu.toolchain.debug_info import variables
+from emu.toolchain.debug_info import variable_at
 from emu.x86.addresses import MEMORY_SIZE, fits, little_endian, signed
 from emu.x86.registers import FLAGS
 from libmp.assignment.judges import mistake
@@ -43,9 +43,8 @@ class Target:
             raise Unmet(mistake(f"has no variable {name}", "it is a constant, which takes no memory"))
         self._address = linear_address(machine, expression.pointer or expression)
         self._room = MEMORY_SIZE - self._address
-        for variable in variables(machine.program.source_map):
-            if expression.label and expression.label.address == variable.label.address:
-                self._size, self._room = variable.parts[0].size, variable.span.stop - self._address
+        if variable := variable_at(machine.program.source_map, expression.label):
+            self._size, self._room = variable.parts[0].size, variable.span.stop - self._address
 
     def store(self, value: Data) -> None:
         """Set it to a value. One that is too large is the student's failure only where the student chose the size."""

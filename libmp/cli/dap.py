@@ -2,10 +2,8 @@
 
 import os
 from contextlib import suppress
-from enum import StrEnum
 from math import inf
 from pathlib import Path
-from typing import TypeVar
 
 import click
 
@@ -21,7 +19,6 @@ from libmp.cli.options import parse_speed, setup_for
 from libmp.launch import LaunchOptions, launch
 
 _DECIDED_BY_A_CASE = ("maze", "lib", "keys", "speed", "args", "include", "define", "resident", "drive")
-_Choice = TypeVar("_Choice", bound=StrEnum)
 
 
 @click.command()
@@ -51,11 +48,12 @@ def _launch(arguments: Arguments, needs_start: bool) -> Runner:
     except click.BadParameter as error:
         raise UserError(f"`speed`: {error.message}") from None
     is_headless = arguments.text("display", "none") == "none"
+    dialect, checks = arguments.choice("dialect", list(Dialect), ""), arguments.choice("checks", list(Level), "")
     options = LaunchOptions(
         program=[Path(name) for name in arguments.texts("program")],
         include_folders=[Path(name) for name in arguments.texts("include")],
         defines=arguments.texts("define"),
-        dialect=_choice(arguments, "dialect", Dialect),
+        dialect=Dialect(dialect) if dialect else None,
         needs_start=needs_start,
         assignment=_path(arguments, "assignment"),
         case=arguments.text("case") if "case" in arguments else None,
@@ -65,18 +63,10 @@ def _launch(arguments: Arguments, needs_start: bool) -> Runner:
         residents=[Path(name) for name in arguments.texts("resident")],
         drive=_path(arguments, "drive"),
         setup=setup_for(speed, " ".join(arguments.texts("args")), is_headless, is_headless or "keys" in arguments),
-        checks=_choice(arguments, "checks", Level) or (Level.OFF if arguments.flag("noDebug") else Level.ON),
+        checks=Level(checks or (Level.OFF if arguments.flag("noDebug") else Level.ON)),
     )
     return launch(options, timeout)
 
 
 def _path(arguments: Arguments, name: str) -> Path | None:
     return Path(text) if (text := arguments.text(name, "")) else None
-
-
-def _choice(arguments: Arguments, name: str, kind: type[_Choice]) -> _Choice | None:
-    """Return the member of an enumeration that an argument names, or None if it is absent or empty."""
-    text, choices = arguments.text(name, ""), list(kind)
-    if text and text not in choices:
-        raise UserError(f"`{name}` is {', '.join(choices[:-1])} or {choices[-1]}, and not {text}")
-    return kind(text) if text else None

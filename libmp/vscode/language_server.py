@@ -47,7 +47,7 @@ def _case_to_open(project: Project, path: Path, line_number: int) -> str | None:
     """Return the first case of the routine at a line, if the file has no main program that would call it."""
     assert isinstance(project.library, CourseLibrary)
     assignment = project.library.named
-    statements = [statement for source in project.sources for line in source.lines for statement in line.expansion]
+    statements = [statement for source in project.sources for statement in source.parsed.statements]
     has_main = any(statement.mnemonic == "org" or "..start" in statement.words for statement in statements)
     if not assignment or assignment.framework.main or has_main:
         return None

@@ -152,7 +152,7 @@ def vectors(debugger: Debugger) -> list[Text]:
     """Return a row for each interrupt vector that the program has changed."""
     machine, source_map, rows = debugger.machine, debugger.source_map, []
     for number in filter(machine.vectors.hooked, range(256)):
-        offset, segment = machine.cpu.word(4 * number), machine.cpu.word(4 * number + 2)
+        segment, offset = machine.vectors.target(number)
         if segment >= _FIRST_ROM_SEGMENT:  # the BIOS keeps its fonts' addresses in vectors
             continue
         line = source_map.line_at(linear(segment, offset))

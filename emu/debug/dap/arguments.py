@@ -1,6 +1,7 @@
 """A request's arguments, each checked as it is taken."""
 
 import re
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from emu.errors import UserError
@@ -26,6 +27,12 @@ class Arguments:
 
     def text(self, name: str, default: str | None = None) -> str:
         return self._take(name, str, default)
+
+    def choice(self, name: str, choices: Sequence[str], default: str | None = None) -> str:
+        """Return an argument that must be one of some words, or else the default."""
+        if (text := self.text(name, default)) not in (*choices, default):
+            raise UserError(f"`{name}` is {', '.join(choices[:-1])} or {choices[-1]}, and not {text}")
+        return text
 
     def integer(self, name: str, default: int | None = None) -> int:
         if abs(value := self._take(name, int, default)) > _LARGEST_INTEGER:

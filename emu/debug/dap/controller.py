@@ -78,10 +78,8 @@ class Controller:
 
     def launch(self, arguments: Arguments) -> None:
         """Build and load a program. If it does not build, the one before it stays."""
-        display, no_debug = arguments.text("display", "none"), arguments.flag("noDebug")
+        display, no_debug = arguments.choice("display", ("panel", "window", "none"), "none"), arguments.flag("noDebug")
         stops_on_entry = arguments.flag("stopOnEntry") and not no_debug
-        if display not in ("panel", "window", "none"):
-            raise UserError(f"`display` is panel, window or none, and not {display}")
         try:
             runner = self._launcher(arguments, True)
         except NoStartError:

@@ -70,7 +70,7 @@ def _describe(debugger: Debugger, editor: Editor, instruction: InstructionText) 
     described: Json = {
         "address": reference_to(address),
         "instructionBytes": code_at(debugger.machine, address, instruction.size).hex(" ").upper(),
-        "instruction": f"{instruction.mnemonic} {instruction.operands}".strip(),
+        "instruction": str(instruction),
     }
     if (label := source_map.label_before(address)) and label.address == address:
         described["symbol"] = label.name

@@ -11,7 +11,7 @@ from emu.debug.dap.editor import Editor
 from emu.display.interface import SPEED_KEYS, FunctionKey, Input, KeyDown, KeyUp, Pointer
 from emu.display.picture import blink_phases, render
 from emu.errors import UserError
-from emu.pc.keys import NAMED, key_for
+from emu.pc.keys import key_named
 from emu.pc.machine import Machine
 from emu.pc.speaker import SAMPLE_RATE
 from emu.pc.video.frame import Frame
@@ -56,19 +56,17 @@ class Panel:
 
     def receive(self, arguments: Arguments) -> None:
         """Keep the key or the mouse's move of a `mousetrap/input` request for the next `poll`."""
-        kind = arguments.text("kind")
+        kind = arguments.choice("kind", ("down", "repeat", "up", "pointer"))
         if kind == "pointer":
             buttons = arguments.count("buttons") & 3
             self._events.append(Pointer(arguments.number("x"), arguments.number("y"), buttons))
             return
-        if kind not in ("down", "repeat", "up"):
-            raise UserError("`kind` must be down, repeat, up or pointer")
         name = arguments.text("key")
         if name in _SPEED_KEYS:
             if kind != "up":
                 self._events.append(_SPEED_KEYS[name])
             return
-        key = key_for(name) if len(name) == 1 else NAMED.get(name)
+        key = key_named(name)
         if not key:
             raise UserError(f"the PC has no key {name}")
         if kind == "up":

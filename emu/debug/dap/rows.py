@@ -124,5 +124,4 @@ def stack(debugger: Debugger) -> list[VariableRow]:
 def next_instruction(debugger: Debugger) -> list[VariableRow]:
     """Return one row, whose name is the next instruction and whose value is what that will do."""
     instruction = instruction_at(debugger.machine, debugger.regs.pc)
-    name = f"{instruction.mnemonic} {instruction.operands}".strip()
-    return [VariableRow(name, preview(debugger.history).text, is_editable=False)]
+    return [VariableRow(str(instruction), preview(debugger.history).text, is_editable=False)]

@@ -6,13 +6,13 @@ Reference: DOSBox, src/ints/int10_put_pixel.cpp and int10_char.cpp.
 from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
-from emu.pc.video.planes import CELL_SIZE, EVERY_PLANE, PLANE_SIZE, SOLID, WINDOW
+from emu.pc.video import GRAPHICS_MEMORY, TEXT_MEMORY, WIDTH
+from emu.pc.video.planes import CELL_SIZE, EVERY_PLANE, PLANE_SIZE, SOLID
 
-CGA_MEMORY, CGA_MEMORY_SIZE = 0xB8000, 0x4000
+CGA_MEMORY, CGA_MEMORY_SIZE = TEXT_MEMORY, 0x4000
 
 _CGA_LINE, _ODD_LINES = 80, 0x2000  # the bytes of a line, and where the odd lines start
 _CGA_LINES = 200
-_PACKED_MEMORY, _PACKED_LINE = WINDOW.start, 320
 _XOR = 0x80  # in a colour, except in mode 13h
 
 
@@ -42,20 +42,20 @@ class PackedCanvas(_Geometry):
     """Mode 13h, which has a byte for each pixel and one page."""
 
     def pixel(self, page: int, x: int, y: int) -> int:
-        return self._memory[_PACKED_MEMORY + (y * _PACKED_LINE + x) % PLANE_SIZE]
+        return self._memory[GRAPHICS_MEMORY + (y * WIDTH + x) % PLANE_SIZE]
 
     def plot(self, page: int, x: int, y: int, colour: int) -> None:
-        self._memory[_PACKED_MEMORY + (y * _PACKED_LINE + x) % PLANE_SIZE] = colour
+        self._memory[GRAPHICS_MEMORY + (y * WIDTH + x) % PLANE_SIZE] = colour
 
     def draw(self, page: int, row: int, column: int, glyph: bytes, colour: int) -> None:
-        start = _PACKED_MEMORY + (row * self._height * _PACKED_LINE + column * 8) % PLANE_SIZE
+        start = GRAPHICS_MEMORY + (row * self._height * WIDTH + column * 8) % PLANE_SIZE
         for pixels in _packed_glyph(glyph, colour):
             self._memory[start : start + 8] = pixels
-            start += _PACKED_LINE
+            start += WIDTH
 
     def strips(self, page: int, columns: range, colour: int) -> list[Strip]:
         blank = bytes([colour]) * 8 * len(columns)
-        return [Strip(self._memory, _PACKED_MEMORY + columns.start * 8, _PACKED_LINE, blank, self._height)]
+        return [Strip(self._memory, GRAPHICS_MEMORY + columns.start * 8, WIDTH, blank, self._height)]
 
 
 @cache

@@ -14,10 +14,11 @@ from emu.cpu.snapshot import empty_chunks, restore_chunks, save_chunks
 from emu.events import Event
 from emu.pc.device import Device, reads, writes
 from emu.pc.unsupported import unsupported_register
+from emu.pc.video import GRAPHICS_MEMORY
 from emu.pc.video.modes import Layout, Mode
 
 PLANE_SIZE, CELL_SIZE = 0x10000, 4
-WINDOW = range(0xA0000, 0xA0000 + PLANE_SIZE)
+WINDOW = range(GRAPHICS_MEMORY, GRAPHICS_MEMORY + PLANE_SIZE)
 EVERY_PLANE = 0x01010101  # multiplies a byte into a cell
 # A colour as a cell: FF in each plane whose bit it has
 SOLID = tuple(sum(0xFF << 8 * plane for plane in range(4) if colour >> plane & 1) for colour in range(16))

@@ -45,7 +45,7 @@ class MasmReader:
             self._second_pass(self._first_pass())
         for line, inputs in groupby(self._result.lines, key=lambda one: one.origin):
             line.expansion += tuple(parse_statement(text.replace(keywords.RENAMED, "")) for text, _ in inputs)
-        for statement in (statement for line in self.source.lines for statement in line.expansion):
+        for statement in self.source.statements:
             if statement.label and statement.mnemonic == "equ":
                 self.source.add_constant(statement.label.text, statement)
         missing_files = [one for one in self._result.problems if one.line and one.line.statement.mnemonic == "include"]

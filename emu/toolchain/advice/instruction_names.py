@@ -86,7 +86,7 @@ def _misspelt(line: WrongLine) -> Explanation | None:
     if line.rest.lower() in STRING_INSTRUCTIONS and (prefixes := nearest(verb, PREFIXES)):
         return Explanation(f"`{verb}` is not a prefix", tuple(line.replacing(operation, one) for one in prefixes[:2]))
     choices = _operations_that_fit(line)
-    macros = (symbol.name for symbol in line.source.parsed.symbols if symbol.kind is SymbolKind.MACRO)
+    macros = line.source.parsed.macros
     found = [SYNONYMS[line.mnemonic]] if line.mnemonic in SYNONYMS else nearest(verb, {*choices, *macros})
     found = [name for name in _COMMONEST if name in found] or found
     found = found or [SYNONYMS[word] for word in nearest(verb, SYNONYMS) if SYNONYMS[word] in choices]

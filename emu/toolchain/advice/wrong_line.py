@@ -47,9 +47,7 @@ class WrongLine:
 
     def __init__(self, source: Source, line: SourceLine, nasm_says: str = "", text: str | None = None) -> None:
         self.source, self.line, self.nasm_says = source, line, nasm_says
-        self.macros = frozenset(
-            symbol.name.lower() for symbol in source.parsed.symbols if symbol.kind is SymbolKind.MACRO
-        )
+        self.macros = frozenset(map(str.lower, source.parsed.macros))
         self.statement = statement = parse_statement(line.text if text is None else text, line.dialect, self.macros)
         self.tokens, self.mnemonic, self.operands = statement.tokens, statement.mnemonic, statement.operands
         self.keys = [token.key for token in self.tokens]
