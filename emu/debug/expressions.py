@@ -1,4 +1,4 @@
-"""Turns a typed expression into a function that gives its value on a machine.
+"""Turns a typed expression into a function that gives its value on a machine, or assigns to it.
 
 An expression is the assembler's, with registers, flags and memory as well. In NASM's spelling, a label is its address
 and `[label]` its contents. In MASM's, a variable's name is its contents, and `offset name` its address.
@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from emu.debug.guest_memory import read_number
+from emu.debug.guest_memory import read_number, write_bytes
 from emu.errors import UserError, did_you_mean
 from emu.pc.machine import Machine
 from emu.syntax import expressions as syntax
@@ -16,7 +16,7 @@ from emu.syntax.keywords import SIZE_NAMES
 from emu.syntax.lexer import Dialect, Token, TokenKind, tokenize
 from emu.toolchain.debug_info import variable_at
 from emu.toolchain.sourcemap import Label, SourceMap
-from emu.x86.addresses import linear, signed
+from emu.x86.addresses import fits, linear, little_endian, signed
 from emu.x86.registers import FLAGS, LAYOUT, SEGMENTS
 
 _MAX_TOKENS = 200
@@ -270,3 +270,34 @@ def _literal(token: Token) -> int | None:
     if token.is_string and token.is_closed_string:
         return int.from_bytes(token.text[1:-1].encode("cp437", "replace")[:8], "little")
     return token.value
+
+
+class Change(NamedTuple):
+    """The value of a register, a flag or some memory, before and after something changed it."""
+
+    subject: str | int  # a register's or flag's name, or an address
+    size: int
+    old: int
+    new: int
+
+
+def parse_edit(machine: Machine, target_text: str, value_text: str, dialect: Dialect) -> Callable[[], Change]:
+    """Check an assignment, and return a function that makes it. Raise UserError if the value does not fit."""
+    target, value = parse(target_text, machine, dialect), parse(value_text, machine, dialect).value()
+    if target.label and not machine.program.source_map.is_code(target.label.address):
+        target = memory_at(machine, target)  # `set _POS = 81` can mean only its contents
+    if not (target.register or target.pointer):
+        raise UserError(f"`{target_text.strip()}` is not a register, a flag or memory")
+    if not fits(value, 8 * target.size):
+        raise UserError(f"{value} does not fit in {target_text.strip()}")
+
+    def assign() -> Change:
+        old = target.value()
+        if not target.pointer:
+            machine.regs.set_value(target.register, value)
+            return Change(target.register, target.size, old, target.value())
+        address = linear_address(machine, target.pointer)
+        write_bytes(machine, address, little_endian(value, target.size))
+        return Change(address, target.size, old, read_number(machine, address, target.size))
+
+    return assign

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from emu.errors import HostError, UserError
 from libmp.classroom.canvas_names import own_names
-from libmp.classroom.earlier_feedback import is_feedback
 from libmp.classroom.layouts import Site, Student, is_named_by_a_site, students_in
 from libmp.submissions.discovery import Submission, discover
 from libmp.submissions.extract import Allowance, copy_file, members_of, safe_parts, unpack
@@ -21,6 +20,10 @@ MAX_BYTES = 2 << 30  # of a whole download, unpacked
 MAX_FILES = 200_000
 
 _WRAPPERS = 3  # folders around a download, as unpacking and packing it again makes
+INDEX = "index.html"  # the instructor's page of the feedback
+MARK = b'<meta name="generator" content="Mousetrap feedback">'  # in each page's head, and as a zip's comment
+
+_SEARCHED = 400  # bytes of a file, for the mark
 
 
 class Entry(NamedTuple):
@@ -184,3 +187,22 @@ def _copy(path: Path, target: Path) -> bool:
         return copy_file(path, target)
     copied = [copy_file(file, target / file.relative_to(path)) for file in files_under(path)]
     return all(copied)
+
+
+def is_feedback(path: Path) -> bool:
+    """Return whether a path is one of our pages, a zip of them, or a folder of nothing else.
+
+    Feedback from an earlier run may be replaced, and must not be graded as work.
+    """
+    try:
+        if path.is_dir():
+            files = (file for file in path.rglob("[!.]*") if file.is_file())
+            return is_feedback(path / INDEX) and all(file.suffix in (".html", ".png") for file in files)
+        if path.suffix.lower() not in (".html", ".zip") or not path.is_file():
+            return False
+        with path.open("rb") as stream:
+            if path.suffix.lower() == ".zip":
+                stream.seek(max(0, path.stat().st_size - len(MARK)))
+            return MARK in stream.read(_SEARCHED)
+    except OSError:
+        return False

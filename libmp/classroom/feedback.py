@@ -8,8 +8,7 @@ from pathlib import Path
 from emu.errors import UserError
 from emu.writing import write_file
 from libmp.classroom.class_grader import lasting
-from libmp.classroom.downloads import Entry
-from libmp.classroom.earlier_feedback import INDEX, MARK, is_feedback
+from libmp.classroom.downloads import INDEX, MARK, Entry, is_feedback
 from libmp.classroom.gradebook import Filled
 from libmp.grading.privacy import for_the_student
 from libmp.grading.results import Result

@@ -19,7 +19,7 @@ from emu.display.picture import render
 from emu.errors import printable
 from emu.pc.video.frame import Frame
 from emu.syntax.statement import parse_statement
-from libmp.classroom.earlier_feedback import MARK
+from libmp.classroom.downloads import MARK
 from libmp.classroom.gradebook import Filled
 from libmp.classroom.panels import LABELS, compare
 from libmp.grading.results import MODEL, Result

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from unicodedata import normalize
 
-from emu.errors import UserError, printable, suggestion
+from emu.errors import UserError, printable, some_of, suggestion
 from libmp.classroom.layouts import Site
 from libmp.classroom.sheet import Sheet, read_sheet
 
@@ -147,9 +147,7 @@ class Roster:
         """Return a sentence that lists the columns which could take grades."""
         others = [column for column, key in enumerate(self._keys) if key and key not in _NEVER_GRADES]
         names = [repr(self.headings[column]) for column in list(self._assignments) or others]
-        if len(names) > _COLUMNS_NAMED:
-            names[_COLUMNS_NAMED:] = [f"and {len(names) - _COLUMNS_NAMED} more"]
-        return f"It has {', '.join(names)}." if names else "It has no column for an assignment."
+        return f"It has {some_of(names, _COLUMNS_NAMED)}." if names else "It has no column for an assignment."
 
     def _points(self, column: int) -> tuple[int, str]:
         """Return Canvas's row of maximums, and its cell in this column."""

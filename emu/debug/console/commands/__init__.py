@@ -13,7 +13,7 @@ def command_table(course: Course) -> CommandTable:
     """Return every command, with one for the course's diagram."""
     return CommandTable(
         {
-            "examining": _declared_in(examine, frames, info, help),
+            "examining": _declared_in(examine, info, help),
             "moving": _declared_in(moves),
             "points": _declared_in(points),
             "state": _declared_in(state),
