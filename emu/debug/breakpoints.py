@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from emu.debug.expressions import Expression, memory_span, parse
+from emu.debug.evaluator import Expression, memory_span, parse
 from emu.debug.guest_memory import stored_bytes
 from emu.debug.places import locate
 from emu.debug.value_formats import item_text, split_format

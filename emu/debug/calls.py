@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from emu.check.contracts import find_breach
 from emu.check.hang.detector import HangDetector
+from emu.debug.evaluator import Change, parse, parse_edit
 from emu.debug.execution import Halt
-from emu.debug.expressions import Change, parse, parse_edit
 from emu.debug.places import locate
 from emu.errors import UserError
 from emu.findings import Fault, Finding

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from emu.check.rules import Level
 from emu.debug.breakpoints import HitRule, Point
 from emu.debug.calls import CallEffects, Caller, Inputs, Unfinished, effects_of_call
-from emu.debug.expressions import Change, Expression, linear_address, memory_span, parse, parse_edit
+from emu.debug.evaluator import Change, Expression, linear_address, memory_span, parse, parse_edit
 from emu.debug.guest_memory import is_planar, last_planar_write, write_bytes
 from emu.debug.places import locate, moved_line
 from emu.debug.pointers import PointingRegister, pointers

@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from pathlib import Path
 
-from emu.debug.expressions import linear_address, parse
+from emu.debug.evaluator import linear_address, parse
 from emu.errors import UserError, suggestion
 from emu.pc.machine import Machine
 from emu.toolchain.sourcemap import Line, SourceMap

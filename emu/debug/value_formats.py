@@ -1,6 +1,6 @@
 """Writes values as `print` and `x` show them: in hex, in decimal, in binary or as a character."""
 
-from emu.debug.expressions import Expression, linear_address
+from emu.debug.evaluator import Expression, linear_address
 from emu.errors import UserError
 from emu.pc.charset import to_text
 from emu.run.course import Course

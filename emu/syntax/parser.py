@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from emu.syntax.dialects import detect_dialect
 from emu.syntax.lexer import Dialect, split_lines
-from emu.syntax.nasm import NasmReader
+from emu.syntax.nasm_reader import NasmReader
 from emu.syntax.symbols import ParsedSource
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from emu.toolchain.debug_info import Part
 from emu.toolchain.program import Program
 from emu.toolchain.sourcemap import Label
-from emu.variables.declarations import Declaration, declarations, top_bytes
+from emu.variables.display_hints import Declaration, declarations, top_bytes
 
 Number = int | float
 Value = Number | str | list[Number | None] | None

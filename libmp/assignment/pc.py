@@ -10,7 +10,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 from emu.check.hang.detector import HangDetector
 from emu.debug.calls import Caller, Unfinished
-from emu.debug.expressions import linear_address, parse
+from emu.debug.evaluator import linear_address, parse
 from emu.debug.guest_memory import read_bytes, write_bytes
 from emu.errors import UserError
 from emu.findings import Fault

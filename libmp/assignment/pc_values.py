@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from emu.check.blame import culprit
-from emu.debug.expressions import linear_address, parse
+from emu.debug.evaluator import linear_address, parse
 from emu.debug.guest_memory import read_bytes, write_bytes
 from emu.errors import UserError, some_of
 from emu.findings import Fault

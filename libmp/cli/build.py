@@ -13,8 +13,8 @@ from emu.toolchain.output_files import SUFFIXES, write
 from libmp import make
 from libmp.catalog import named_assignment
 from libmp.cli.messages import complain
-from libmp.cli.options import assignment_option, define_option, dialect_option, include_option
 from libmp.cli.outputs import OutputFile, check_outputs_are_apart
+from libmp.cli.shared_options import assignment_option, define_option, dialect_option, include_option
 from libmp.cli.windows import expand_wildcards
 
 

@@ -15,7 +15,7 @@ from emu.run.runner import Runner
 from emu.signals import end_cleanly_on
 from emu.syntax.lexer import Dialect
 from libmp.cli.messages import take_standard_streams
-from libmp.cli.options import parse_speed, setup_for
+from libmp.cli.shared_options import parse_speed, setup_for
 from libmp.launch import LaunchOptions, launch
 
 _DECIDED_BY_A_CASE = ("maze", "lib", "keys", "speed", "args", "include", "define", "resident", "drive")

@@ -17,8 +17,8 @@ from libmp.assignment.definition import Assignment
 from libmp.catalog import assignment_to_grade
 from libmp.classroom.class_grader import fitting_part, grade_entries, lasting
 from libmp.classroom.downloads import Entry, gathered
-from libmp.cli.options import assignment_option, dialect_option
 from libmp.cli.outputs import OutputFile, OutputFolder, OutputFolderOrZip, check_outputs_are_apart
+from libmp.cli.shared_options import assignment_option, dialect_option
 from libmp.cli.windows import expand_wildcards
 from libmp.grading import exports
 from libmp.grading.builder import coursework_of

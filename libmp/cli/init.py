@@ -9,7 +9,7 @@ from emu.errors import UserError, printable
 from emu.shell import command_line
 from emu.writing import write_files
 from libmp.catalog import assignment_to_grade, handout
-from libmp.cli.options import assignment_option
+from libmp.cli.shared_options import assignment_option
 from libmp.vscode.lab_settings import write_settings
 
 

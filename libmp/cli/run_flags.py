@@ -18,8 +18,15 @@ from emu.run.report import file_notes, port_notes, speaker_notes
 from emu.run.runner import Request, Runner, Session
 from emu.signals import end_cleanly_on
 from libmp.cli.messages import complain
-from libmp.cli.options import assignment_option, define_option, dialect_option, include_option, parse_speed, setup_for
 from libmp.cli.outputs import OutputFile, OutputFolder, check_outputs_are_apart
+from libmp.cli.shared_options import (
+    assignment_option,
+    define_option,
+    dialect_option,
+    include_option,
+    parse_speed,
+    setup_for,
+)
 from libmp.cli.windows import expand_wildcards
 from libmp.launch import UNATTENDED_TIMEOUT, LaunchOptions, launch
 

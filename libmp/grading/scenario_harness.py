@@ -2,7 +2,7 @@
 
 from emu.check.rules import Level, Rules
 from emu.cpu import NEVER
-from emu.debug.expressions import UnknownSymbol
+from emu.debug.evaluator import UnknownSymbol
 from emu.findings import Fault, Finding, Kind
 from emu.pc.device import MILLISECOND
 from emu.pc.machine import Setup, Stop

@@ -28,7 +28,7 @@ from libmp.maze.board import (
 )
 from libmp.mouse.close_ups import close_up, cut_out, magnified, with_footprints, with_tiles
 from libmp.mouse.game import Game, delay, show_lib_use, update_screen
-from libmp.mouse.text import maze_cells
+from libmp.mouse.text_view import maze_cells
 from libmp.mouse.tracker import Tracker
 
 INCLUDE_IT = 'put `%include "maze.def"` at the top'

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from emu.toolchain.module import Module
 from libmp import Assignment
 from libmp.assignment.link import defined_names, wanted_names
-from libmp.mouse import movement, text, view3d
+from libmp.mouse import movement, text_view, view3d
 from libmp.mouse.course import MazeCourse
 
 MAZE_GAME = Assignment("maze", parts=["mp3", "mp4", "mp5"], framework=MazeCourse)
@@ -14,9 +14,9 @@ MAZE_GAME.add(movement.adv, part="mp4", points=15)
 MAZE_GAME.add(movement.auto_adv, part="mp4", points=15)
 MAZE_GAME.add(movement.auto_solve, part="mp4", points=20)
 
-MAZE_GAME.add(text.show_maze, part="mp3", points=10)
-MAZE_GAME.add(text.show_mode, part="mp3", points=5)
-MAZE_GAME.add(text.update_text_screen, part="mp3", points=7)
+MAZE_GAME.add(text_view.show_maze, part="mp3", points=10)
+MAZE_GAME.add(text_view.show_mode, part="mp3", points=5)
+MAZE_GAME.add(text_view.update_text_screen, part="mp3", points=7)
 
 MAZE_GAME.add(view3d.draw_box, part="mp5", points=7)
 MAZE_GAME.add(view3d.draw_trap, part="mp5", points=8)

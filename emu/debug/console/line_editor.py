@@ -10,7 +10,7 @@ from threading import Thread
 
 from emu import signals
 from emu.debug.console.debug_console import DebugConsole
-from emu.debug.expressions import symbols
+from emu.debug.evaluator import symbols
 from emu.display.interface import FunctionKey
 from emu.run.runner import Request
 

@@ -9,7 +9,7 @@ from emu.debug.console import views
 from emu.debug.console.panes import CHANGED, QUIET, rule
 from emu.debug.debugger import Debugger
 from emu.debug.disassembly import disassemble
-from emu.debug.expressions import element_size, far_address, linear_address
+from emu.debug.evaluator import element_size, far_address, linear_address
 from emu.debug.guest_memory import cell_text, is_planar, read_number, stored_bytes
 from emu.debug.value_formats import item_text
 from emu.errors import UserError, printable

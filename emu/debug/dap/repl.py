@@ -14,8 +14,8 @@ from emu.debug.console.views import Moment
 from emu.debug.dap.arguments import Arguments, Json
 from emu.debug.dap.controller import Controller
 from emu.debug.dap.editor import Editor, EditorRequest
+from emu.debug.evaluator import symbols
 from emu.debug.execution import Halt
-from emu.debug.expressions import symbols
 from emu.errors import UserError
 
 _WIDTH, _HEIGHT = 100, 30

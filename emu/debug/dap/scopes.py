@@ -12,7 +12,7 @@ from emu.debug.dap.arguments import Arguments, Json
 from emu.debug.dap.memory_requests import reference_to
 from emu.debug.dap.rows import Contents, VariableRow, rows_of, variable_row
 from emu.debug.debugger import Debugger
-from emu.debug.expressions import linear_address
+from emu.debug.evaluator import linear_address
 from emu.debug.value_formats import expression_text, split_format, value_text
 from emu.errors import UserError
 from emu.variables import Declaration

@@ -12,9 +12,9 @@ from emu.toolchain.advice import (
     data_definitions,
     habits,
     instruction_names,
-    labels,
     operand_lists,
     operands,
+    symbol_names,
     typos,
 )
 from emu.toolchain.advice.vocabulary import OPERAND_COUNTS, OPERATIONS, SYNONYMS
@@ -43,18 +43,18 @@ def explain(line: WrongLine, is_error: bool = True) -> Explanation | None:
         return found
     if not is_error:
         return None
-    for phrases, rule in labels.BY_MESSAGE.items():
+    for phrases, rule in symbol_names.BY_MESSAGE.items():
         if _says(line, phrases) and (found := rule(line)):
             return found
     name = _missing_name(line)
     if found := _first(line, _rules(line)):
         found = _with_further_mistakes(line, found)
         still_lacks_it = found.fixes and name in line.corrected(found.fixes[0]).statement.names
-        return labels.undefined(line, name) if still_lacks_it and name.lower() not in OPERATIONS else found
+        return symbol_names.undefined(line, name) if still_lacks_it and name.lower() not in OPERATIONS else found
     if _says(line, _NO_INSTRUCTION) and (found := instruction_names.unknown_instruction(line)):
         return _with_further_mistakes(line, found)
     if name:
-        return labels.undefined(line, name)
+        return symbol_names.undefined(line, name)
     if "size not specified" in line.nasm_says:  # a macro hides the operand
         return Explanation("write `byte` or `word` before the bracket")
     return None
@@ -81,7 +81,7 @@ def _in_a_long_line(line: WrongLine) -> Explanation | None:
     if found := data_definitions.continued_list(line):
         return found
     if name := _missing_name(line):
-        return labels.undefined(line, name)
+        return symbol_names.undefined(line, name)
     return Explanation(instruction_names.NOT_AN_INSTRUCTION) if _says(line, _NO_INSTRUCTION) else None
 
 

@@ -23,8 +23,8 @@ from rich.console import Console as Screen
 from emu.debug.console.commands import command_table
 from emu.debug.console.debug_console import DebugConsole
 from emu.debug.debugger import Debugger
+from emu.debug.evaluator import parse
 from emu.debug.execution import Edge
-from emu.debug.expressions import parse
 from emu.debug.stepping import Stride
 from emu.errors import UserError
 from emu.pc.machine import Machine, Stop

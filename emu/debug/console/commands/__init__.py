@@ -3,7 +3,7 @@
 from types import ModuleType
 
 from emu.debug.console.command_table import Command, CommandTable, command
-from emu.debug.console.commands import examine, frames, help, info, moves, points, state
+from emu.debug.console.commands import examine, help, info, moves, points, state
 from emu.debug.console.debug_console import DebugConsole
 from emu.errors import UserError
 from emu.run.course import Course, Diagram
