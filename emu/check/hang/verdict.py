@@ -5,8 +5,8 @@ Some loops are meant to run for ever: an animation, or the last instruction of a
 
 from emu.check.hang.detector import INTERRUPTS_ARE_OFF
 from emu.check.hang.exits import outermost, unchanging_tests
-from emu.check.hang.operands import tested_by
 from emu.check.hang.speculation import SpeculativeRun
+from emu.check.hang.tested_values import tested_by
 from emu.findings import UNKNOWN_TICK, Fault, Kind
 from emu.x86.decode import Immediate, Instruction, MemoryOperand
 from emu.x86.effects import effects_of

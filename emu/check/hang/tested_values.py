@@ -9,9 +9,7 @@ from emu.check.hang.speculation import SpeculativeRun
 from emu.pc.machine import Machine
 from emu.x86.decode import Instruction, MemoryOperand, Operand, Register
 from emu.x86.effects import effects_of
-from emu.x86.registers import LAYOUT, Registers
-
-_NAMED_REGISTERS = ("ax", "bx", "cx", "dx", "si", "di", "bp")
+from emu.x86.registers import GENERAL, LAYOUT, Registers
 
 
 class Tested(NamedTuple):
@@ -88,7 +86,7 @@ def _offsets(register: str) -> range:
 def _names(machine: Machine, tested: _Bytes) -> list[str]:
     """Return the registers and variables that the bytes make up, as the source would name them."""
     names = []
-    for name in _NAMED_REGISTERS:
+    for name in GENERAL:
         parts = [name, f"{name[0]}l", f"{name[0]}h"] if name.endswith("x") else [name]
         names += [part.upper() for part in parts if tested.registers.issuperset(_offsets(part))][:1]
     for address in sorted(tested.addresses):
