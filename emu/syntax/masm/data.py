@@ -200,10 +200,12 @@ def _repeated(runs: list[_Run], times: Value) -> list[_Run]:
         return []
     if len(runs) == 1 and not runs[0].times:
         return [runs[0]._replace(times=times)]
+    inner = runs[0].times.number if len(runs) == 1 and runs[0].times else None
+    if times.number is None and inner:
+        return [runs[0]._replace(times=Value(f"({times.text}) * {inner}"))]
     if times.number is None:
         raise MasmError("this DUP needs a count that is a plain number")
     _size_in_a_segment(runs, times.number)
-    inner = runs[0].times.number if len(runs) == 1 and runs[0].times else None
     return [runs[0]._replace(times=number(inner * times.number))] if inner else runs * times.number
 
 

@@ -129,6 +129,7 @@ def test_what_emu8086_means(emu8086, nasm):
         ("db 2 dup (3 dup (7)), 2 dup (1, ?), 2 dup (?, ?), ''", b"\7" * 6 + b"\1\0\1\0" + bytes(4)),
         ("db 1,\n 2, \\\n 3", b"\1\2\3"),
         ("s db 'abc'\ndb $ - s\nn equ ($ - s) / 2\ndb n dup (9)", b"abc\3\x09\x09"),
+        ("s db 'abc'\ndb ($ - s) dup (2 dup (9))", b"abc" + b"\x09" * 6),
         ("dd 1.5\ndt 1234", b"\0\0\xc0\x3f\x34\x12" + bytes(8)),
         ("T struc\ndb 1\nf dw 2\ng db 'xyz'\nT ends\nT 2 dup (<, 5, 'a'>)", b"\1\5\0a  " * 2),
         ("db 1\norg 104h\ndb 2\neven\ndb 3", b"\1\0\0\0\2\0\3"),
