@@ -13,7 +13,6 @@ from enum import StrEnum
 from pathlib import Path
 
 from emu.errors import UserError, read_limited
-from libmp.submissions.files import may_be_work
 
 # A student chooses the end of a file's name, so each pattern takes the first place where it fits.
 _CANVAS = re.compile(
@@ -36,6 +35,8 @@ _GITHUB = re.compile(r"(?P<slug>.+)(?:-submissions|_submissions_[\dT_]+)", re.S)
 _RECEIPT_NAME = re.compile(r"[^:\n]+: *(?P<name>.*) \((?P<id>[^()\n]+)\)\s*$", re.M)
 _RECEIPT_FILE = re.compile(r"^\s*Original filename: (?P<original>.+?)\s*\n\s*Filename: (?P<stored>.+?)\s*$", re.M)
 _MAX_RECEIPT = 4 << 20
+_SITES_WORDS = ("_assignsubmission_", "_attempt_")  # Moodle's and Blackboard's, which no name has by chance
+_REPORT_SUFFIXES = (".csv", ".tsv", ".xls", ".xlsx", ".json", ".xml")  # the instructor's, beside a download
 
 
 class Site(StrEnum):
@@ -70,15 +71,18 @@ class Student:
 def students_in(folder: Path, entries: Sequence[Path]) -> list[Student]:
     """Return the students of a download, or none if the folder's entries are not named as a site names them.
 
-    A student's own file may fit a site's pattern by chance. So the site is the one that explains the most entries, and
-    it must explain more than it leaves of those that could be work.
+    A student's own file may fit a site's pattern by chance, as a photo does that is named by its date and time. So the
+    site is the one that explains the most entries. Unless a word of its own is in their names, it must explain more
+    than it leaves.
     """
     plain = [entry for entry in entries if not entry.is_symlink() and (entry.is_file() or entry.is_dir())]
     plain = [entry for entry in plain if not _GITHUB.fullmatch(entry.name)]  # Classroom 50's numbers look like Canvas's
     readings = [_moodle(plain), _blackboard(plain), _canvas(plain), _github(folder, plain)]
     students = max(map(list, readings), key=lambda students: sum(len(student.entries) for student in students))
     explained = {entry for student in students for entry in student.entries}
-    return students if len(explained) > sum(may_be_work(entry) for entry in plain if entry not in explained) else []
+    others = [entry for entry in plain if entry not in explained and entry.suffix.lower() not in _REPORT_SUFFIXES]
+    has_sites_word = any(word in entry.name for entry in explained for word in _SITES_WORDS)
+    return students if has_sites_word or len(explained) > len(others) else []
 
 
 def is_named_by_a_site(name: str) -> bool:

@@ -87,6 +87,17 @@ def test_numbers_in_plain_names_are_not_ids(write, tmp_path, names):
     assert students(tmp_path / "class") == dict.fromkeys(names, (None, None))
 
 
+def test_photos_that_are_named_by_their_time_do_not_make_a_download(write):
+    photos = ["img_20270102_101112_1.jpg", "img_20270102_101113_1.jpg"]
+    path = write("ada.zip", zip_of({"mp4.asm": CORRECT} | dict.fromkeys([*photos, "report.pdf", "mp4.lst"], "")))
+    assert students(path) == {str(path): (None, None)}
+
+
+@pytest.mark.parametrize("name", ["Ann_1_assignsubmission_file/mp4.asm", "MP4_1_attempt_2027-01-02-10-00-00_mp4.asm"])
+def test_a_download_of_one_late_student_with_work_that_came_by_mail(write, name):
+    assert sorted(students(write("late.zip", zip_of({name: CORRECT, "bo.asm": CORRECT})))) == ["1", "bo.asm"]
+
+
 def test_blackboard_without_receipts_in_dutch_and_with_a_renamed_file(write):
     time = "poging_2027-01-02-10-00-00"
     receipt = "Naam: Bo (bo)\n\nFiles:\n\tOriginal filename: é.asm\n\tFilename: 4f2a.asm\n"
