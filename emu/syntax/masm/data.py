@@ -7,7 +7,7 @@ from typing import NamedTuple
 from emu.syntax.keywords import DEFINE_SIZES, MASM_DATA_SIZES, RESERVE_SIZES
 from emu.syntax.lexer import Dialect, Token, TokenKind, tokenize
 from emu.syntax.masm.names import Definition, LimitError, MasmError, Names
-from emu.syntax.masm.values import Evaluator, Value, number, string_bytes
+from emu.syntax.masm.operand_values import Evaluator, Value, number, string_bytes
 from emu.syntax.statement import Operand, Statement, split_operands
 
 SEGMENT_SIZE = 0x10000

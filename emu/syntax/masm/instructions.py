@@ -8,7 +8,7 @@ from emu.syntax.keywords import NEEDS_SIZE, SAME_SIZES
 from emu.syntax.lexer import Dialect
 from emu.syntax.masm.data import immediate
 from emu.syntax.masm.names import DGROUP, MasmError, Segment
-from emu.syntax.masm.values import Evaluator, Value
+from emu.syntax.masm.operand_values import Evaluator, Value
 from emu.syntax.statement import Operand, Statement
 
 _SIZE_WORDS = {size: word for word, size in keywords.SIZES.items()}

@@ -5,7 +5,7 @@ from emu.syntax.lexer import Dialect
 from emu.syntax.masm.data import SEGMENT_SIZE
 from emu.syntax.masm.declarations import Declarations
 from emu.syntax.masm.names import DGROUP, MasmError, Segment, nasm_name
-from emu.syntax.masm.values import Value
+from emu.syntax.masm.operand_values import Value
 
 _COM, _BOOT, _BIN = 0x100, 0x7C00, 0  # the origin of each kind of flat program. The last is emu8086's own, with no PSP
 MAKE_DIRECTIVES = ("make_exe", "make_com", "make_boot", "make_bin")  # emu8086's, written as `#make_com#`
