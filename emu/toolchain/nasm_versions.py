@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from emu.syntax import keywords
 from emu.syntax.keywords import word_set
-from emu.syntax.statement import Operand, Statement
+from emu.syntax.statement import Operand, Statement, parse_statement
 from emu.syntax.symbols import InputLine
 from emu.toolchain.source import Source
 
@@ -95,7 +95,8 @@ def may_need_refusal(source: Source, lines: list[InputLine]) -> bool:
     This is a cheap first look. What it finds may be in a false %if, which only a run of NASM can tell.
     """
     unchanged = {origin for text, origin in lines if source.translation or text == origin.text}
-    statements = (statement for line in unchanged for statement in line.expansion)
+    statements = [statement for line in unchanged for statement in line.expansion]
+    statements += (parse_statement(text) for text, origin in lines if origin not in unchanged)
     is_seen = any(refusal(statement, FIRST_LENIENT_VERSION) for statement in statements)
     return is_seen or not _UNFOLLOWED.isdisjoint(map(str.lower, source.words))
 

@@ -24,7 +24,7 @@ from emu.toolchain import nasm, sandbox
 from emu.toolchain.build import assemble_module
 from emu.toolchain.diagnostic import AssemblyError
 from emu.toolchain.flat import assemble_flat
-from emu.toolchain.nasm_versions import refusal
+from emu.toolchain.nasm_versions import may_need_refusal, refusal, respelled
 from emu.toolchain.source import Source, SourceOptions
 from libmp.make import COURSE_OPTIONS
 
@@ -56,6 +56,7 @@ def commands(monkeypatch):
     [
         *((text, 2) for text in ("mov [x], 5", "CMP [BX+SI], ','", "inc [x]", "shl [x], cl", "push [x]", "fld [x]")),
         *((text, 2) for text in ("here inc [byte bx+1]", "add: lock neg [x]", "times 2 dec [es:di]")),
+        *((text, 2) for text in ("mov es:[di], 5", "cmp ds:[si], 'a'")),
         ("%define COUNT [x]\ninc COUNT", 3),
         ("%define BUMP inc\nBUMP [x]", 3),
         ("%define at_(a) [a]\nmov at_(x), 1", 3),
@@ -166,6 +167,12 @@ def test_an_assembly_error_survives_pickling():
     error = AssemblyError(diagnostics_of(flat("mov al, bx\nmov bl, ax")))
     copy = pickle.loads(pickle.dumps(error))
     assert (copy.diagnostics, str(copy), copy.line) == (error.diagnostics, str(error), 2)
+
+
+@pytest.mark.parametrize(("body", "is_suspect"), [("mov es:[di], 5", True), ("mov byte es:[di], 5", False)])
+def test_a_line_is_looked_at_for_nasm_3_after_it_is_respelled(write, body, is_suspect):
+    source = Source(write("a.asm", flat(body)), SourceOptions())
+    assert may_need_refusal(source, respelled(source)) == is_suspect
 
 
 def test_a_plain_program_costs_one_run_of_nasm(commands):
