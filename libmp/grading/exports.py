@@ -18,6 +18,7 @@ from libmp.submissions.discovery import Submission
 GRADER_FAILED = "The grader failed, through no fault of yours. Please tell your instructor."
 
 _CLASS_COLUMNS = "student", "late", "review", "similar"
+_COPIES_NAMED = 20  # in a cell of the CSV
 
 
 def as_json(results: list[Result]) -> str:
@@ -71,7 +72,7 @@ def write_csv(results: list[Result], path: Path) -> None:
             ]
             notes = " ".join([first_problem(result), *([] if result.error else unscored), *result.notes]).strip()
             late = "late" if result.late else ""
-            texts = notes, result.student or "", late, " ".join(result.review), some_of(result.similar)
+            texts = notes, result.student or "", late, " ".join(result.review), some_of(result.similar, _COPIES_NAMED)
             writer.writerow([_cell(result.submission), result.score, result.max_score, *points, *map(_cell, texts)])
         write_file(path, stream.getvalue().encode())
 

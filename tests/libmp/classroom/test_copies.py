@@ -13,6 +13,8 @@ from mistakes import CORRECT
 from libmp.assets import ASM
 from libmp.classroom import copies
 from libmp.classroom.copies import ALIKE
+from libmp.grading.exports import write_csv
+from libmp.grading.results import Result
 from libmp.submissions.fingerprints import program_fingerprint, routine_fingerprints
 
 HEAD = '%include "maze.def"\nsegment code\n'
@@ -59,6 +61,11 @@ def test_a_class(write, tmp_path):
     }  # fmt: skip
     assert [result["score"] for result in results] == [50] * 6 + [15, 15, 0, 0]
     assert not any(result["review"] for result in results)
+
+
+def test_the_csv_names_the_first_twenty(tmp_path):
+    write_csv([Result("ann", {}, similar=[f"s{number}" for number in range(23)])], tmp_path / "grades.csv")
+    assert "s19, and 3 more" in (tmp_path / "grades.csv").read_text()
 
 
 @pytest.mark.parametrize("source", [MODEL, LOOKING, ITERATIVE, CORRECT], ids=len)
