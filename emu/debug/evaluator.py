@@ -77,6 +77,11 @@ def linear_address(machine: Machine, expression: Expression, default_segment: st
     return linear(*far_address(machine, expression, default_segment))
 
 
+def address_of(label: Label) -> Expression:
+    """Return the expression that is just a label."""
+    return Expression(lambda: label.offset, label=label, lone_label=label, segment=lambda: label.segment)
+
+
 def memory_at(machine: Machine, pointer: Expression, size: int = 0) -> Expression:
     """Return the memory operand `[pointer]`. With no size, it has that of its label's items, or else a word's."""
     size = size or element_size(machine.program.source_map, pointer.label)
@@ -181,7 +186,7 @@ def _name(token: Token, machine: Machine) -> Expression:
         segment = (lambda: getattr(regs, implied)) if implied else None
         return Expression(lambda: getattr(regs, name), LAYOUT[name][1], name, segment=segment)
     if label := source_map.labels.get(text) or (text not in source_map.constants and find_label(machine, text)):
-        return Expression(lambda: label.offset, label=label, lone_label=label, segment=lambda: label.segment)
+        return address_of(label)
     if (constant := _in_any_case(source_map.constants, text, name)) is not None:
         return Expression(lambda: constant, is_constant=True)
     if (frame := _in_any_case(source_map.segments, text, name)) is not None:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from emu.check.blame import culprit
-from emu.debug.evaluator import linear_address, parse
+from emu.debug.evaluator import address_of, linear_address, parse
 from emu.debug.guest_memory import read_bytes, write_bytes
 from emu.errors import UserError, some_of
 from emu.findings import Fault
@@ -32,7 +32,9 @@ class Target:
 
     def __init__(self, machine: Machine, name: str, size: int | None) -> None:
         self._machine, self._given_size = machine, size
-        expression = parse(name, machine)
+        # In an expression, `flags` and `ip` are registers. Here, a variable of that name comes first.
+        label = machine.program.source_map.labels.get(name)
+        expression = address_of(label) if label else parse(name, machine)
         self._register, self._size = expression.register, expression.size
         self._name = name.upper() if self._register else name
         # A summary shows for a hidden case too, so it leaves out any index.

@@ -144,12 +144,17 @@ def _may_check(values: list[object]) -> bool:
 
 
 def _checks(code: CodeType) -> bool:
-    """Return whether some code expects, asserts or raises, or has a `while`, which fails if it waits in vain."""
+    """Return whether some code expects, asserts or raises, or has a `while`, which fails if it waits in vain.
+
+    Calling a routine or reading a file checks that it is there. But beside a comparison, an `assert` was forgotten.
+    """
     instructions = list(dis.get_instructions(code))
     for_loops = {one.offset for one in instructions if one.opname == "FOR_ITER"}
     has_while = any("BACKWARD" in one.opname and one.argval not in for_loops for one in instructions)
     raises = any(one.opname == "RAISE_VARARGS" for one in instructions)  # as an `assert` does
-    return has_while or raises or any(name.startswith(("expect", "assert")) for name in code.co_names)
+    compares = any(one.opname in ("COMPARE_OP", "CONTAINS_OP") for one in instructions)
+    demands = not compares and not {"call", "files"}.isdisjoint(code.co_names)
+    return has_while or raises or demands or any(name.startswith(("expect", "assert")) for name in code.co_names)
 
 
 def _is_library(module: str | None) -> bool:

@@ -253,6 +253,19 @@ def test_a_scenario_may_leave_its_checks_to_a_helper(write, helper):
     assert graded(write("a.asm", "org 100h\nmov ax, 3\nret"), lab).score == 0
 
 
+@pytest.mark.parametrize("step", ["pc.call('Make')", "pc.run(); pc.files['OUT.TXT']"])
+def test_a_scenario_may_ask_only_that_a_routine_or_a_file_is_there(write, step):
+    makes = "org 100h\nMake: mov ah, 3Ch\nxor cx, cx\nmov dx, file\nint 21h\nret\nfile: db 'OUT.TXT', 0"
+    assert verdict_on(write, scenario(step), makes).status == "passed"
+    assert verdict_on(write, scenario(step), "org 100h\nnop\nret").status == "failed"
+
+
+@pytest.mark.parametrize("name", ["flags", "ip"])
+def test_a_variable_may_have_the_name_of_a_register_that_nasm_does_not_reserve(write, name):
+    lab = scenario(f"pc.set('{name}', 5)", "pc.run()", f"pc.expect('{name}', 6)")
+    assert verdict_on(write, lab, f"org 100h\ninc word [{name}]\n{EXIT}{name}: dw 0").status == "passed"
+
+
 def test_a_hidden_case_that_would_not_fit_in_the_starter_is_not_published(write, tmp_path):
     lab = write("lab.py", HEAD + edited(LARGEST, "+ [1]", "+ [1, 1]"))
     solution = write("solution.asm", edited(FINDS_LARGEST, "dw 0, 0, 0", "dw 0, 0, 0, 0"))
