@@ -1,6 +1,6 @@
-"""The buffer in which Unicorn keeps its translated code, with workarounds for the way it gets that on Windows.
+"""The buffer in which Unicorn keeps its translated code: its size, and two workarounds for Windows.
 
-There it only reserves the buffer, and commits 4 MB more whenever a store into it raises an access violation.
+On Windows, Unicorn only reserves the buffer, and commits 4 MB more whenever a store into it raises an access violation.
 """
 
 import ctypes
@@ -8,7 +8,7 @@ import faulthandler
 import sys
 
 SIZE = 16 << 20
-# We empty it at this size. If Unicorn had to, it would forget any restart that was under way; see `restarts.py`.
+# We flush it between runs at this size. Unicorn's own flush can lose an instruction's restart; see `restarts.py`.
 NEARLY_FULL = SIZE - (1 << 20)
 
 _MEM_COMMIT, _MEM_RESERVE, _PAGE_EXECUTE_READWRITE = 0x1000, 0x2000, 0x40
@@ -29,13 +29,13 @@ class _Region(ctypes.Structure):
 
 
 def hide_access_violations() -> None:
-    """Switch off `faulthandler`, which pytest switches on, and which would print each one as a crash (unicorn#2264)."""
+    """Switch off `faulthandler`, which under pytest would print each access violation as a crash (unicorn#2264)."""
     if sys.platform == "win32":
         faulthandler.disable()
 
 
 def commit_buffer(size: int) -> None:
-    """Commit the rest of the buffer, which is the executable allocation of `size` bytes.
+    """Search the process's memory for the buffer, an executable allocation of `size` bytes, and commit all of it.
 
     Unicorn's last 4 MB can pass the buffer's end. Windows refuses that, and the process dies (unicorn#2290).
     """

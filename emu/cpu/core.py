@@ -1,7 +1,7 @@
 """Runs guest code on Unicorn, and counts it exactly.
 
 Time is measured in *ticks*: the instructions run so far, where each pass of a `rep` is one. A run stops at the very
-tick that was asked for, so any stretch of it can be repeated.
+tick that was asked for, so any stretch of it can be repeated. Unicorn does the counting; see `InstructionCounter`.
 """
 
 import ctypes
@@ -25,9 +25,9 @@ from emu.x86 import opcodes
 from emu.x86.addresses import MEMORY_SIZE, PAGE_SIZE, linear
 from emu.x86.registers import Flag, Registers
 
-# Clients expect a run to last a few milliseconds, so one ends early after this much of what is slow.
+# Clients expect a run to last a few milliseconds, so one ends early after this many of each slow thing.
 _RETRANSLATIONS_PER_RUN, _CALLBACKS_PER_RUN, _TRACED_TICKS_PER_RUN = 500, 2000, 5000
-_RESTART_COST = 20  # of Unicorn, in traced ticks
+_COST_OF_STARTING = 20  # Unicorn takes as long to start as to trace this many instructions
 _FPU_REGISTERS = [getattr(x86_const, f"UC_X86_REG_FP{name}") for name in ("SW", "CW", "TAG", *map(str, range(8)))]
 
 
@@ -46,10 +46,10 @@ class Motherboard(Protocol):
     def write_port(self, port: int, size: int, value: int) -> None: ...
 
     def first_use(self, page: int, writing: bool) -> bool:
-        """Hear that a page is about to be used. Return whether writes to it may go unreported from now on."""
+        """Check a page that is about to be used. Return False to be called again at the first write to it."""
 
     def new_code(self, address: int) -> None:
-        """Hear that the code at `address` is about to run for the first time."""
+        """Check code that is about to run for the first time, and raise a Fault to refuse it."""
 
 
 class Core:
@@ -60,16 +60,16 @@ class Core:
         self._regs_bytes = bytearray(ctypes.sizeof(Registers))
         # They are current between runs and during `Motherboard.interrupt`. At other times, call `fetch_regs`.
         self.regs = Registers.from_buffer(self._regs_bytes)
-        self.host_wrote: Event[[range]] = Event()  # through `write`
-        self.translating: Event[[int]] = Event()  # with an instruction's address, before it can run
-        self.retranslations = 0  # of blocks that were translated before
+        self.host_wrote: Event[[range]] = Event()  # emitted by `write`
+        self.translating: Event[[int]] = Event()  # emitted with each instruction's address, as it is translated
+        self.retranslations = 0  # how often a block has been translated again
         self.time_dependences = 0  # see `note_time_dependence`
         self._board = board
-        self._ticks_before = 0  # Unicorn's own count starts from 0 each time that it is started
+        self._ticks_before = 0  # the ticks before Unicorn was last started, since its own count then starts from 0
         self._end = 0  # the tick at which this run must stop
         self._error: BaseException | None = None
         self._callbacks = 0
-        self._repeated_tick = 0  # of an instruction that is being started afresh
+        self._rerun_tick = 0  # see `uncount_instruction`
         self._last_chunks = empty_chunks(MEMORY_SIZE)
 
         code_buffer.hide_access_violations()
@@ -78,24 +78,24 @@ class Core:
         # While this view lives, Python refuses to resize the memory, and so cannot move it from under Unicorn.
         self._pinned = ctypes.c_char.from_buffer(self.memory)
         engine.mem_map_ptr(0, MEMORY_SIZE, uc.UC_PROT_ALL, ctypes.addressof(self._pinned))
-        code_buffer.commit_buffer(code_buffer.SIZE)  # the first mapping has made it
+        code_buffer.commit_buffer(code_buffer.SIZE)  # Unicorn has allocated it by now
         private = self._private = unicorn_private.UnicornPrivate(engine, self.memory)
         self._counter = private.counter
-        self.words = private.words  # the registers, current before each instruction; see `emu.cpu.live`
+        self.words = private.words  # a view of the registers that is current in any hook; see `live.py`
         self.tlb = Tlb(self, private, board.first_use)
         self.divert = self.tlb.divert
         self.translator = Translator(self, engine, private)
         self.forget_code = self.translator.forget_code
         self.tracing = Tracing(private, self.forget_code)
         self.traps = Traps(self, private, board)
-        self._pristine = engine.context_save()
+        self._clean_context = engine.context_save()
         self.fetch_regs, self._store_regs = unicorn_private.register_transfers(engine, self.regs)
 
         engine.ctl_set_tlb_mode(uc.UC_TLB_VIRTUAL)
         engine.hook_add(uc.UC_HOOK_INSN, self._on_in, aux1=x86_const.UC_X86_INS_IN)
         engine.hook_add(uc.UC_HOOK_INSN, self._on_out, aux1=x86_const.UC_X86_INS_OUT)
-        private.add_bare_hook(uc.UC_HOOK_INTR, unicorn_private.InterruptHook(self._interrupt_hook()))
-        private.add_bare_hook(uc.UC_HOOK_INSN_INVALID, unicorn_private.InvalidHook(self._on_invalid))
+        private.add_native_hook(uc.UC_HOOK_INTR, unicorn_private.InterruptHook(self._interrupt_hook()))
+        private.add_native_hook(uc.UC_HOOK_INSN_INVALID, unicorn_private.InvalidHook(self._on_invalid))
 
     # Running
 
@@ -107,26 +107,26 @@ class Core:
     def run(self, count: int) -> bool:
         """Run at most `count` instructions. Return whether it stopped at a `hlt`.
 
-        Unicorn is started again at each of the tracer's alarms, since only then can the set of traced code change.
+        Unicorn is stopped and started at each alarm (`Cpu.set_alarm`), as only then can the set of traced code change.
         """
-        tracing, traced_ticks_left = self.tracing, _TRACED_TICKS_PER_RUN
+        tracing, tracing_budget = self.tracing, _TRACED_TICKS_PER_RUN
         self._end = self.ticks + count
         tracing.ring_alarm(self._ticks_before)
-        while (start := self._ticks_before) < self._end and traced_ticks_left > 0:
+        while (start := self._ticks_before) < self._end and tracing_budget > 0:
             tracing.prepare(has_other_hooks=bool(self.translator.hooked_code))
             count = min(self._end, tracing.alarm_tick) - start
             traces_all = bool(tracing.hooked) and not tracing.untraced
-            used_its_count = self._start_unicorn(min(count, traced_ticks_left) if traces_all else count)
+            reached_limit = self._start_unicorn(min(count, tracing_budget) if traces_all else count)
             tracing.ring_alarm(self._ticks_before)
-            if not used_its_count:  # it met a `hlt`, or the end of the code segment
-                return self.memory[linear(self.regs.cs, self.regs.ip - 1 & 0xFFFF)] == opcodes.HLT
-            cost = _RESTART_COST + (self._ticks_before - start if traces_all else 0)
-            traced_ticks_left -= cost
+            if not reached_limit:  # it met a `hlt`, `stop_now`, or the end of the code segment
+                return self.memory[linear(self.regs.cs, (self.regs.ip - 1) & 0xFFFF)] == opcodes.HLT
+            cost = _COST_OF_STARTING + (self._ticks_before - start if traces_all else 0)
+            tracing_budget -= cost
             tracing.cost += cost
         return False
 
     def _start_unicorn(self, count: int) -> bool:
-        """Run with the hooks as they are. Return whether it was the limit of ticks that ended it."""
+        """Have Unicorn run at most `count` instructions. Return whether it was the counter's limit that stopped it."""
         counter, translator = self._counter, self.translator
         translator.before_run()
         self._store_regs()
@@ -135,14 +135,15 @@ class Core:
         except UcError:
             self.fail(_beyond_memory("A 32-bit register used as an address must hold less than 10000h."))
         self.fetch_regs()
-        used_its_count, ticks = counter.done > counter.limit, min(counter.done, counter.limit)
+        reached_limit = counter.done > counter.limit  # it has then counted an instruction that it did not run
+        ticks = min(counter.done, counter.limit)
         self._ticks_before += ticks
         translator.after_run(ticks)
-        counter.done = self._repeated_tick = 0
+        counter.done = self._rerun_tick = 0
         if self._error:
             failure, self._error = self._error, None
             raise failure
-        return used_its_count
+        return reached_limit
 
     def _limit_unicorn(self, count: int) -> None:
         """Have Unicorn return after this instruction and at most `count` more. That alone does not end `run`."""
@@ -187,7 +188,7 @@ class Core:
     def forget_exception(self) -> None:
         """Clear Unicorn's record of an exception, or it turns the next one into a double fault (its issue 1883)."""
         fpu = [(register, self._engine.reg_read(register)) for register in _FPU_REGISTERS]
-        self._engine.context_restore(self._pristine)
+        self._engine.context_restore(self._clean_context)
         self._store_regs()
         for register, value in fpu:
             self._engine.reg_write(register, value)
@@ -210,13 +211,13 @@ class Core:
         self.memory[address + 1] = value >> 8 & 0xFF
 
     def write(self, address: int, data: bytes | bytearray) -> None:
-        """Write bytes for the host, and drop any translation of the old ones (Unicorn's issue 1148)."""
+        """Write bytes on the host's behalf, and emit `host_wrote`."""
         self.store(address, data)
         if self.host_wrote.observers:
             self.host_wrote.emit(range(address, address + len(data)))
 
     def store(self, address: int, data: bytes | bytearray) -> None:
-        """Write bytes as `write` does, but on the guest's behalf, so that `host_wrote` is not told."""
+        """Write bytes as if the guest had, and discard any translation of the old ones (Unicorn's issue 1148)."""
         end = address + len(data)
         if end > MEMORY_SIZE:
             raise _beyond_memory()
@@ -227,7 +228,7 @@ class Core:
                 self._engine.ctl_remove_cache(max(code.start, address), min(code.stop, end))
 
     def forget_instruction(self, address: int) -> None:
-        """Drop any translation of the instruction at `address`."""
+        """Discard any translation of the instruction at `address`."""
         self._engine.ctl_remove_cache(address, address + 1)
 
     def save(self) -> CpuState:
@@ -236,7 +237,7 @@ class Core:
         return CpuState(self.ticks, self.regs.copy(), self._engine.context_save(), self._last_chunks)
 
     def restore(self, state: CpuState, changed: Iterable[range] | None = None) -> None:
-        """Go back to a saved state. `changed` is as for `restore_chunks`."""
+        """Go back to a saved state. If `changed` is given, the memory must differ from it only in those spans."""
         memory = self.memory
         code = [(span.start, memory[span.start : span.stop]) for span in self.tlb.code.values()]
         restore_chunks(memory, state.chunks, changed)
@@ -268,7 +269,7 @@ class Core:
             self._private.mend_flags()
 
     def _interrupt_hook(self) -> Callable[[int, int], None]:
-        """Return what has the motherboard serve an `int` or an exception. A closure is quicker than a method."""
+        """Return the hook that passes each `int` or exception to the motherboard. A closure is faster than a method."""
         fetch_regs, regs_bytes, serve = self.fetch_regs, self._regs_bytes, self._board.interrupt
 
         def on_interrupt(_: int, number: int) -> None:
@@ -294,29 +295,29 @@ class Core:
         self._store_regs()
         return True
 
-    def start_afresh(self, address: int) -> None:
-        """Let the current instruction begin again, without being counted or reported twice."""
-        self._repeated_tick = self.ticks
+    def uncount_instruction(self, address: int) -> None:
+        """Take the current instruction off the count, as it will begin again. Hooks must not report it twice."""
+        self._rerun_tick = self.ticks
         self._counter.done -= 1
         if self.translator.profile_counters:
-            self.translator.profile_counters.take_back()
+            self.translator.profile_counters.undo_count()
         if self.tracing.is_traced(address):
             for follower in self.tracing.hooked:
                 follower.on_repeat(address)
 
     def _on_in(self, _: object, port: int, size: int, __: object) -> int:
-        return self._guarded(self._board.read_port, port, size) or 0
+        return self._call_or_fail(self._board.read_port, port, size) or 0
 
     def _on_out(self, _: object, port: int, size: int, value: int, __: object) -> None:
-        self._guarded(self._board.write_port, port, size, value)
+        self._call_or_fail(self._board.write_port, port, size, value)
 
-    def _guarded(self, callback: Callable[..., int | None], *arguments: int) -> int | None:
+    def _call_or_fail(self, callback: Callable[..., int | None], *arguments: int) -> int | None:
         """Call back from the middle of an instruction, and stop the run if that raises a Fault."""
         try:
             return callback(*arguments)
         except Fault as error:
             self.fail(error)
-            self.stop_within(0)  # inlined code looks at nothing but the count
+            self.stop_within(0)  # code from the JIT ignores `emu_stop`, and looks only at the count
             return None
 
     # For the translator
@@ -332,7 +333,7 @@ class Core:
         return True
 
     def fail_before_block(self, fault: Fault, address: int) -> None:
-        """Raise the fault in place of the block that was just translated, unless the run ends first."""
+        """Have `run` raise the fault in place of the block that was just translated, unless the run ends first."""
         if self._counter.done < self._counter.limit:
             self._counter.limit = self._counter.done
             self._fail(fault, address, self.ticks)

@@ -1,6 +1,6 @@
-"""The CPU as its clients see it: the core, with the ways in which they may watch it.
+"""The CPU as its clients see it: `Core`, which runs code, with hooks that call back when the code does something.
 
-Each hook is set between runs, and lasts until the result is closed.
+Add a hook only between runs. Each method that adds one returns an ExitStack, and closing that removes the hook.
 """
 
 from collections.abc import Callable, Collection, Iterator
@@ -26,7 +26,7 @@ class Cpu(Core):
 
     @contextmanager
     def unobserved(self) -> Iterator[None]:
-        """Call no hook meanwhile, except those of followers added later. It is for a run that will be undone."""
+        """Silence the hooks and the present followers until the `with` ends. This is for a run that will be undone."""
         self._is_observed = False
         try:
             with self.tracing.suspended():
@@ -37,7 +37,7 @@ class Cpu(Core):
     # Tracing
 
     def follow(self, follower: Follower) -> ExitStack:
-        """Tell the follower of each instruction. This is several times faster than `on_instructions`."""
+        """Call the follower before each instruction. This is several times faster than `on_instructions`."""
         return self.tracing.add(follower)
 
     def set_untraced(self, addresses: frozenset[int]) -> None:
@@ -61,10 +61,10 @@ class Cpu(Core):
     def _hook(self, kind: int, callback: Callable[..., None], span: range, reach_before: int = 0) -> ExitStack:
         """Add one of Unicorn's hooks, and note its span for the translator. Closing the result removes it.
 
-        Unicorn matches a store by its first byte, so a write hook must also `reach_before` its span.
+        Unicorn matches a store by its first byte, so a write hook must start `reach_before` bytes before its span.
         """
         removal = ExitStack()
-        self.tracing.unhook()  # followers must come last, to be skipped when another hook stops before an instruction
+        self.tracing.unhook()  # so that followers come last, and are skipped if this hook stops the run
         handle = self._engine.hook_add(kind, callback, begin=max(span.start - reach_before, 0), end=span[-1])
         spans = {
             uc.UC_HOOK_CODE: self.translator.hooked_code,
@@ -79,14 +79,15 @@ class Cpu(Core):
         return removal
 
     def on_instructions(self, callback: Callable[[int], None], span: range = range(MEMORY_SIZE)) -> ExitStack:
-        """Call back before each instruction in `span`, at no cost to others. `ticks` already includes it."""
+        """Call back with the address of each instruction in `span`, before it runs but after `ticks` has counted it."""
 
-        def reach(_: object, address: int, *__: object) -> None:
-            if self._is_observed and (not self._repeated_tick or self._repeated_tick != self.ticks):
+        def hook(_: object, address: int, *__: object) -> None:
+            is_rerun = self._rerun_tick and self._rerun_tick == self.ticks
+            if self._is_observed and not is_rerun:
                 callback(address)
                 self.count_callback()
 
-        return self._hook(uc.UC_HOOK_CODE, reach, span)
+        return self._hook(uc.UC_HOOK_CODE, hook, span)
 
     def on_reaching(self, addresses: Collection[int], callback: Callable[[int], None]) -> ExitStack:
         """Call back before the instruction at each of these addresses."""
@@ -102,32 +103,33 @@ class Cpu(Core):
         """
         counter = self._counter
 
-        def arrive(*_: object) -> None:
-            if self._is_observed and counter.done < counter.limit:
+        def hook(*_: object) -> None:
+            if self._is_observed and counter.done < counter.limit:  # at the limit, the block will not run yet
                 self.fetch_regs()
                 callback()
-                if counter.done:  # otherwise the next run would start here too, and so might never advance
+                if counter.done:  # counting may end the run, which must first have made some progress
                     self.count_callback()
 
-        return self._hook(uc.UC_HOOK_BLOCK, arrive, range(address, address + 1))
+        return self._hook(uc.UC_HOOK_BLOCK, hook, range(address, address + 1))
 
     def on_write(self, span: range, callback: Callable[[int, int, int], None]) -> ExitStack:
         """Call back with (address, size, value) just before the guest writes any byte of `span`."""
 
-        def write(_: object, __: int, address: int, size: int, value: int, ___: object) -> None:
+        def hook(_: object, __: int, address: int, size: int, value: int, ___: object) -> None:
             self.mend_flags()
             self.count_callback()
             if address + size > span.start:
                 if self._is_observed:
-                    self._guarded(callback, address, size, value)
-            elif self.translator.inliner:  # Unicorn would keep even the alias slow, as it is within the hook's reach
+                    self._call_or_fail(callback, address, size, value)
+            elif self.translator.inliner:
+                # A near miss. Unicorn leaves a page slow after a store that a hook covers, even in the JIT's alias.
                 self._private.speed_up_stores(jit.ALIAS + address)
 
-        return self._hook(uc.UC_HOOK_MEM_WRITE, write, span, reach_before=_LONGEST_STORE - 1)
+        return self._hook(uc.UC_HOOK_MEM_WRITE, hook, span, reach_before=_LONGEST_STORE - 1)
 
     @contextmanager
     def profile_counters(self, mark: Callable[[int], Marking], uses_jit: bool) -> Iterator[ProfileCounters]:
-        """Count how often each instruction runs meanwhile. Only one may be active."""
+        """Count how often each instruction runs, until the `with` ends. This cannot be nested."""
         counters = ProfileCounters(self._private, mark, self.regs.ss, self.regs.sp, uses_jit)
         self.translator.profile_counters = counters
         self.forget_code()

@@ -7,24 +7,24 @@ tests/emu/cpu/ has a case for each erratum.
 from emu.x86.decode import LOCK, LONGEST_INSTRUCTION, REP, SYSTEM, UNKNOWN, Instruction, MemoryOperand
 from emu.x86.effects import SHIFTS
 
-# When CX reaches 0, these leave their block without storing `cc_op`, which says how to work out the flags.
-# That does no harm only if the block has left `cc_op` alone, and Unicorn's own counting never does.
+# QEMU works out the flags lazily, from `cc_op`: the last operation that set them. When CX reaches 0, these two leave
+# their block without storing `cc_op`, which spoils the flags if the block has changed it, as Unicorn's counting does.
 CONDITIONAL_LOOPS = ("loope", "loopne")
 TIME_STAMPS = ("rdtsc", "rdtscp")  # Unicorn would read the host's clock
 
-_UD2, _IDLE_PREFIX = b"\x0f\x0b", b"\x26"
+_UD2, _PADDING = b"\x0f\x0b", b"\x26"  # an `es` prefix changes nothing
 _LOCKABLE = {"add", "or", "adc", "sbb", "and", "sub", "xor", "inc", "dec", "not", "neg", "xchg", "xadd"}
 _LOCKABLE |= {"bts", "btr", "btc", "cmpxchg", "cmpxchg8b"}
-# Those that read and then write their first operand. To do an `and` or an `or` twice does no harm.
+# Read-modify-write instructions that give a wrong result if done twice, which `and` and `or` do not; see `restarts.py`
 UPDATES = (_LOCKABLE | {*SHIFTS, "shld", "shrd"}) - {"and", "or"}
 _OTHER_SUSPECTS = {UNKNOWN, SYSTEM, "test", *CONDITIONAL_LOOPS, *TIME_STAMPS}
-# Among their invalid forms are a far call through a register, which aborts Unicorn, and `rdrand`.
+# Opcodes whose invalid forms include a far call through a register, which aborts Unicorn, and `rdrand`.
 _UNSAFE_GROUPS = (0xFF, 0xFC7)
-_TEST_ALIAS = 0x08  # a bit in the ModR/M byte of opcodes F6h and F7h
+_TEST_ALIAS = 0x08  # with this bit in its ModR/M byte, opcode F6h or F7h is an undocumented spelling of `test`
 
 
 def may_apply(instruction: Instruction) -> bool:
-    """Return whether an instruction may need a trap or another spelling. It quickly rules out most."""
+    """Return whether an instruction may need a trap or another spelling. This is a quick filter for the other tests."""
     if instruction.mnemonic in UPDATES:
         return isinstance(instruction.operands[0], MemoryOperand) or bool(instruction.encoding.prefixes)
     return instruction.mnemonic in _OTHER_SUSPECTS or bool(instruction.encoding.prefixes)
@@ -44,8 +44,10 @@ def always_traps(instruction: Instruction) -> bool:
 
 def trap_for(instruction: Instruction) -> bytes:
     """Return a `ud2` as long as the instruction, so that a store to any of its bytes drops the translation."""
-    size = instruction.size if instruction.mnemonic != UNKNOWN else len(instruction.encoding.prefixes) + 3
-    return _UD2.rjust(min(size, LONGEST_INSTRUCTION), _IDLE_PREFIX)
+    size = instruction.size
+    if instruction.mnemonic == UNKNOWN:  # cover a two-byte opcode and its ModR/M byte
+        size = len(instruction.encoding.prefixes) + 3
+    return _UD2.rjust(min(size, LONGEST_INSTRUCTION), _PADDING)
 
 
 def respelled(instruction: Instruction) -> bytes | None:

@@ -5,6 +5,7 @@ A hook that runs before every instruction reads registers there, since Unicorn's
 
 from emu.x86.registers import SEGMENTS, WIDE
 
+# CPUX86State has 8 bytes for each general register, and from its byte 184, 24 bytes for each segment register.
 _WORDS_PER_REGISTER, _FIRST_SEGMENT, _WORDS_PER_SEGMENT = 4, 92, 12
 INDEX = {
     **{name[1:]: _WORDS_PER_REGISTER * number for number, name in enumerate(WIDE[:8])},

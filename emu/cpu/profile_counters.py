@@ -16,20 +16,20 @@ _Counts = ctypes.c_uint64 * TAGS
 class Marking(NamedTuple):
     """How a client wants one instruction counted."""
 
-    tag: int  # below TAGS. An instruction's runs are counted apart for each tag of the one before it
-    measures_stack: bool
+    tag: int  # its kind, as a number below TAGS; see `ProfileCounters`
+    measures_stack: bool  # whether SP, just before it runs, counts towards `lowest_stack_pointer`
 
 
 class Progress(ctypes.Structure):
-    """What the counting of one instruction hands on to that of the next."""
+    """What the counting of one instruction hands on to the next, in a C structure so that translated code can too."""
 
-    _fields_ = [(name, ctypes.c_uint64) for name in ("arrival", "last_count", "last_arrival", "last_done", "lowest")]
-    arrival: int  # the last instruction's tag, as an offset in the next one's counts
-    # These three are for `take_back`
-    last_count: int  # the host's address of the count that was raised, or 0
-    last_arrival: int
-    last_done: int
-    lowest: int  # SP
+    _fields_ = (
+        ("tag_offset", ctypes.c_uint64),  # the last instruction's tag times COUNT_SIZE: which count the next one raises
+        ("undo_pointer", ctypes.c_uint64),  # the host's address of the count that was last raised, or 0
+        ("undo_tag_offset", ctypes.c_uint64),  # `tag_offset` before that
+        ("undo_done", ctypes.c_uint64),  # and how many instructions Unicorn had run by then
+        ("lowest_sp", ctypes.c_uint64),
+    )
 
 
 class ProfileCounters:
@@ -45,11 +45,11 @@ class ProfileCounters:
         self._private, self._mark, self._stack_segment = private, mark, stack_segment
         self._counts: dict[int, ctypes.Array[ctypes.c_uint64]] = {}
         self._markings: dict[int, Marking] = {}
-        self._progress = Progress(lowest=sp)
+        self._progress = Progress(lowest_sp=sp)
 
     @property
     def lowest_stack_pointer(self) -> int:
-        return self._progress.lowest
+        return int(self._progress.lowest_sp)
 
     def counts(self) -> Iterator[tuple[int, int, int]]:
         """Yield each instruction's address, a tag, and how often it ran after an instruction with that tag."""
@@ -66,25 +66,25 @@ class ProfileCounters:
             emit_count(self._private, self._progress, ctypes.addressof(counts), marking, self._stack_segment)
 
     def visit(self, _: object, address: int, *__: object) -> None:
-        """Count one run of the instruction at `address`."""
+        """Count one run of the instruction at `address`. This is the hook that does the work when the JIT does not."""
         progress, words = self._progress, self._private.words
         counts, marking = self._counts[address], self._markings[address]
-        counts[progress.arrival // COUNT_SIZE] += 1
-        progress.last_count = ctypes.addressof(counts) + progress.arrival
-        progress.last_arrival, progress.last_done = progress.arrival, self._private.counter.done - 1
-        progress.arrival = marking.tag * COUNT_SIZE
+        counts[progress.tag_offset // COUNT_SIZE] += 1
+        progress.undo_pointer = ctypes.addressof(counts) + progress.tag_offset
+        progress.undo_tag_offset, progress.undo_done = progress.tag_offset, self._private.counter.done - 1
+        progress.tag_offset = marking.tag * COUNT_SIZE
         if marking.measures_stack and words[live.SS] == self._stack_segment:
-            progress.lowest = min(progress.lowest, words[live.SP])
+            progress.lowest_sp = min(progress.lowest_sp, words[live.SP])
 
-    def take_back(self) -> None:
+    def undo_count(self) -> None:
         """Undo the last count, since that instruction will begin again."""
         progress = self._progress
-        if progress.last_count:
-            ctypes.c_uint64.from_address(progress.last_count).value -= 1
-            progress.arrival, progress.last_count = progress.last_arrival, 0
+        if progress.undo_pointer:
+            ctypes.c_uint64.from_address(progress.undo_pointer).value -= 1
+            progress.tag_offset, progress.undo_pointer = progress.undo_tag_offset, 0
 
     def after_run(self, ticks: int) -> None:
-        """Undo the count of an instruction that the run stopped before."""
-        if self._progress.last_done >= ticks:
-            self.take_back()
-        self._progress.last_count = 0
+        """Undo the last count if Unicorn, having run `ticks` instructions, stopped before running that one."""
+        if self._progress.undo_done >= ticks:
+            self.undo_count()
+        self._progress.undo_pointer = 0

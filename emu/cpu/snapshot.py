@@ -1,4 +1,7 @@
-"""Snapshots of the CPU and of a memory. Each shares with the last whatever has not changed."""
+"""Snapshots of the CPU and of a memory. Memory is saved in chunks, so that snapshots can share the unchanged ones.
+
+`startswith` is used here because it compares part of a bytearray without copying it.
+"""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple

@@ -1,10 +1,10 @@
-"""Fills Unicorn's TLB: says where each page of the guest's memory is, and how it may be used.
+"""Fills Unicorn's TLB, its cache of where each page of the guest's memory is, and how the page may be used.
 
-Unicorn asks when the guest first uses a page, and again after the TLB has been emptied. We use that in three ways:
+Unicorn asks when the guest first uses a page, and again after the TLB has been flushed. We use that in three ways:
 
 - Unicorn takes 40 times as long over a store to an executable page, in case it changes translated code. So a page
   is marked executable only if it is *slow*: if it has translated code or a write hook, and each store must be seen.
-- The motherboard hears of each page's first use, at no cost to the later ones.
+- The motherboard is told of each page's first use, and later uses cost nothing extra.
 - Some pages may be *diverted* to a device, as the VGA's window is in a planar mode.
 """
 
@@ -38,13 +38,13 @@ class Tlb:
     """Knows which pages are slow or diverted, and answers Unicorn when it asks about one."""
 
     def __init__(self, cpu: "Core", private: UnicornPrivate, first_use: Callable[[int, bool], bool]) -> None:
-        self.code: dict[int, range] = {}  # by page: from the first to the last of its translated bytes
-        self.watched: list[range] = []  # by write hooks
+        self.code: dict[int, range] = {}  # for each page, the span from its first to its last translated byte
+        self.watched: list[range] = []  # the spans of the write hooks
         self.diverted = range(0)
         self.device: DeviceMemory | None = None
-        self.has_slow_stores = False  # whether the guest has stored to any slow page
+        self.has_slow_stores = False  # whether any slow page has been made writable, as for a store to it
         self._cpu, self._private, self._first_use = cpu, private, first_use
-        private.add_bare_hook(uc.UC_HOOK_TLB_FILL, TlbHook(self._fill))
+        private.add_native_hook(uc.UC_HOOK_TLB_FILL, TlbHook(self._fill))
 
     def note_code(self, span: range) -> None:
         """Record that the code in `span` has been translated."""
@@ -54,7 +54,7 @@ class Tlb:
             self.code[page] = range(max(start, page), min(stop, page + PAGE_SIZE))
 
     def divert(self, span: range, device: DeviceMemory | None) -> None:
-        """Send the guest's loads and stores in `span` to a device, or to memory again. There is one such pair."""
+        """Send loads and stores in `span` to a device, or with None to memory. Each call must name the same pair."""
         diverted = span if device else range(0)
         if diverted == self.diverted:
             return
@@ -62,13 +62,15 @@ class Tlb:
             self._private.map_device(_DEVICE_MEMORY, len(span), device.load, device.store)
             self.device = device
         self.diverted = diverted
-        self._private.empty_tlb()
+        self._private.flush_tlb()
 
     def _fill(self, _: int, page: int, access: int, entry_address: int) -> bool:
         """Fill in the entry for a page that the guest is about to use. Return False if it may not use it."""
         entry, is_alias = TlbEntry.from_address(entry_address), page >= jit.ALIAS
-        page = entry.page = page - jit.ALIAS if is_alias else page
-        if access == uc.UC_MEM_FETCH:
+        if is_alias:  # the JIT's second view of the same memory, in which no page is slow
+            page -= jit.ALIAS
+        entry.page = page
+        if access == uc.UC_MEM_FETCH:  # an access that this does not permit will make Unicorn ask again
             entry.permissions = uc.UC_PROT_EXEC if page in self.diverted else uc.UC_PROT_EXEC | uc.UC_PROT_READ
             return True
         if page >= MEMORY_SIZE:
@@ -95,7 +97,7 @@ class Tlb:
         return True
 
     def _mend_far_return(self) -> None:
-        """Redo the jump of a `retf`. It sets EIP before it reads CS, and a TLB fill puts EIP back."""
+        """If a `retf` is running, redo its jump. It sets EIP before it pops CS, and a TLB fill puts EIP back."""
         cpu = self._cpu
         cpu.fetch_regs()
         if decode(cpu.memory, cpu.regs.pc).mnemonic == "retf":

@@ -1,4 +1,7 @@
-"""Trap and emulate: does the work of each instruction that Unicorn was shown a `ud2` for. See `errata.py`."""
+"""Trap and emulate: runs in Python the instructions that Unicorn gets wrong (`errata.py`) or is slow at (`rep.py`).
+
+The translator shows Unicorn a `ud2` in place of each. That raises an invalid opcode, which brings us here.
+"""
 
 from typing import TYPE_CHECKING
 
@@ -14,8 +17,8 @@ if TYPE_CHECKING:
     from emu.cpu.core import Core, Motherboard
 
 _SINGLE_STEP, _INVALID_OPCODE = 1, 6  # interrupts
-_SHORT_REPS_TOLERATED = 50
-_FIRST_PAGE = range(PAGE_SIZE)  # the motherboard must hear of each use of the vectors and the BIOS's variables
+_MOST_SHORT_COPIES = 50  # in a row, before a `rep` that was long when it was translated is left to Unicorn
+_FIRST_PAGE = range(PAGE_SIZE)  # the motherboard must be told of any use of the vectors and the BIOS's variables
 
 
 class Traps:
@@ -24,7 +27,7 @@ class Traps:
     def __init__(self, cpu: "Core", private: UnicornPrivate, board: "Motherboard") -> None:
         self.bulk_passes = 0  # of a `rep`, done by the host
         self._cpu, self._private, self._board = cpu, private, board
-        self._short_reps = 0  # in a row, at places where the first was long
+        self._short_copies = 0  # in a row
 
     def serve(self) -> None:
         """Run the instruction at IP, which Unicorn has counted and then found invalid. The CPU's `regs` are current."""
@@ -37,8 +40,8 @@ class Traps:
         elif rep.is_copy(instruction):
             self._copy(instruction)
         elif restarts.may_be_half_done(instruction):
-            self._private.inhibit_interrupts()  # so that it runs alone
-            self._cpu.start_afresh(instruction.address)
+            self._private.inhibit_interrupts()  # Unicorn then translates it as a block by itself; see `restarts.py`
+            self._cpu.uncount_instruction(instruction.address)
         elif instruction.mnemonic in errata.TIME_STAMPS:
             self._read_time_stamp(instruction)
         elif instruction.mnemonic == SYSTEM:
@@ -68,7 +71,7 @@ class Traps:
         self._finish(instruction, instruction.end if target is None else target)
 
     def _read_time_stamp(self, instruction: Instruction) -> None:
-        """Give the number of instructions run, so that a run can be repeated."""
+        """Run `rdtsc` or `rdtscp`. They give the number of instructions run, so that a run can be repeated."""
         cpu, regs = self._cpu, self._cpu.regs
         cpu.note_time_dependence()
         regs.edx, regs.eax = divmod(cpu.ticks, 1 << 32)
@@ -79,45 +82,46 @@ class Traps:
     def _copy(self, instruction: Instruction) -> None:
         """Do many passes of a `rep` at once, or hand it back to Unicorn if it has become too short for that.
 
-        One pass is already counted. As in Unicorn, finding CX at 0 counts as one more.
+        The count must come out as Unicorn's would: a tick for each pass, and one for finding CX at 0.
         """
         cpu, regs, counter = self._cpu, self._cpu.regs, self._private.counter
         if not regs.cx:
             regs.ip += instruction.size
             return
-        ticks_left = counter.limit - counter.done + 1
+        ticks_left = counter.limit - counter.done + 1  # the trap itself has been counted as one
         batch = rep.next_batch(instruction, regs, ticks_left)
         diverted = cpu.tlb.diverted
         device = cpu.tlb.device if batch.target.start in diverted and batch.target.stop <= diverted.stop else None
-        worthwhile = rep.WORTHWHILE_TO_DEVICE if device else rep.WORTHWHILE
-        self._short_reps = self._short_reps + 1 if regs.cx < worthwhile else 0
-        is_too_short = batch.passes < min(regs.cx, ticks_left, worthwhile) or self._short_reps > _SHORT_REPS_TOLERATED
-        if is_too_short or self._must_see_passes(batch, instruction, to_device=device is not None):
-            self._short_reps = 0
-            cpu.translator.untrapped_reps.add(instruction.address)
+        fewest = rep.FEWEST_PASSES_TO_DEVICE if device else rep.FEWEST_PASSES
+        self._short_copies = self._short_copies + 1 if regs.cx < fewest else 0
+        is_cut_short = batch.passes < min(regs.cx, ticks_left, fewest)  # by a wrap or an overlap
+        is_too_short = is_cut_short or self._short_copies > _MOST_SHORT_COPIES
+        if is_too_short or self._is_watched(batch, instruction, to_device=device is not None):
+            self._short_copies = 0
+            cpu.translator.short_reps.add(instruction.address)
             cpu.forget_instruction(instruction.address)
-            cpu.start_afresh(instruction.address)
+            cpu.uncount_instruction(instruction.address)
             return
-        data = rep.perform(instruction, batch, regs, cpu.memory)
+        data = rep.advance(instruction, batch, regs, cpu.memory)
         if device:
             device.store_bytes(batch.target.start - diverted.start, data)
         else:
             cpu.store(batch.target.start, data)
         self.bulk_passes += batch.passes
-        has_ended = not regs.cx and batch.passes < ticks_left
-        if has_ended:
+        counter.done += batch.passes - 1
+        if not regs.cx and batch.passes < ticks_left:  # a tick is left in which to find CX at 0
+            counter.done += 1
             regs.ip += instruction.size
-        counter.done += batch.passes if has_ended else batch.passes - 1
 
-    def _must_see_passes(self, batch: rep.Batch, instruction: Instruction, to_device: bool) -> bool:
-        """Return whether the batch touches memory whose every access somebody must hear of."""
+    def _is_watched(self, batch: rep.Batch, instruction: Instruction, to_device: bool) -> bool:
+        """Return whether the batch touches memory where a hook, a device or Unicorn must see each access."""
         tlb = self._cpu.tlb
-        unfit_targets = [_FIRST_PAGE, range(instruction.address, instruction.end), *tlb.watched]
+        watched = [_FIRST_PAGE, range(instruction.address, instruction.end), *tlb.watched]
         if not to_device:
-            unfit_targets.append(tlb.diverted)
+            watched.append(tlb.diverted)
         if any(overlap(batch.source, span) for span in (_FIRST_PAGE, tlb.diverted)):
             return True
-        return any(overlap(batch.target, span) for span in unfit_targets)
+        return any(overlap(batch.target, span) for span in watched)
 
 
 def _not_emulated(code: bytearray) -> Fault:

@@ -11,7 +11,7 @@ from enum import Enum, auto
 from functools import partial
 from itertools import pairwise
 
-from unicorn import UC_CTL_IO_WRITE, UC_CTL_TLB_FLUSH, UC_HOOK_CODE, x86_const
+from unicorn import UC_CTL_IO_WRITE, UC_CTL_TLB_FLUSH, x86_const
 from unicorn.unicorn_py3.unicorn import Uc, uclib
 
 from emu.cpu import live
@@ -20,15 +20,16 @@ from emu.x86.addresses import linear
 from emu.x86.registers import LAYOUT, SEGMENTS, WIDE, Flag, Registers
 
 _PLANTED_COUNT, _PLANTED_EXIT, _PLANTED_EAX = 0x5EED1234, 0x5EED5678, 0x5EED9ABC
-_WORD = ctypes.sizeof(ctypes.c_size_t)
+_POINTER_SIZE = ctypes.sizeof(ctypes.c_size_t)
 
-# In struct uc_struct
-_ENGINE_SEARCHED = 0x1000  # it is longer than this
+# Distances in bytes: X_IN_Y from the start of a structure, and X_AFTER_Y or X_BEFORE_Y from another of its fields.
+# In struct uc_struct, the engine
+_ENGINE_SEARCHED = 0x1000  # how far to search it, which is less than its size
 _CPU_IN_ENGINE = 440
 _CPU_SEARCHED = 0x9000
 _EXIT_TREE_AFTER_EXITS = 64 * 8
 _PAGE_MAP_SHAPE = struct.pack("3i", 1024, 30, 2)  # v_l1_size, v_l1_shift and v_l2_levels
-_TRANSLATOR_AFTER_SHAPE = 16
+_TCG_CONTEXT_AFTER_SHAPE = 16
 _PAGE_SHAPE = struct.pack("2I", 0x1000, 0xFFF)  # target_page_size and target_page_align
 _NO_EXIT_REQUEST_AFTER_PAGE_SHAPE = 50
 _CODE_HOOKS_BEFORE_COUNT_HOOK, _WRITE_HOOKS_BEFORE_COUNT_HOOK = 480, 264  # lists
@@ -38,12 +39,12 @@ _CODE_HOOK_TOTAL_BEFORE_COUNT_HOOK = 64
 _TRACE_STATE_BEFORE_ENGINE, _CLUSTER_BEFORE_ENGINE = 32, 20
 _NO_CLUSTER = -1
 
-# In TCGContext
-_TRANSLATOR_SEARCHED = 128
-_OPERATIONS_IN_TRANSLATOR, _LAST_CODE_IN_TRANSLATOR = 56, 64
-_ENGINE_IN_TRANSLATOR = range(0x9800, 0xA000)
+# In TCGContext, the state of QEMU's code generator
+_TCG_CONTEXT_SEARCHED = 128
+_NB_OPS_IN_TCG_CONTEXT, _CODE_BUF_IN_TCG_CONTEXT = 56, 64
+_ENGINE_IN_TCG_CONTEXT = range(0x9800, 0xA000)
 _REGISTERS_AFTER_ENGINE = 40
-_RESTART_CFLAGS = 0xFF000001  # no cluster, and at most one instruction
+_RESTART_CFLAGS = 0xFF000001  # the flags of a block that is a restart: no cluster, and at most one instruction
 
 # In CPUX86State: 16 registers, then eip, eflags, cc_dst, cc_src and cc_src2, all of 8 bytes.
 _EIP_AFTER_EAX = 16 * 8
@@ -57,17 +58,17 @@ _HF_INHIBIT_IRQ = 8
 # The same library without argument conversion or release of the GIL: a call costs a fifth as much.
 library = ctypes.PyDLL(uclib._name)
 
-# These two leave out their last arguments, and narrow the others, since each would cost a conversion.
+# The C types of hooks. The first two omit and narrow some arguments, since each would cost a conversion.
 InterruptHook = ctypes.CFUNCTYPE(None, ctypes.c_int8, ctypes.c_uint8)
 InstructionHook = ctypes.CFUNCTYPE(None, ctypes.c_int8, ctypes.c_uint32)
 InvalidHook = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_void_p, ctypes.c_void_p)
-# Its second argument is a uc_tb, read as 16-bit words: the address in four, the instructions, the size.
+# Its second argument is a uc_tb, read as 16-bit words: four for the address, the number of instructions, and the size.
 BlockHook = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.POINTER(ctypes.c_uint16), ctypes.c_void_p, ctypes.c_void_p)
 # Its last argument is a uc_tlb_entry.
 TlbHook = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_void_p, ctypes.c_uint64, ctypes.c_int, ctypes.c_void_p)
 _LoadHook = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_void_p, ctypes.c_uint64, ctypes.c_uint)
 _StoreHook = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_uint64, ctypes.c_uint, ctypes.c_uint64)
-# It is given a pointer to the address, and returns 0 to make that an exit.
+# It is given a pointer to the address, and returns 0 to make that an *exit*, where a run stops.
 TranslationHook = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(ctypes.c_uint64), ctypes.c_void_p, ctypes.c_void_p)
 
 
@@ -89,17 +90,17 @@ def _pointer_at(address: int) -> int:
     return ctypes.c_size_t.from_address(address).value
 
 
-class Counter(ctypes.Structure):
+class InstructionCounter(ctypes.Structure):
     """Unicorn's count of instructions in this run, and its limit: `emu_counter` and `emu_count`.
 
-    It stops before the instruction that would take `done` past `limit`. Reading `done` dates any event exactly.
+    It stops before the instruction that would take `done` past `limit`. So `done` gives any event's exact tick.
     Lowering `limit` stops cleanly between two instructions, which `emu_stop` does not do from a memory hook.
     """
 
     _fields_ = [("done", ctypes.c_size_t), ("limit", ctypes.c_size_t)]
     done: int
     limit: int
-    LIMIT_OFFSET = _WORD
+    LIMIT_OFFSET = _POINTER_SIZE
 
 
 class CodeHooks(Enum):
@@ -114,8 +115,10 @@ class TlbEntry(ctypes.Structure):
     """A uc_tlb_entry: where a page leads, and how it may be used."""
 
     _fields_ = [("page", ctypes.c_uint64), ("permissions", ctypes.c_int)]
-    page: int
-    permissions: int
+
+
+def _address_of(engine: Uc) -> int:
+    return (engine._uch and engine._uch.value) or 0
 
 
 def register_transfers(engine: Uc, regs: Registers) -> tuple[Callable[[], int], Callable[[], int]]:
@@ -123,25 +126,25 @@ def register_transfers(engine: Uc, regs: Registers) -> tuple[Callable[[], int], 
     names = WIDE + SEGMENTS
     ids = (ctypes.c_int * len(names))(*(getattr(x86_const, f"UC_X86_REG_{name.upper()}") for name in names))
     places = (ctypes.c_void_p * len(names))(*(ctypes.addressof(regs) + LAYOUT[name][0] for name in names))
-    handle = ctypes.byref(ctypes.c_char.from_address((engine._uch and engine._uch.value) or 0))  # the cheapest to pass
+    handle = ctypes.byref(ctypes.c_char.from_address(_address_of(engine)))  # ctypes passes this form the fastest
     arguments = handle, ctypes.byref(ids), ctypes.byref(places), len(names)
     return partial(library.uc_reg_read_batch, *arguments), partial(library.uc_reg_write_batch, *arguments)
 
 
 class UnicornPrivate:
-    """The private fields of a new engine, on which `memory` is mapped and still empty."""
+    """Finds the private fields of one engine, and reads and writes them."""
 
     def __init__(self, engine: Uc, memory: bytearray) -> None:
-        """Find each field, by running a few tiny programs whose effects on the fields are known."""
+        """Find each field, by running tiny programs with known effects. `memory` must be mapped, and still empty."""
         self._engine = engine
-        self.handle = (engine._uch and engine._uch.value) or 0
-        self._hooks: list[object] = []  # Unicorn holds only their addresses
+        self.handle = _address_of(engine)
+        self._callbacks: list[object] = []  # kept alive here, as Unicorn holds only their addresses
         untouched = engine.context_save()
         self._find_cpu_state()
         self._hidden_write_hooks = 0
-        self._selected, self._whole_list = CodeHooks.ALL, (0, 1)
+        self._selected, self._saved_hooks = CodeHooks.ALL, (0, 1)
 
-        # Unicorn reports new blocks only once some block has run to its end, which the jump also sees to.
+        # The jump has a second use: Unicorn calls a BlockHook only once some block has run to its end.
         memory[0x00:0x03] = b"\xeb\x00\xf4"  # jmp $+2; hlt
         engine.emu_start(0x00, _PLANTED_EXIT, count=_PLANTED_COUNT)
         self._find_limits()
@@ -155,7 +158,7 @@ class UnicornPrivate:
         _require(self._eip.value == 0x13, "eip")
         engine.context_restore(untouched)
 
-        memory[0x20:0x24] = b"\xa2\x23\x00\xf4"  # mov [$+3], al; hlt
+        memory[0x20:0x24] = b"\xa2\x23\x00\xf4"  # mov [$+3], al; hlt. It stores into its own block, and is restarted
         engine.emu_start(0x20, _PLANTED_EXIT, count=1)
         self._find_block_flags()
         self._find_translation_controls()
@@ -176,11 +179,11 @@ class UnicornPrivate:
         eax = _find(cpu, _CPU_SEARCHED, struct.pack("Q", _PLANTED_EAX), "cpu")
         state = (ctypes.c_char * _SEGMENTS_END_AFTER_EAX).from_address(eax)
         self.words = memoryview(state).cast("B").cast("H").toreadonly()
-        self.live_registers, self.live_eip = eax, eax + _EIP_AFTER_EAX
-        self._eip = ctypes.c_uint64.from_address(self.live_eip)
+        self.registers_pointer, self.eip_pointer = eax, eax + _EIP_AFTER_EAX
+        self._eip = ctypes.c_uint64.from_address(self.eip_pointer)
         self._cc_op = ctypes.c_uint32.from_address(eax + _CC_OP_AFTER_EAX)
         self._hflags = ctypes.c_uint32.from_address(eax + _HFLAGS_AFTER_EAX)
-        # Blocks are looked up by `trace_dstate`, among other things, and Unicorn has no other use for it.
+        # `trace_dstate` is part of the key by which translated blocks are cached. Unicorn never sets it, so we can.
         own_engine = _find(cpu, eax - cpu, struct.pack("N", self.handle), "cpu.uc")
         self.block_key = ctypes.c_uint64.from_address(own_engine - _TRACE_STATE_BEFORE_ENGINE)
         cluster = ctypes.c_int32.from_address(own_engine - _CLUSTER_BEFORE_ENGINE)
@@ -189,17 +192,17 @@ class UnicornPrivate:
     def _find_limits(self) -> None:
         """Find the count of instructions and the exits, from the values that the last run was given for them."""
         limit = _find(self.handle, _ENGINE_SEARCHED, struct.pack("N", _PLANTED_COUNT), "emu_count")
-        self.counter = Counter.from_address(limit - _WORD)
+        self.counter = InstructionCounter.from_address(limit - _POINTER_SIZE)
         _require(self.counter.done == 2, "emu_counter")
         exits = _find(self.handle, _ENGINE_SEARCHED, struct.pack("Q", _PLANTED_EXIT), "exits")
         self._exit_tree = _pointer_at(exits + _EXIT_TREE_AFTER_EXITS)
         _require(self._exit_tree != 0 and _pointer_at(self._exit_tree) == 0, "ctl_exits")  # it has no root yet
 
     def _find_block_flags(self) -> None:
-        """Find the translator, and in it the flags of the last block, which was a restart."""
+        """Find the TCGContext, and in it the flags of the last block, which was a restart."""
         shape = _find(self.handle, _ENGINE_SEARCHED, _PAGE_MAP_SHAPE, "tcg_ctx")
-        translator = self.translator = _pointer_at(shape + _TRANSLATOR_AFTER_SHAPE)
-        cflags = _find(translator, _TRANSLATOR_SEARCHED, struct.pack("I", _RESTART_CFLAGS), "tb_cflags")
+        self.tcg_context = _pointer_at(shape + _TCG_CONTEXT_AFTER_SHAPE)
+        cflags = _find(self.tcg_context, _TCG_CONTEXT_SEARCHED, struct.pack("I", _RESTART_CFLAGS), "tb_cflags")
         self._cflags = ctypes.c_uint32.from_address(cflags)
 
     def _find_translation_controls(self) -> None:
@@ -207,23 +210,26 @@ class UnicornPrivate:
         flag = _find(self.handle, _ENGINE_SEARCHED, _PAGE_SHAPE, "target_page_size") + _NO_EXIT_REQUEST_AFTER_PAGE_SHAPE
         _require(ctypes.string_at(flag, 2) == b"\0\1", "no_exit_request")  # init_done follows it
         self._no_exit_request = ctypes.c_bool.from_address(flag)
-        count_hook_field = ctypes.addressof(self.counter) - _WORD
-        self.count_hook = _pointer_at(count_hook_field)  # it stays for good, and first in the list
+        count_hook_field = ctypes.addressof(self.counter) - _POINTER_SIZE
+        self.count_hook = _pointer_at(count_hook_field)  # Unicorn's own, which counts. It stays first in the list
         self._code_hooks = ctypes.c_size_t.from_address(count_hook_field - _CODE_HOOKS_BEFORE_COUNT_HOOK)
         first_item = self._first_code_hook = self._code_hooks.value  # a list item: `next`, and then the hook
-        _require(first_item != 0 and _pointer_at(first_item + _WORD) == self.count_hook, "hook")
+        _require(first_item != 0 and _pointer_at(first_item + _POINTER_SIZE) == self.count_hook, "hook")
         self._later_code_hooks = ctypes.c_size_t.from_address(first_item)
         self._code_hook_total = ctypes.c_int.from_address(count_hook_field - _CODE_HOOK_TOTAL_BEFORE_COUNT_HOOK)
         _require(self._code_hook_total.value == 1, "hooks_count")
         self._write_hooks = ctypes.c_size_t.from_address(count_hook_field - _WRITE_HOOKS_BEFORE_COUNT_HOOK)
-        self._operations = ctypes.c_int.from_address(self.translator + _OPERATIONS_IN_TRANSLATOR)
+        self._operations = ctypes.c_int.from_address(self.tcg_context + _NB_OPS_IN_TCG_CONTEXT)
         _require(0 < self._operations.value < 200, "nb_ops")
-        self._last_code = ctypes.c_size_t.from_address(self.translator + _LAST_CODE_IN_TRANSLATOR)
+        self._last_code = ctypes.c_size_t.from_address(self.tcg_context + _CODE_BUF_IN_TCG_CONTEXT)
         self._first_code = self._last_code.value
-        near_engine = self.translator + _ENGINE_IN_TRANSLATOR.start
-        engine = _find(near_engine, len(_ENGINE_IN_TRANSLATOR), struct.pack("N", self.handle), "tcg_ctx.uc")
-        self.register_values = struct.unpack("8N", ctypes.string_at(engine + _REGISTERS_AFTER_ENGINE, 8 * _WORD))
-        _require(len({after - before for before, after in pairwise(self.register_values)}) == 1, "cpu_regs")
+        near_engine = self.tcg_context + _ENGINE_IN_TCG_CONTEXT.start
+        engine = _find(near_engine, len(_ENGINE_IN_TCG_CONTEXT), struct.pack("N", self.handle), "tcg_ctx.uc")
+        # The TCGv of each general register: how TCG's operations refer to it
+        self.register_handles = struct.unpack(
+            "8N", ctypes.string_at(engine + _REGISTERS_AFTER_ENGINE, 8 * _POINTER_SIZE)
+        )
+        _require(len({after - before for before, after in pairwise(self.register_handles)}) == 1, "cpu_regs")
 
     @property
     def live_pc(self) -> int:
@@ -235,23 +241,23 @@ class UnicornPrivate:
         """About how many bytes of the host's code came before the block that was last translated."""
         return self._last_code.value - self._first_code
 
-    def block_is_single(self) -> bool:
-        """Return whether the next instruction will be a block by itself."""
+    def next_runs_alone(self) -> bool:
+        """Return whether Unicorn will translate the next instruction as a block by itself."""
         return self.interrupts_inhibited() or bool(self.words[_EFLAGS_AFTER_EAX // 2] & Flag.TF)
 
     def select_code_hooks(self, wanted: CodeHooks) -> None:
         """Choose the hooks of the instructions translated from now on. ALL must be chosen again before any runs.
 
-        Unicorn decides by its list of hooks, so that is cut short meanwhile.
+        Unicorn goes by its linked list of code hooks, so we unlink the unwanted ones, and later link them again.
         """
         self._no_exit_request.value = False
         if wanted is self._selected:
             return
         if self._selected is CodeHooks.ALL:
-            self._whole_list = self._later_code_hooks.value, self._code_hook_total.value
+            self._saved_hooks = self._later_code_hooks.value, self._code_hook_total.value
         self._selected = wanted
         self._code_hooks.value = 0 if wanted is CodeHooks.NONE else self._first_code_hook
-        later, total = self._whole_list if wanted is CodeHooks.ALL else (0, 1)
+        later, total = self._saved_hooks if wanted is CodeHooks.ALL else (0, 1)
         self._later_code_hooks.value, self._code_hook_total.value = later, total
 
     def omit_exit_checks(self) -> None:
@@ -267,7 +273,7 @@ class UnicornPrivate:
         if self._hidden_write_hooks:
             self._write_hooks.value, self._hidden_write_hooks = self._hidden_write_hooks, 0
 
-    def empty_tlb(self) -> None:
+    def flush_tlb(self) -> None:
         self._engine.ctl(UC_CTL_TLB_FLUSH, UC_CTL_IO_WRITE)
 
     def speed_up_stores(self, address: int) -> None:
@@ -278,10 +284,17 @@ class UnicornPrivate:
         """Return whether the block that is being translated has any operations yet."""
         return self._operations.value > 0
 
-    def add_bare_hook(self, hook_type: int, native: object) -> None:
-        """Add a hook without the binding's three layers of wrappers."""
-        uclib.uc_hook_add(self._engine._uch, ctypes.byref(ctypes.c_size_t()), hook_type, native, None, 1, 0)
-        self._hooks.append(native)
+    def add_native_hook(self, hook_type: int, native: object) -> Callable[[], None]:
+        """Hook every address with a C function, avoiding the binding's slow wrappers. Return what removes the hook."""
+        handle, begin, end = ctypes.c_size_t(), 1, 0  # to Unicorn, a span that ends before it begins is everything
+        uclib.uc_hook_add(self._engine._uch, ctypes.byref(handle), hook_type, native, None, begin, end)
+        self._callbacks.append(native)
+
+        def remove() -> None:
+            uclib.uc_hook_del(self._engine._uch, handle)
+            self._callbacks.remove(native)
+
+        return remove
 
     def map_device(
         self, address: int, size: int, load: Callable[[int, int], int], store: Callable[[int, int, int], None]
@@ -290,42 +303,31 @@ class UnicornPrivate:
         on_load = _LoadHook(lambda _, offset, width: load(offset, width))
         on_store = _StoreHook(lambda _, offset, width, value: store(offset, width, value))
         uclib.uc_mmio_map(self._engine._uch, address, size, on_load, None, on_store, None)
-        self._hooks += on_load, on_store
-
-    def hook_instructions(self, callback: Callable[[int, int], None]) -> Callable[[], object]:
-        """Add a bare hook before every instruction. Return a function that removes it."""
-        native, handle = InstructionHook(callback), ctypes.c_size_t()
-        uclib.uc_hook_add(self._engine._uch, ctypes.byref(handle), UC_HOOK_CODE, native, None, 1, 0)
-        self._hooks.append(native)
-
-        def remove() -> None:
-            uclib.uc_hook_del(self._engine._uch, handle)
-            self._hooks.remove(native)
-
-        return remove
+        self._callbacks += on_load, on_store
 
     def hook_translation(self, callback: Callable[..., int]) -> None:
         """Call a `TranslationHook` just before each instruction is translated.
 
-        Unicorn has no such hook, but it looks each address up in its tree of exits. The tree gets one
-        node, and the callback takes the place of the function that compares keys.
+        Unicorn has no such hook, but it looks up each instruction's address in a search tree of exits.
+        We give the tree one node, and put the callback in place of the tree's function for comparing keys.
         """
         self._engine.ctl_exits_enabled(True)
         self._engine.ctl_set_exits([0])
         _require(_pointer_at(self._exit_tree) != 0, "ctl_exits")
         native = TranslationHook(callback)
-        ctypes.c_void_p.from_address(self._exit_tree + _WORD).value = ctypes.cast(native, ctypes.c_void_p).value
-        self._hooks.append(native)
+        ctypes.c_void_p.from_address(self._exit_tree + _POINTER_SIZE).value = ctypes.cast(native, ctypes.c_void_p).value
+        self._callbacks.append(native)
 
     def is_restart(self) -> bool:
-        """Return whether the block just translated starts afresh a store that was about to change its own block."""
+        """Return whether the block just translated restarts a store that hit its own block. See `restarts.py`."""
         return self._cflags.value == _RESTART_CFLAGS
 
     def mend_flags(self) -> None:
         """Undo what Unicorn does to the flags when it calls a hook in the middle of an instruction.
 
-        Code with a hook works the flags out before each instruction. The hook's caller then puts back the
-        earlier recipe (`cc_op`), whose operands are gone.
+        QEMU works the flags out lazily, from the last operation (`cc_op`) and its operands. Before an instruction with
+        a hook, Unicorn replaces those operands with the finished flags. In mid-instruction it then restores the old
+        `cc_op`, which no longer fits them. So we set `cc_op` back to "finished".
         """
         self._cc_op.value = _CC_OP_EFLAGS
 

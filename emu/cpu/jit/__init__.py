@@ -1,4 +1,4 @@
-"""The JIT: operations of our own, added to Unicorn's translations to make long runs faster.
+"""Our JIT: Unicorn already compiles guest code for the host, and this adds to its output to make long runs faster.
 
 It is optional, and results are the same without it. `MOUSETRAP_JIT=off` switches it off.
 """
@@ -10,10 +10,10 @@ from emu.cpu.unicorn_private import library
 
 ALIAS = (1 << 33) + 0x70000  # where the TLB shows all memory a second time; see `store_aliasing.py`
 
-# All in ticks. See `Hotness`
+# Heat is measured in ticks, that is, in instructions run.
 _TRANSLATION_COST = 2_000  # of one instruction
 _TRAP_COST = 500
-_HOT, _LIMIT = 300_000, 30_000_000
+_HOT, _MOST_HEAT = 300_000, 30_000_000
 
 
 class Hotness:
@@ -31,10 +31,10 @@ class Hotness:
 
     @property
     def is_cold(self) -> bool:
-        return self._heat == -_LIMIT
+        return self._heat == -_MOST_HEAT
 
     def ran(self, ticks: int) -> None:
-        self._heat = max(min(self._heat + ticks, _LIMIT), -_LIMIT)
+        self._heat = max(min(self._heat + ticks, _MOST_HEAT), -_MOST_HEAT)
 
     def trapped(self) -> None:
         """Count an instruction that Python has just run, and that the JIT would not have left to it."""

@@ -6,23 +6,21 @@ from emu.cpu.jit.tcg import Condition, Emitter
 from emu.cpu.profile_counters import COUNT_SIZE, Marking, Progress
 from emu.cpu.unicorn_private import UnicornPrivate
 
-_OFFSETS = {field[0]: getattr(Progress, field[0]).offset for field in Progress._fields_}
-
 
 def emit_count(private: UnicornPrivate, progress: Progress, counts: int, marking: Marking, stack_segment: int) -> None:
-    """Count the instruction that is about to be translated, before its tick. `counts` is the host's address."""
+    """Emit the counting of the instruction that is about to be translated. `counts` points to its array of counts."""
     emit = Emitter(private)
     state = emit.constant(ctypes.addressof(progress))
-    arrival = emit.load(state, _OFFSETS["arrival"])
-    count = arrival + counts
-    emit.store(emit.load(count) + 1, count)
-    emit.store(count, state, _OFFSETS["last_count"])
-    emit.store(arrival, state, _OFFSETS["last_arrival"])
-    emit.store(emit.load(ctypes.addressof(private.counter)), state, _OFFSETS["last_done"])
-    emit.store(marking.tag * COUNT_SIZE, state, _OFFSETS["arrival"])
+    tag_offset = emit.load(state, Progress.tag_offset.offset)
+    pointer = tag_offset + counts
+    emit.store(emit.load(pointer) + 1, pointer)
+    emit.store(pointer, state, Progress.undo_pointer.offset)
+    emit.store(tag_offset, state, Progress.undo_tag_offset.offset)
+    emit.store(emit.load(ctypes.addressof(private.counter)), state, Progress.undo_done.offset)
+    emit.store(marking.tag * COUNT_SIZE, state, Progress.tag_offset.offset)
     if marking.measures_stack:
-        lowest, sp = emit.load(state, _OFFSETS["lowest"]), emit.word("sp")
-        lower = emit.choose(lowest, Condition.LESS, sp, lowest, sp)
-        lowest = emit.choose(emit.segment("ss"), Condition.EQUAL, stack_segment, lower, lowest)
-        emit.store(lowest, state, _OFFSETS["lowest"])
-    emit.finish()
+        lowest, sp = emit.load(state, Progress.lowest_sp.offset), emit.word("sp")
+        minimum = emit.choose(lowest, Condition.LESS, sp, then=lowest, otherwise=sp)
+        lowest = emit.choose(emit.segment("ss"), Condition.EQUAL, stack_segment, then=minimum, otherwise=lowest)
+        emit.store(lowest, state, Progress.lowest_sp.offset)
+    emit.free_temps()

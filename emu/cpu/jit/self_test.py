@@ -13,7 +13,7 @@ _PROGRAM = bytes.fromhex(
     "C3"  # 110D                ret
 )
 _TOTAL = 0x1110  # a variable beside the code
-_TICKS = 22
+_TICKS, _SUM = 22, 5 + 4 + 3 + 2 + 1
 
 
 class _EmptyBoard:
@@ -38,21 +38,23 @@ class _EmptyBoard:
 def passes() -> bool:
     """Return whether the program gives the right results with the JIT."""
     try:
-        return _outcome() == (True, _TICKS, 15, _TICKS, _STACK_TOP - 2, True)
+        return _runs_correctly()
     except Exception:  # such as a function that this build of Unicorn lacks
         return False
 
 
-def _outcome() -> tuple[bool, int, int, int, int, bool]:
-    """Run it. Return whether it halted, its ticks, its total, the profile's count and lowest SP, and any aliasing."""
+def _runs_correctly() -> bool:
     cpu = Cpu(_EmptyBoard())
     cpu.write(_START, _PROGRAM)
     cpu.regs.ip, cpu.regs.sp = _START, _STACK_TOP
-    cpu.tlb.has_slow_stores = True
+    cpu.tlb.has_slow_stores = True  # so that `store_aliasing.py` is used from the start
     cpu.translator.start_jit()
     with cpu.profile_counters(lambda _: Marking(0, measures_stack=True), uses_jit=True) as counters:
         cpu.run(7)  # which must stop in the middle of a block
         has_halted = cpu.run(_TICKS)
-    counted = sum(count for _, _, count in counters.counts())
-    was_aliased = bool(cpu.translator.inliner and cpu.translator.inliner.aliasing.stores_redirected)
-    return has_halted, cpu.ticks, cpu.word(_TOTAL), counted, counters.lowest_stack_pointer, was_aliased
+    return (
+        (has_halted, cpu.ticks, cpu.word(_TOTAL)) == (True, _TICKS, _SUM)
+        and sum(count for _, _, count in counters.counts()) == _TICKS
+        and counters.lowest_stack_pointer == _STACK_TOP - 2
+        and bool(cpu.translator.inliner and cpu.translator.inliner.aliasing.stores_redirected)
+    )

@@ -1,7 +1,7 @@
 """Adds our own operations to the block that Unicorn is translating. They run as host code, with no call into Python.
 
-Unicorn's library exports QEMU's code generator, TCG, except on Windows. The numbers here are from its
-tcg-opc.h and tcg.h, and are the same on every 64-bit host.
+Unicorn's library exports QEMU's code generator, TCG, except on Windows. TCG compiles a list of simple *operations*,
+whose values are held in *temps*. The numbers here are from tcg-opc.h and tcg.h, and are the same on every 64-bit host.
 """
 
 import ctypes
@@ -15,23 +15,23 @@ from emu.cpu import live
 from emu.cpu.unicorn_private import UnicornPrivate, library
 from emu.x86.registers import WIDE
 
-_WIDE_TYPE = 1  # TCG_TYPE_I64
-_LABEL_IS_PRESENT = 1
+_TCG_TYPE_I64 = 1
+_LABEL_IS_PRESENT = 1  # a bit in a TCGLabel
 _REAL_MODE_TLB, _WORD_ACCESS = 2, 1  # MMU_KNOSMAP_IDX and MO_16
 
 
 class Opcode(IntEnum):
     DISCARD = 0
     SET_LABEL = 1
-    MOVE = 63
-    CONSTANT = 64
-    CHOOSE = 66
-    STORE = 77
+    MOVE = 63  # mov_i64. All from here on work on 64 bits
+    CONSTANT = 64  # movi
+    CHOOSE = 66  # movcond
+    STORE = 77  # st, to the host's memory
     ADD = 78
     SUBTRACT = 79
     MULTIPLY = 80
     AND = 87
-    GUEST_STORE = 136
+    GUEST_STORE = 136  # qemu_st
 
 
 # The opcodes that load from the host's memory, by the number of bytes
@@ -55,13 +55,11 @@ class Operation(ctypes.Structure):
         ("preceding", ctypes.c_size_t),
         ("arguments", ctypes.c_size_t * 6),
     ]
-    opcode: int
-    following: int
-    arguments: "ctypes.Array[ctypes.c_size_t]"
 
 
 @cache
 def _function(name: str, arguments: int) -> Any:
+    """Return one of the library's functions, to be called with this many integers or pointers."""
     return ctypes.PYFUNCTYPE(ctypes.c_size_t, *[ctypes.c_size_t] * arguments)((f"{name}_x86_64", library))
 
 
@@ -71,7 +69,7 @@ def _operation_maker(arguments: int) -> Any:
 
 
 class RunTimeValue:
-    """A value of 64 bits that is known only at run time. Only a register or a variable outlasts a branch."""
+    """A 64-bit value in the emitted code, where arithmetic on it is emitted too. Most are lost at a branch."""
 
     def __init__(self, emit: "Emitter", temp: int) -> None:
         self._emit, self.temp = emit, temp  # the address of its TCGTemp
@@ -97,7 +95,7 @@ class Emitter:
     """Emits operations before the instruction that is being translated. Pointers are addresses in the host."""
 
     def __init__(self, private: UnicornPrivate) -> None:
-        self._private, self._context = private, private.translator
+        self._private, self._context = private, private.tcg_context
         self._in_use: list[int] = []
 
     def _call(self, name: str, *arguments: int) -> int:
@@ -108,31 +106,39 @@ class Emitter:
         _operation_maker(len(arguments))(self._context, opcode, *arguments)
 
     def _temp(self, operand: Operand) -> int:
-        """Return the address of the temporary that holds an operand. Some of TCG's functions take its offset."""
+        """Return the address of the temp that holds an operand. For an integer, a new one is made."""
         if isinstance(operand, RunTimeValue):
             return operand.temp
         self._in_use.append(self._context + self._call("tcg_const_i64", operand))
         return self._in_use[-1]
 
+    def _handle(self, operand: Operand) -> int:
+        """Return an operand's TCGv, which most `tcg_gen_` functions take: its temp's offset in the TCGContext."""
+        return self._temp(operand) - self._context
+
     def _result(self, opcode: int, *arguments: int) -> RunTimeValue:
-        self._in_use.append(self._call("tcg_temp_new_internal", _WIDE_TYPE, False))
+        self._in_use.append(self.new_temp())
         result = RunTimeValue(self, self._in_use[-1])
         self._operation(opcode, result.temp, *arguments)
         return result
 
-    def finish(self) -> None:
-        """Free the temporaries that have been used so far."""
+    def free_temps(self) -> None:
+        """Free the temps of the constants and results so far, which must not be used again."""
         while self._in_use:
             self._call("tcg_temp_free_internal", self._in_use.pop())
 
     # Values
+
+    def new_temp(self, outlasts_branches: bool = False) -> int:
+        """Return the address of a temp that `free_temps` leaves alone, and so that lasts until the block ends."""
+        return self._call("tcg_temp_new_internal", _TCG_TYPE_I64, outlasts_branches)
 
     def constant(self, number: int) -> RunTimeValue:
         return RunTimeValue(self, self._temp(number))
 
     def variable(self) -> RunTimeValue:
         """Return a value that can be assigned, and that lasts until the block ends."""
-        return RunTimeValue(self, self._call("tcg_temp_new_internal", _WIDE_TYPE, True))
+        return RunTimeValue(self, self.new_temp(outlasts_branches=True))
 
     def assign(self, variable: RunTimeValue, value: Operand) -> None:
         self._operation(Opcode.MOVE, variable.temp, self._temp(value))
@@ -158,7 +164,7 @@ class Emitter:
 
     def register(self, name: str) -> RunTimeValue:
         """Return one of the eight general registers, such as `eax`."""
-        return RunTimeValue(self, self._context + self._private.register_values[WIDE.index(name)])
+        return RunTimeValue(self, self._context + self._private.register_handles[WIDE.index(name)])
 
     def word(self, name: str) -> RunTimeValue:
         """Return the low half of a general register, such as `ax`."""
@@ -166,37 +172,35 @@ class Emitter:
 
     def add_to_word(self, name: str, amount: Operand) -> None:
         register = self.register(f"e{name}")
-        own, total = register.temp - self._context, (register + amount).temp - self._context
-        self._call("tcg_gen_deposit_i64", own, own, total, 0, 16)
+        own, total = self._handle(register), self._handle(register + amount)
+        self._call("tcg_gen_deposit_i64", own, own, total, 0, 16)  # replaces the 16 bits from bit 0
 
     def segment(self, name: str) -> RunTimeValue:
-        return self.load(self._private.live_registers, 2 * live.INDEX[name], size=2)
+        return self.load(self._private.registers_pointer, 2 * live.INDEX[name], size=2)
 
     def push(self, word: int) -> None:
         """Push a constant as Unicorn would, moving SP only once the store is done."""
-        top = self.segment("ss") * 16 + (self.register("esp") - 2 & 0xFFFF)
-        operands = self._temp(word) - self._context, top.temp - self._context
-        self._call("tcg_gen_qemu_st_i64", *operands, _REAL_MODE_TLB, _WORD_ACCESS)
+        top = self.segment("ss") * 16 + ((self.register("esp") - 2) & 0xFFFF)
+        self._call("tcg_gen_qemu_st_i64", self._handle(word), self._handle(top), _REAL_MODE_TLB, _WORD_ACCESS)
         self.add_to_word("sp", -2)
 
     # Control
 
     @contextmanager
-    def section(self) -> Iterator[Branch]:
+    def skippable(self) -> Iterator[Branch]:
         """Yield a function that emits a conditional branch to the end of the `with`."""
         end = self._call("gen_new_label")
 
         def skip_if(left: Operand, condition: Condition, right: Operand) -> None:
-            operands = self._temp(left) - self._context, self._temp(right) - self._context
-            self._call("tcg_gen_brcond_i64", condition, *operands, end)
+            self._call("tcg_gen_brcond_i64", condition, self._handle(left), self._handle(right), end)
 
         yield skip_if
         ctypes.c_uint32.from_address(end).value |= _LABEL_IS_PRESENT
         self._operation(Opcode.SET_LABEL, end)
 
     def jump(self, offset: int) -> None:
-        """Jump to that offset in CS. Only a block's first instruction may, as it finds the flags in their place."""
-        self.store(offset, self._private.live_eip)
+        """Jump to an offset in CS. Only a block's first instruction may: later, the flags may not have been stored."""
+        self.store(offset, self._private.eip_pointer)
         self._call("tcg_gen_lookup_and_goto_ptr")
 
     def stop_at_limit(self) -> None:
@@ -208,12 +212,8 @@ class Emitter:
 
     # Changing what Unicorn has translated
 
-    def reserve_temp(self) -> int:
-        """Return a temporary that nothing else in this block will use."""
-        return self._call("tcg_temp_new_internal", _WIDE_TYPE, False)
-
     def bookmark(self, temp: int) -> Operation:
-        """Add an operation that does nothing to a reserved temp. What is translated next follows it."""
+        """Emit and return a harmless operation on an unused temp. What Unicorn translates next will follow it."""
         operation = Operation.from_address(self._call("tcg_emit_op", Opcode.DISCARD))
         operation.arguments[0] = temp
         return operation
