@@ -6,8 +6,8 @@ from typing import NamedTuple
 class Convention(NamedTuple):
     far: bool = False
     parameters: tuple[str, ...] = ()  # the words on the stack, in the order declared
-    is_pascal: bool = False  # pushed in that order and popped by the routine; C pushes the last first, and pops them
-    may_leave_arguments: bool = False  # a Pascal routine that does so leaves them for its caller to pop
+    is_pascal: bool = False  # Pascal: pushed in order, popped by the routine. C: in reverse, popped by the caller
+    may_leave_arguments: bool = False  # whether a Pascal routine may use a plain `ret`, and let its caller pop them
     has_result: bool = False  # in a word that the caller pushes before the arguments, and pops itself
 
     @property
@@ -42,7 +42,7 @@ class Convention(NamedTuple):
 
     @property
     def leaving_arguments(self) -> "Convention":
-        """The convention of the same routine's return, if it leaves its arguments for its caller."""
+        """The convention to check a return against, if the routine leaves its arguments for its caller to pop."""
         return self._replace(is_pascal=False)
 
     def offset_of(self, parameter: str) -> int:

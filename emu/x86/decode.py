@@ -26,7 +26,7 @@ class Register(NamedTuple):
 class MemoryOperand(NamedTuple):
     segment: str
     base: str | None
-    offset_by: str | None  # the index register
+    index_register: str | None
     displacement: int  # signed
     size: int
     scale: int = 1
@@ -34,12 +34,12 @@ class MemoryOperand(NamedTuple):
     @property
     def registers(self) -> tuple[str, ...]:
         """The registers that the offset is made of."""
-        return tuple(name for name in (self.base, self.offset_by) if name)
+        return tuple(name for name in (self.base, self.index_register) if name)
 
     def offset(self, regs: Registers) -> int:
         """Return the operand's offset in its segment, given these registers."""
         base = regs.value_of(self.base) if self.base else 0
-        index = regs.value_of(self.offset_by) if self.offset_by else 0
+        index = regs.value_of(self.index_register) if self.index_register else 0
         return (base + index * self.scale + self.displacement) % SEGMENT_SIZE
 
     def address(self, regs: Registers) -> int:
@@ -56,7 +56,7 @@ Operand = Register | MemoryOperand | Immediate
 
 
 class Encoding(NamedTuple):
-    """The first bytes of an instruction, for those who must tell apart two spellings of the same one."""
+    """An instruction's first bytes, which tell apart different encodings of the same mnemonic and operands."""
 
     prefixes: bytes = b""
     opcode: int = 0  # a two-byte one is 0F00h and up
@@ -82,7 +82,7 @@ _WORDS = ("ax", "cx", "dx", "bx", "sp", "bp", "si", "di")
 _NAMES = {1: ("al", "cl", "dl", "bl", "ah", "ch", "dh", "bh"), 2: _WORDS, 4: tuple(f"e{name}" for name in _WORDS)}
 _OVERRIDES = dict(zip(b"\x26\x2e\x36\x3e\x64\x65", SEGMENTS, strict=True))
 _PREFIXES = bytes([*_OVERRIDES, OPERAND_SIZE, ADDRESS_SIZE, LOCK, REP, REPNE])
-_TWO_BYTES = 0x0F
+_ESCAPE = 0x0F  # the first byte of a two-byte opcode
 _GROUP_7, _RDTSCP_MODRM = 0xF01, 0xF9
 _BASES = ("bx", "bx", "bp", "bp", "si", "di", "bp", "bx")
 _INDEXES = ("si", "di", "si", "di", None, None, None, None)
@@ -96,12 +96,12 @@ def _row(first: int, forms: str) -> dict[int, str | list[str]]:
 
 
 def _forms() -> dict[int, str | list[str]]:
-    """Return each opcode's mnemonic and operands. A list is indexed by the middle field of the ModR/M byte.
+    """Return each opcode's *form*: its mnemonic and operands. A list is indexed by the ModR/M byte's reg field.
 
-    The operands are in the notation of Intel's opcode map. The capital says where one is found: E, M and G in the
-    ModR/M byte, S there too, Z in the opcode, A the accumulator, I an immediate, J a distance, O a bare offset, X and
-    Y the strings at SI and DI. The small letter is its size: b, w, q for 8, v for 2 or 4, p for a far pointer, and s
-    for a byte that is widened with its sign.
+    The operands are mostly in the notation of Intel's opcode map. The capital says where one is: E in the r/m field, M
+    there but only memory, G a general and S a segment register in the reg field, Z in the opcode, A the accumulator, I
+    an immediate, J a jump's distance, O a bare offset, X and Y the strings at SI and DI. The small letter is its size:
+    b 1, w 2, q 8, v 2 or 4, p a far pointer, and s a sign-extended byte. `table` is [BX + AL].
     """
     forms: dict[int, str | list[str]] = {}
     for index, name in enumerate(_ARITHMETIC):
@@ -149,8 +149,8 @@ def _rare_forms() -> dict[int, str | list[str]]:
     forms |= _row(0xFAB, "bts Ev Gv, shrd Ev Gv Ib, shrd Ev Gv cl")
     forms |= _row(0xFB0, "cmpxchg Eb Gb, cmpxchg Ev Gv") | {0xFB3: "btr Ev Gv", 0xF31: "rdtsc", 0xD6: "salc"}
     forms |= _row(0xFBB, "btc Ev Gv, bsf Gv Ev, bsr Gv Ev") | _row(0xFC0, "xadd Eb Gb, xadd Ev Gv")
-    forms[0xFBA] = [UNKNOWN] * 4 + [f"{name} Ev Ib" for name in ("bt", "bts", "btr", "btc")]
-    forms[0xFC7] = [UNKNOWN, "cmpxchg8b Mq"]
+    forms[0xFBA] = [""] * 4 + [f"{name} Ev Ib" for name in ("bt", "bts", "btr", "btc")]
+    forms[0xFC7] = ["", "cmpxchg8b Mq"]
     forms |= dict.fromkeys(range(0xFC8, 0xFD0), "bswap Zv")
     # The FPU, `bound`, `cmov`, the long `nop` and `cpuid`, of which only the size is known
     forms |= dict.fromkeys([*range(0xD8, 0xE0), 0x62, *range(0xF40, 0xF50), 0xF1F], f"{UNKNOWN} Ev")
@@ -177,8 +177,8 @@ _FIXED: dict[str, Operand] = {
 }
 
 
-class _UnknownError(Exception):
-    pass
+class _UndecodableError(Exception):
+    """The bytes are no instruction that we know, or they end too soon."""
 
 
 class _Decoder:
@@ -192,15 +192,15 @@ class _Decoder:
         self._modrm: int | None = None
         self._override = next((_OVERRIDES[byte] for byte in reversed(prefixes) if byte in _OVERRIDES), None)
         self._width = 4 if OPERAND_SIZE in prefixes else 2
-        self._has_wide_addresses = ADDRESS_SIZE in prefixes
+        self._has_32_bit_addresses = ADDRESS_SIZE in prefixes
 
     def instruction(self, address: int) -> Instruction:
         try:
             mnemonic, *specifications = self._form().split()
             operands, size = tuple(map(self._operand, specifications)), self._position
-        except _UnknownError:
+        except _UndecodableError:
             mnemonic, operands, size = UNKNOWN, (), 1
-        if self._has_wide_addresses and mnemonic in (*STRING_MNEMONICS, "xlatb"):
+        if self._has_32_bit_addresses and mnemonic in (*STRING_MNEMONICS, "xlatb"):
             mnemonic = UNKNOWN
         if mnemonic in (UNKNOWN, SYSTEM):
             operands = ()
@@ -210,32 +210,30 @@ class _Decoder:
 
     def _form(self) -> str:
         self._opcode = self._take(1)
-        if self._opcode == _TWO_BYTES:
-            self._opcode = _TWO_BYTES << 8 | self._take(1)
+        if self._opcode == _ESCAPE:
+            self._opcode = _ESCAPE << 8 | self._take(1)
         if self._opcode == _GROUP_7:
-            return _group_7_form(self._mode_byte())
+            return _group_7_form(self._modrm_byte())
         form = _FORMS.get(self._opcode)
         if isinstance(form, list):
-            form = form[self._middle()] if self._middle() < len(form) else None
-            if form == UNKNOWN:
-                raise _UnknownError
+            form = form[self._reg_field()] if self._reg_field() < len(form) else None
         if not form:
-            raise _UnknownError
+            raise _UndecodableError
         return form
 
     def _take(self, size: int, signed: bool = False) -> int:
         start, self._position = self._position, self._position + size
         if self._position > len(self._code):
-            raise _UnknownError
+            raise _UndecodableError
         return int.from_bytes(self._code[start : self._position], "little", signed=signed)
 
-    def _mode_byte(self) -> int:
+    def _modrm_byte(self) -> int:
         if self._modrm is None:
             self._modrm = self._take(1)
         return self._modrm
 
-    def _middle(self) -> int:
-        return self._mode_byte() >> 3 & 7
+    def _reg_field(self) -> int:
+        return self._modrm_byte() >> 3 & 7
 
     def _operand(self, specification: str) -> Operand:
         if specification in _FIXED:
@@ -247,12 +245,12 @@ class _Decoder:
         source = specification[0]
         size = {"b": 1, "w": 2, "q": 8, "v": self._width, "p": self._width + 2}[specification[1]]
         match source:
-            case "E" | "M" if self._mode_byte() < 0xC0:
-                return self._wide_memory(size) if self._has_wide_addresses else self._memory(size)
+            case "E" | "M" if self._modrm_byte() < 0xC0:
+                return self._memory_32(size) if self._has_32_bit_addresses else self._memory_16(size)
             case "E":
-                return Register(_NAMES[size][self._mode_byte() & 7], size)
+                return Register(_NAMES[size][self._modrm_byte() & 7], size)
             case "G":
-                return Register(_NAMES[size][self._middle()], size)
+                return Register(_NAMES[size][self._reg_field()], size)
             case "Z":
                 return Register(_NAMES[size][self._opcode & 7], size)
             case "A":
@@ -260,31 +258,32 @@ class _Decoder:
             case "I" | "J":
                 return Immediate(self._take(size, signed=source == "J"), size)
             case "O":
-                offset = self._take(4 if self._has_wide_addresses else 2, signed=True)
+                offset = self._take(4 if self._has_32_bit_addresses else 2, signed=True)
                 return MemoryOperand(self._override or "ds", None, None, offset, size)
             case "X":
                 return MemoryOperand(self._override or "ds", "si", None, 0, size)
             case "Y":
                 return MemoryOperand("es", "di", None, 0, size)
-            case "S" if self._middle() < len(SEGMENTS):
-                return Register(SEGMENTS[self._middle()], 2)
-        raise _UnknownError
+            case "S" if self._reg_field() < len(SEGMENTS):
+                return Register(SEGMENTS[self._reg_field()], 2)
+        raise _UndecodableError
 
-    def _memory(self, size: int) -> MemoryOperand:
-        mode, number = self._mode_byte() >> 6, self._mode_byte() & 7
-        if (mode, number) == (0, 6):
+    def _memory_16(self, size: int) -> MemoryOperand:
+        mode, number = self._modrm_byte() >> 6, self._modrm_byte() & 7
+        if (mode, number) == (0, 6):  # a bare offset, in place of [bp]
             return MemoryOperand(self._override or "ds", None, None, self._take(2, signed=True), size)
         segment = self._override or ("ss" if _BASES[number] == "bp" else "ds")
-        return MemoryOperand(segment, _BASES[number], _INDEXES[number], self._take(mode, signed=True), size)
+        displacement = self._take(mode, signed=True)  # the mode is also its size in bytes
+        return MemoryOperand(segment, _BASES[number], _INDEXES[number], displacement, size)
 
-    def _wide_memory(self, size: int) -> MemoryOperand:
-        mode, names = self._mode_byte() >> 6, _NAMES[4]
-        base: str | None = names[self._mode_byte() & 7]
+    def _memory_32(self, size: int) -> MemoryOperand:
+        mode, names = self._modrm_byte() >> 6, _NAMES[4]
+        base: str | None = names[self._modrm_byte() & 7]
         index, scale, displacement_size = None, 1, (0, 1, 4)[mode]
-        if base == "esp":  # which stands for one more byte: scale, index and base
-            extra = self._take(1)
-            base, scale = names[extra & 7], 1 << (extra >> 6)
-            index = None if names[extra >> 3 & 7] == "esp" else names[extra >> 3 & 7]
+        if base == "esp":  # this means that a SIB byte follows: scale, index and base
+            sib = self._take(1)
+            base, scale = names[sib & 7], 1 << (sib >> 6)
+            index = None if names[sib >> 3 & 7] == "esp" else names[sib >> 3 & 7]
         if base == "ebp" and mode == 0:
             base, displacement_size = None, 4
         segment = self._override or ("ss" if base in ("ebp", "esp") else "ds")

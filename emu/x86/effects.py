@@ -7,21 +7,26 @@ from emu.x86.registers import FLAGS, LAYOUT, WIDE, Flag, share_bytes
 
 Place = Register | MemoryOperand
 
-STATUS = Flag.CF | Flag.PF | Flag.AF | Flag.ZF | Flag.SF | Flag.OF
+STATUS = Flag.CF | Flag.PF | Flag.AF | Flag.ZF | Flag.SF | Flag.OF  # the flags that arithmetic sets
 SHIFTS = ("shl", "shr", "sar", "rol", "ror", "rcl", "rcr")
 
 _LESS = Flag.SF | Flag.OF
-_TESTED = (Flag.OF, Flag.CF, Flag.ZF, Flag.CF | Flag.ZF, Flag.SF, Flag.PF, _LESS, _LESS | Flag.ZF)
-_FLAGS_TESTED = {condition: _TESTED[index // 2] for index, condition in enumerate(CONDITIONS)}
+_TESTED_BY_PAIR = (Flag.OF, Flag.CF, Flag.ZF, Flag.CF | Flag.ZF, Flag.SF, Flag.PF, _LESS, _LESS | Flag.ZF)
+_FLAGS_TESTED = {condition: _TESTED_BY_PAIR[index // 2] for index, condition in enumerate(CONDITIONS)}
 _CONTROL_FLAGS = {"cld": Flag.DF, "std": Flag.DF, "cli": Flag.IF, "sti": Flag.IF}
 _FAR_TRANSFERS = ("callf", "jmpf", "retf", "iret")
-_ANYTHING = Immediate(0, 1)  # stands for a value that comes from outside the operands
+_OUTSIDE = Immediate(0, 1)  # stands for a value that comes from outside the operands
 
 
 class Flow(NamedTuple):
-    """One result, and what it is made from. All of an instruction's flows read before any writes."""
+    """A data flow: one result, and what it is made from. All of an instruction's flows read before any writes.
 
-    rule: str  # "copy", "widen", "sign", "add", "and", "or", "xor", one of SHIFTS, or "mix" for any other
+    The `rule` says which bits of the sources can affect each bit of the result. "copy", "and", "or", "xor" and those
+    in SHIFTS are as their instructions. "widen" extends the sign, and "sign" gives only that extension. With "add",
+    a bit affects itself and all higher ones, as in a subtraction or product too. With "mix", any bit may affect any.
+    """
+
+    rule: str
     sources: tuple[Operand, ...]
     target: Place | None  # None if only the flags are kept
 
@@ -29,9 +34,9 @@ class Flow(NamedTuple):
 class Effects(NamedTuple):
     flows: tuple[Flow, ...] = ()
     flags_read: int = 0
-    flags_written: int = 0  # from the first flow. A flag that is left undefined counts
-    decides: tuple[Operand, ...] = ()  # what steers a jump or a divide, or goes to a port
-    steps: tuple[str, ...] = ()  # the registers that it counts or moves along, such as SP for a push
+    flags_written: int = 0  # set from the first flow's result, or left undefined
+    decides: tuple[Operand, ...] = ()  # inputs that decide what happens: they steer a jump or a divide, or go to a port
+    steps: tuple[str, ...] = ()  # the registers that it implicitly counts up or down, such as SP for a push
 
     @property
     def reads(self) -> list[Place]:
@@ -46,6 +51,7 @@ class Effects(NamedTuple):
 REGISTERS = {name: Register(name, size) for name, (_, size) in LAYOUT.items()}
 _AL, _AH, _AX, _CX, _SP, _BP, _FLAGS = (REGISTERS[name] for name in ("al", "ah", "ax", "cx", "sp", "bp", "flags"))
 _HALVES = {1: (_AL, _AH), 2: (_AX, REGISTERS["dx"]), 4: (REGISTERS["eax"], REGISTERS["edx"])}  # of a product
+_EAX, _EDX = _HALVES[4]
 
 
 def _stack(offset: int, size: int) -> MemoryOperand:
@@ -62,7 +68,7 @@ def _flow(rule: str, target: Operand | None, *sources: Operand) -> Flow:
 
 
 def effects_of(instruction: Instruction) -> Effects:
-    """Return what the instruction reads and writes. That of an interrupt's handler, or an UNKNOWN one, is left out."""
+    """Return what the instruction reads and writes. For an `int` or an UNKNOWN one, that is nothing."""
     effects = _of_move(instruction) or _of_arithmetic(instruction) or _of_rare(instruction) or _of_stack(instruction)
     effects = effects or _of_branch(instruction)
     if instruction.repeat:
@@ -83,7 +89,7 @@ def writes(instruction: Instruction, register: str) -> bool:
         return bool(flags & FLAGS[register])
     if flags:
         written.append("flags")
-    return any(share_bytes(register, name) for name in [*written, "ip"])
+    return any(share_bytes(register, name) for name in [*written, "ip"])  # every instruction writes IP
 
 
 def _string_steps(instruction: Instruction) -> tuple[str, ...]:
@@ -112,7 +118,7 @@ def _of_move(instruction: Instruction) -> Effects | None:
         case "sahf", []:
             return Effects((_copy(_AH, _FLAGS),))
         case "in" | "ins", [target, port]:
-            return Effects((_copy(_ANYTHING, target),), decides=(port,), steps=_string_steps(instruction))
+            return Effects((_copy(_OUTSIDE, target),), decides=(port,), steps=_string_steps(instruction))
         case "out" | "outs", [port, value]:
             return Effects(decides=(port, value), steps=_string_steps(instruction))
     return None
@@ -146,13 +152,13 @@ def _of_arithmetic(instruction: Instruction) -> Effects | None:
         case "mul" | "imul", [factor]:
             low, high = _HALVES[factor.size]
             return Effects((_flow("mix", high, low, factor), _flow("add", low, low, factor)), 0, STATUS)
-        case "imul", [target, *factors]:
-            return Effects((_flow("add", target, *(target, *factors)[-2:]),), 0, STATUS)
+        case "imul", [target, *_]:  # with two operands or three, the last two are multiplied
+            return Effects((_flow("add", target, *instruction.operands[-2:]),), 0, STATUS)
         case "div" | "idiv", [divisor]:
             low, high = _HALVES[divisor.size]
             return Effects((_flow("mix", low), _flow("mix", high)), 0, STATUS, decides=(high, low, divisor))
         case "cbw", []:
-            return Effects((_flow("sign", _AH, _AL) if instruction.width == 2 else _flow("widen", _HALVES[4][0], _AX),))
+            return Effects((_flow("sign", _AH, _AL) if instruction.width == 2 else _flow("widen", _EAX, _AX),))
         case "cwd", []:
             low, high = _HALVES[instruction.width]
             return Effects((_flow("sign", high, low),))
@@ -164,7 +170,7 @@ def _of_arithmetic(instruction: Instruction) -> Effects | None:
         case "aam", [_]:
             return Effects((_flow("mix", _AX, _AL),), 0, STATUS)
         case "aad", [_]:
-            return Effects((_flow("mix", _AL, _AX), _copy(_ANYTHING, _AH)), 0, STATUS)
+            return Effects((_flow("mix", _AL, _AX), _copy(_OUTSIDE, _AH)), 0, STATUS)
         case "clc" | "stc" | "cmc", []:
             return Effects((_flow("mix", None),), Flag.CF if name == "cmc" else 0, Flag.CF)
         case _, [target] if name.startswith("set"):
@@ -173,7 +179,6 @@ def _of_arithmetic(instruction: Instruction) -> Effects | None:
 
 
 def _of_rare(instruction: Instruction) -> Effects | None:
-    low, high = _HALVES[4]
     match instruction.mnemonic, instruction.operands:
         case "bt", [bits, number]:
             return Effects((_flow("mix", None, bits, number),), 0, STATUS & ~Flag.ZF)
@@ -192,20 +197,21 @@ def _of_rare(instruction: Instruction) -> Effects | None:
             expected = _HALVES[target.size][0]
             return Effects((_flow("mix", target, target, expected, source), _copy(target, expected)), 0, STATUS)
         case "cmpxchg8b", [target]:
-            store = _flow("mix", target, target, low, high, REGISTERS["ebx"], REGISTERS["ecx"])
-            return Effects((store, _flow("mix", low, target), _flow("mix", high, target)), 0, Flag.ZF)
+            store = _flow("mix", target, target, _EAX, _EDX, REGISTERS["ebx"], REGISTERS["ecx"])
+            return Effects((store, _flow("mix", _EAX, target), _flow("mix", _EDX, target)), 0, Flag.ZF)
         case "salc", []:
             return Effects((_flow("mix", _AL),), Flag.CF)
         case "rdtsc", []:
-            return Effects((_flow("mix", low), _flow("mix", high)))
+            return Effects((_flow("mix", _EAX), _flow("mix", _EDX)))
         case "rdtscp", []:
-            return Effects((_flow("mix", low), _flow("mix", high), _flow("mix", REGISTERS["ecx"])))
+            return Effects((_flow("mix", _EAX), _flow("mix", _EDX), _flow("mix", REGISTERS["ecx"])))
     return None
 
 
 def _of_stack(instruction: Instruction) -> Effects | None:
     width = instruction.width
-    pushed_first = [REGISTERS[name if width == 4 else name[1:]] for name in WIDE[:8]]
+    general = [REGISTERS[name if width == 4 else name[1:]] for name in WIDE[:8]]  # in the order of `pusha`
+    bp = REGISTERS["ebp" if width == 4 else "bp"]
     flows: list[Flow]
     match instruction.mnemonic, instruction.operands:
         case "push", [source]:
@@ -217,14 +223,14 @@ def _of_stack(instruction: Instruction) -> Effects | None:
         case "popf", []:
             flows = [_copy(_stack(0, width), _FLAGS)]
         case "pusha", []:
-            flows = [_copy(source, _stack(-width * slot, width)) for slot, source in enumerate(pushed_first, 1)]
+            flows = [_copy(source, _stack(-width * slot, width)) for slot, source in enumerate(general, 1)]
         case "popa", []:
-            slots = enumerate(reversed(pushed_first))
+            slots = enumerate(reversed(general))
             flows = [_copy(_stack(width * slot, width), target) for slot, target in slots if "sp" not in target.name]
         case "enter", [_, _]:
-            flows = [_copy(pushed_first[5], _stack(-width, width)), _copy(_SP, _BP)]
+            flows = [_copy(bp, _stack(-width, width)), _copy(_SP, _BP)]
         case "leave", []:
-            flows = [_copy(MemoryOperand("ss", "bp", None, 0, width), pushed_first[5])]
+            flows = [_copy(MemoryOperand("ss", "bp", None, 0, width), bp)]
         case _:
             return None
     return Effects(tuple(flows), steps=("sp",))
@@ -235,11 +241,11 @@ def _of_branch(instruction: Instruction) -> Effects:
     match name:
         case "call" | "callf":
             size = instruction.width if name == "call" else 2 * instruction.width
-            return Effects((_copy(_ANYTHING, _stack(-size, size)),), decides=operands, steps=("sp",))
+            return Effects((_copy(_OUTSIDE, _stack(-size, size)),), decides=operands, steps=("sp",))
         case "ret" | "retf":
             return Effects(steps=("sp",))
         case "iret":
-            return Effects((_copy(_ANYTHING, _FLAGS),), steps=("sp",))
+            return Effects((_copy(_OUTSIDE, _FLAGS),), steps=("sp",))
         case "jmp" | "jmpf":
             return Effects(decides=operands)
         case "jcxz":

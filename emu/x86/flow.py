@@ -7,12 +7,12 @@ from emu.x86.registers import Flag, Registers
 
 CALLS = ("call", "callf")
 JUMPS = ("jmp", "jmpf")
-RETURN_SIZES = {"ret": 2, "retf": 4, "iret": 6}  # the bytes that each takes off the stack, beside any arguments
+RETURN_SIZES = {"ret": 2, "retf": 4, "iret": 6}  # the bytes that each takes off the stack, besides any arguments
 FLAG_JUMPS = tuple(f"j{condition}" for condition in CONDITIONS)
 LOOPS = ("loop", "loope", "loopne")
 
 _CONDITIONAL = {*FLAG_JUMPS, *LOOPS, "jcxz"}
-# The likeliest first: `call label`, a far one, and then the indirect ones
+# The bytes of a call, likeliest first: `call label`, a far one, and then the indirect ones
 _CALL_SIZES = (3, 5, 2, 4)
 _SEGMENT_OVERRIDES = b"\x26\x2e\x36"  # ES, CS and SS
 
@@ -60,7 +60,7 @@ def branch_target(instruction: Instruction) -> int | None:
 
 
 def successors(instruction: Instruction, into_calls: bool = False) -> list[int]:
-    """Return where execution may go on, the next instruction first. None is known after a return or indirect jump."""
+    """Return where execution may go on, the next instruction first. A return or an indirect jump gives nothing."""
     target = branch_target(instruction) if into_calls or not is_call(instruction) else None
     following = [instruction.end] if falls_through(instruction) else []
     return following if target is None else [*following, target]
@@ -77,17 +77,19 @@ def straight_line(memory: bytes | bytearray, start: int, stop: int) -> Iterator[
 def reachable(
     memory: bytes | bytearray, starts: Iterable[int], may_enter: Callable[[int], bool], into_calls: bool = False
 ) -> Iterator[Instruction]:
-    """Yield, once each, the instructions that can be reached from `starts` by way of addresses that one `may_enter`.
+    """Yield, once each, the instructions reachable from `starts` through addresses for which `may_enter` is true.
 
     It goes straight on for as long as it can, and then takes each branch in the order met.
     """
     waiting, seen = list(starts), set[int]()
-    for address in waiting:  # it grows
+    for address in waiting:  # the list grows as branches are met
         while address not in seen and address >= 0 and may_enter(address):
             seen.add(address)
             instruction = decode(memory, address)
             yield instruction
-            address, *branches = successors(instruction, into_calls) or [address]
+            if not (following := successors(instruction, into_calls)):
+                break
+            address, *branches = following
             waiting += branches
 
 
@@ -113,17 +115,11 @@ def will_jump(mnemonic: str, regs: Registers) -> bool | None:
     carry, parity, zero, sign, overflow = (
         bool(regs.flags & bit) for bit in (Flag.CF, Flag.PF, Flag.ZF, Flag.SF, Flag.OF)
     )
-    less, goes_on = sign != overflow, regs.cx != 1
-    pairs = {
-        ("jo", "jno"): overflow,
-        ("jb", "jae"): carry,
-        ("je", "jne"): zero,
-        ("jbe", "ja"): carry or zero,
-        ("js", "jns"): sign,
-        ("jp", "jnp"): parity,
-        ("jl", "jge"): less,
-        ("jle", "jg"): less or zero,
-    }
-    taken = {name: holds == (name == pair[0]) for pair, holds in pairs.items() for name in pair}
-    taken |= {"loop": goes_on, "loope": goes_on and zero, "loopne": goes_on and not zero}
-    return (taken | {"jcxz": not regs.cx, "jecxz": not regs.ecx}).get(mnemonic)
+    if mnemonic in FLAG_JUMPS:  # they come in pairs, such as `jo` and `jno`, whose second jumps if the first does not
+        pair, is_second = divmod(FLAG_JUMPS.index(mnemonic), 2)
+        less = sign != overflow
+        first_jumps = (overflow, carry, zero, carry or zero, sign, parity, less, less or zero)[pair]
+        return not first_jumps if is_second else first_jumps
+    goes_on = regs.cx != 1
+    loops = {"loop": goes_on, "loope": goes_on and zero, "loopne": goes_on and not zero}
+    return (loops | {"jcxz": not regs.cx, "jecxz": not regs.ecx}).get(mnemonic)

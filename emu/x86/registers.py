@@ -5,7 +5,7 @@ from typing import Any
 
 
 class Flag:
-    """The bits of FLAGS. They are plain integers, because enum arithmetic is too slow for a host call."""
+    """The bits of FLAGS. They are plain integers, because enum arithmetic is too slow to do at each `int`."""
 
     CF = 0x0001
     PF = 0x0004
@@ -18,8 +18,8 @@ class Flag:
     OF = 0x0800
 
 
-FLAGS = {name.lower(): bit for name, bit in vars(Flag).items() if name.isupper()}
-WIDE = ("eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi", "eflags", "eip")
+FLAGS = {name.lower(): bit for name, bit in vars(Flag).items() if name.isupper()}  # such as "cf": 1
+WIDE = ("eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi", "eflags", "eip")  # the 32-bit registers
 GENERAL = ("ax", "bx", "cx", "dx", "si", "di", "bp")  # the words that a program may use as it likes, so not SP
 HALVES = ("al", "ah", "bl", "bh", "cl", "ch", "dl", "dh")
 SEGMENTS = ("es", "cs", "ss", "ds", "fs", "gs")
@@ -42,12 +42,13 @@ def share_bytes(one: str, other: str) -> bool:
 
 
 def _member(name: str, offset: int, size: int) -> tuple[str, Any]:
+    """Return a member for the union `Registers`: a structure that holds one register, after padding to its offset."""
     fields = [(f"_before_{name}", ctypes.c_uint8 * offset), (name, _CTYPES[size])]
     return f"_{name}", type(name, (ctypes.Structure,), {"_fields_": fields})
 
 
 class Registers(ctypes.Union):
-    """The CPU's registers, with an attribute for each name in LAYOUT. They overlap, and assignments wrap."""
+    """The registers, with an attribute for each name in LAYOUT. `al` is part of `ax`, and values wrap."""
 
     _anonymous_ = [f"_{name}" for name in LAYOUT]  # noqa: RUF012
     _fields_ = [_member(name, *place) for name, place in LAYOUT.items()]

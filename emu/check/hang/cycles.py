@@ -1,9 +1,9 @@
 """Finds that the registers and memory come back to an earlier state, even after millions of instructions.
 
-No hook could afford to look at each instruction. Instead, note the registers at each of N instructions in a row, up
-to a *landmark*, and then run on at full speed, N at a time. If the run is a cycle, one of those strides must end
-among the notes, which say how far it is from there to the landmark. This is Shanks's method of baby steps and giant
-steps. The notes only guide the search: the proof is a full comparison with the landmark.
+Comparing the state at each instruction would be too slow, so we use Shanks's method of baby steps and giant steps.
+First we make a *note*, a short summary of the state, at each of N instructions in a row. The state after them is the
+*landmark*. Then we run on at full speed, N instructions at a time. If the run is a cycle, one of those strides must end
+at a noted state, from which we know how far it is to the landmark. The proof is a full comparison with the landmark.
 """
 
 from collections.abc import Callable, Hashable, Iterator
@@ -18,11 +18,11 @@ from emu.x86.addresses import MEMORY_SIZE, PAGE_SIZE
 
 _EFFORT_WITHOUT_NOTES, _EFFORT_OF_NOTES = 60_000, 100_000  # see `SpeculativeRun.effort`
 _FEWEST_NOTES, _MOST_NOTES = 1_200, 5_000
-_PIECE = 400  # instructions
+_SHORT_RUN = 400  # instructions
 _FEWEST_PASSES = 3  # among the notes, for a loop to count as keeping to one path
 _NOTED_BYTES = 16  # of memory, in each note
 _GENERAL_REGISTERS = slice(32)  # of `Cpu.words`
-_BELOW_SCREEN = range(0x500, VIDEO_MEMORY.start)  # the cursor is before 500h
+_BELOW_SCREEN = range(0x500, VIDEO_MEMORY.start)  # without the BIOS's variables, where printing moves the cursor
 _ABOVE_SCREEN = range(VIDEO_MEMORY.stop, MEMORY_SIZE)
 
 
@@ -30,18 +30,19 @@ class CycleFinder:
     """Searches for a return to the landmark, whose state is in `regs` and `memory`."""
 
     def __init__(self, ahead: SpeculativeRun, effort: int) -> None:
-        """Take the notes, run to the landmark, and start the list of code afresh there.
+        """Run ahead to take the notes, and save the landmark. `ahead.code` then lists only what runs after that.
 
         `effort` is what the search may take: the more of it, the longer the best stride.
         """
         self._ahead, self._machine = ahead, ahead.machine
-        self._busy_bytes = itemgetter(_BELOW_SCREEN.start, *self._changing_bytes())  # a counter may be in memory
+        # A counter may be in memory. The first address is there only because `itemgetter` needs at least one.
+        self._read_busy_bytes = itemgetter(_BELOW_SCREEN.start, *self._changing_bytes())
         with ahead.logging(self._note) as notes:
             count, limit = min(max(2 * isqrt(effort), _FEWEST_NOTES), _MOST_NOTES), ahead.effort + _EFFORT_OF_NOTES
             while len(notes) < count and ahead.effort < limit:
-                ahead.run(_PIECE)
+                ahead.run(_SHORT_RUN)
             self._leave_library()
-        ahead.start_listing()
+        ahead.reset_code()
         self.path = [address for address, *_ in notes]  # the instructions that led to the landmark
         self.pass_length = _period(self.path)
         self._distances = {note: len(notes) - index for index, note in enumerate(notes)}
@@ -51,10 +52,10 @@ class CycleFinder:
     def _changing_bytes(self) -> list[int]:
         """Run a little way, and return the addresses of a few bytes that changed.
 
-        This comes first and needs no hook, since most programs soon show that they wait for something.
+        This comes before the notes, as it is cheap, and most programs soon wait for input and so end the attempt.
         """
         ahead, memory = self._ahead, self._machine.memory
-        before, count = bytes(memory), _PIECE
+        before, count = bytes(memory), _SHORT_RUN
         while ahead.effort < _EFFORT_WITHOUT_NOTES:
             ahead.run(count)
             count += count // 2
@@ -63,11 +64,11 @@ class CycleFinder:
     def _note(self, address: int) -> tuple[int, bytes, Hashable]:
         """Return a short summary of the state: the address, the general registers, and a few busy bytes of memory."""
         machine = self._machine
-        return address, machine.cpu.words[_GENERAL_REGISTERS].tobytes(), self._busy_bytes(machine.memory)
+        return address, machine.cpu.words[_GENERAL_REGISTERS].tobytes(), self._read_busy_bytes(machine.memory)
 
     def _leave_library(self) -> None:
-        """Run on until no library routine awaits a callback, since such a one keeps its place outside the memory."""
-        for _ in range(_PIECE):
+        """Run on until no routine of a Python library is under way, since its state is not in the guest's memory."""
+        for _ in range(_SHORT_RUN):
             if not self._is_in_library():
                 return
             self._ahead.run(7)  # a prime, so as not to keep step with the loop and always land in the library

@@ -22,13 +22,13 @@ INTERRUPTS_ARE_OFF = (
 # The ticks before each attempt, and how far it may run ahead (see `SpeculativeRun.effort`). The last is repeated.
 # A stuck run is reported within a second, and one that is not stuck spends about a twentieth of its time on this.
 _ATTEMPTS = ((1_000_000, 300_000), (16_000_000, 1_000_000), (150_000_000, 5_000_000))
-_TICKS_PER_WORK = 32  # an attempt also falls due after the host has worked for as long; see `Machine.charge`
+_TICKS_PER_WORK = 32  # the host's work (see `Machine.charge`) also brings an attempt nearer, at this rate
 
 
 class HangDetector:
     """Tries now and then to prove that a run is in an endless loop.
 
-    The runner stops at `due_tick`, asks `is_due` after each slice, and if so calls `check`.
+    The runner stops at `due_tick`, asks `is_due` after each *slice* (a call of `Machine.run`), and if so calls `check`.
     """
 
     def __init__(self, history: History, must_stop: Callable[[], bool], needs_test: bool = False) -> None:
@@ -36,7 +36,7 @@ class HangDetector:
         self._history, self._machine, self._must_stop = history, history.machine, must_stop
         self._needs_test = needs_test
         self._attempt = 0  # an index in _ATTEMPTS
-        self._followed: set[int] = set()  # see `prove_endless`
+        self._tried: set[int] = set()  # see `prove_endless`
         self._schedule()
 
     def _schedule(self) -> None:
@@ -68,14 +68,11 @@ class HangDetector:
 
         _, effort = _ATTEMPTS[self._attempt]
         self._attempt = min(self._attempt + 1, len(_ATTEMPTS) - 1)
-        return prove_endless(self._machine, effort, self._followed, self._must_stop)
+        return prove_endless(self._machine, effort, self._tried, self._must_stop)
 
     def _run_to(self, address: int) -> None:
         """Run to an address, or to a `hlt` on the way, since nothing may ever wake the CPU from that."""
         machine = self._machine
-        with (
-            signals.held,
-            machine.cpu.on_instructions(lambda _: machine.pause(before=True), range(address, address + 1)),
-        ):
+        with signals.held, machine.cpu.on_reaching([address], lambda _: machine.pause(before=True)):
             while not (machine.halted or self._must_stop() or machine.run()):
                 pass

@@ -9,13 +9,14 @@ from emu.x86.decode import Immediate, Instruction, Register, decode
 from emu.x86.flow import FLAG_JUMPS, is_conditional, is_return, successors, will_jump
 from emu.x86.registers import Flag, Registers
 
-# Every combination of the flags that a jump can test
-_FLAG_VALUES = [sum(bits) for bits in product(*((0, bit) for bit in (Flag.CF, Flag.PF, Flag.ZF, Flag.SF, Flag.OF)))]
+_TESTED_FLAGS = (Flag.CF, Flag.PF, Flag.ZF, Flag.SF, Flag.OF)
+# Registers with every combination of those
+_ALL_FLAGS = [Registers(flags=sum(bits)) for bits in product(*((0, flag) for flag in _TESTED_FLAGS))]
 _LONGEST_WALK = 2_000  # instructions
 
 
 class Test(NamedTuple):
-    """A conditional jump that always goes the same way. Of several, the greatest is the one to blame."""
+    """A conditional jump that always goes the same way. The fields are ordered so that `max` picks the one to blame."""
 
     leaves: bool  # whether the other way would end the loop, and not merely join it again
     is_outermost: bool  # whether it is in the loop's own routine, and not in one that this calls
@@ -23,7 +24,7 @@ class Test(NamedTuple):
 
 
 def outermost(code: Mapping[int, Instruction]) -> set[int]:
-    """Return the addresses of the loop's own code, without the routines that it calls: those lead to a return."""
+    """Return the addresses of the loop's own code. Whatever leads to a return is in a routine that the loop calls."""
     predecessors: dict[int, list[int]] = {}
     for address, instruction in code.items():
         for successor in successors(instruction):
@@ -40,25 +41,20 @@ def outermost(code: Mapping[int, Instruction]) -> set[int]:
 def unchanging_tests(machine: Machine, code: Mapping[int, Instruction]) -> Iterator[Test]:
     """Yield each conditional jump that has a way which the loop never takes. `code` is all that the loop runs."""
     outer = outermost(code)
-    # The way past such a jump is never taken in any program, so it is no way out.
-    foregone = {_last_choice(machine, instruction) for instruction in code.values()}
+    certain = {_always_taken(machine, instruction) for instruction in code.values()}
     for address, instruction in code.items():
         if is_conditional(instruction):
             for other_way in set(successors(instruction)) - code.keys():
-                if not (address in foregone and other_way == instruction.end):
+                is_impossible = address in certain and other_way == instruction.end
+                if not is_impossible:
                     yield Test(address in outer and _leaves(machine, other_way, outer), address in outer, address)
 
 
-def _last_choice(machine: Machine, jump: Instruction) -> int | None:
-    """Return the address of a jump that is always taken, since it ends a row that covers every case, as `je`, `jne`."""
-    regs, cases = Registers(), _FLAG_VALUES
-
-    def is_taken(flags: int) -> bool:
-        regs.flags = flags
-        return bool(will_jump(jump.mnemonic, regs))
-
+def _always_taken(machine: Machine, jump: Instruction) -> int | None:
+    """If the jumps from this one on cover every case, as `je` and then `jne` do, return the last one's address."""
+    cases = _ALL_FLAGS
     while jump.mnemonic in FLAG_JUMPS:
-        cases = [flags for flags in cases if not is_taken(flags)]
+        cases = [regs for regs in cases if not will_jump(jump.mnemonic, regs)]
         if not cases:
             return jump.address
         jump = decode(machine.memory, jump.end)
@@ -67,7 +63,7 @@ def _last_choice(machine: Machine, jump: Instruction) -> int | None:
 
 def _leaves(machine: Machine, start: int, loop: set[int]) -> bool:
     """Return whether the code at `start` may return or exit, or cannot come back to the loop."""
-    waiting, seen, foregone, may_come_back = [start], set[int](), set[int | None](), False
+    waiting, seen, certain, may_come_back = [start], set[int](), set[int | None](), False
     while waiting and len(seen) < _LONGEST_WALK:
         address = waiting.pop()
         if address in loop:
@@ -79,10 +75,11 @@ def _leaves(machine: Machine, start: int, loop: set[int]) -> bool:
                 return True
             is_data = machine.program.source_map.lines and not machine.in_own_code(address)
             if not is_data:
-                foregone.add(_last_choice(machine, instruction))
-                waiting += successors(instruction)[-1:] if address in foregone else successors(instruction)
-                may_come_back = may_come_back or not successors(instruction)
-    return not (may_come_back or waiting)
+                certain.add(_always_taken(machine, instruction))
+                ways = successors(instruction)
+                waiting += ways[-1:] if address in certain else ways  # the last way is the jump's target
+                may_come_back = may_come_back or not ways  # an indirect jump may lead anywhere
+    return not (may_come_back or waiting)  # if some are still waiting, the walk was too long to tell
 
 
 def _starts_exit(instruction: Instruction) -> bool:

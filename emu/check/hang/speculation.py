@@ -27,7 +27,7 @@ from emu.x86.registers import SEGMENTS, Flag
 _EFFORT_OF_WORK = 12  # see `Machine.charge`
 _EFFORT_OF_STARTING = 3_000
 
-_WATCHED_CALLS = 1_000  # after each of which the screen is compared, lest it change and change back within a run
+_WATCHED_CALLS = 1_000  # the screen is compared after each of this many services, as it may change and change back
 _WRITE_TO_HANDLE = (0x21, 0x40)
 # By interrupt and AH. These only print, draw or wait, and so a loop learns nothing from them.
 _OUTPUT_SERVICES = {
@@ -38,9 +38,8 @@ _OUTPUT_SERVICES = {
     _WRITE_TO_HANDLE,
 }
 # These use state that lies outside the registers and memory. The FPU's instructions are all unknown.
-_UNJUDGED = (UNKNOWN, "in", "out", "ins", "outs")
+_UNPROVABLE = (UNKNOWN, "in", "out", "ins", "outs")
 _MAY_ENABLE_INTERRUPTS = ("sti", "popf", "iret", "int", "int3")  # the BIOS enables them while it waits
-_IRQS = range(8)
 
 Entry = TypeVar("Entry")
 
@@ -51,8 +50,8 @@ class Inconclusive(Exception):
 
 def only_prints(routine: HostRoutine) -> bool:
     """Return whether a library routine takes arguments and gives nothing back."""
-    has_room = any(argument.points_to == "room" for argument in routine.arguments)
-    return bool(routine.arguments) and not (routine.outputs or has_room)
+    fills_buffer = any(argument.points_to == "room" for argument in routine.arguments)
+    return bool(routine.arguments) and not (routine.outputs or fills_buffer)
 
 
 class _Log(Generic[Entry]):
@@ -78,16 +77,16 @@ class SpeculativeRun:
     def __init__(self, machine: Machine, must_stop: Callable[[], bool]) -> None:
         self.machine = machine
         self.library = library_of(machine)
-        self.code: dict[int, Instruction] = {}  # all that has run since `start_listing`
+        self.code: dict[int, Instruction] = {}  # by address, each instruction that has run since `reset_code`
         self.handled_irqs = _handled_irqs(machine)
         self.interrupts_may_be_on = bool(machine.regs.flags & Flag.IF)  # at any moment so far
         self.has_changed_screen = False
         self._host_calls = 0
         self._must_stop = must_stop
         self._first_tick, self._first_work, self._runs = machine.cpu.ticks, machine.work, 0
-        self._time_dependences = machine.cpu.time_dependences  # every poll and every look at the time is one
+        self._time_dependences = machine.cpu.time_dependences  # this rises at each poll or look at the time
         self._screen, self._written = bytes(machine.video.visible_memory()), dict(machine.console.written)
-        self._can_be_judged = True  # until the code does something whose effects are not all in registers and memory
+        self._is_provable = True  # until the code does something whose effects are not all in registers and memory
 
     @property
     def effort(self) -> int:
@@ -100,14 +99,14 @@ class SpeculativeRun:
         return self.machine.console.written != self._written
 
     def may_reach_screen(self) -> bool:
-        """Return whether the listed code might address the screen's memory itself, and not through a service."""
+        """Return whether `code` might address the screen's memory itself, and not through a service."""
         if any(linear(self.machine.regs.value_of(name), 0xFFFF) >= VIDEO_MEMORY.start for name in SEGMENTS):
             return True
         written = (place for instruction in self.code.values() for place in effects_of(instruction).writes)
         return any(isinstance(place, Register) and place.name in SEGMENTS for place in written)
 
     def host_routine(self, instruction: Instruction) -> HostRoutine | None:
-        """Return the library routine that the instruction is the stub of, if any."""
+        """Return the Python library routine that the instruction calls, if it is such a routine's `int3`."""
         if self.library and instruction.mnemonic == "int3":
             return self.library.routines.get(instruction.address)
         return None
@@ -126,7 +125,7 @@ class SpeculativeRun:
             self._look_at_screen()
             has_ended = machine.process.exit_code is not None or (has_halted and not machine.regs.flags & Flag.IF)
             wants_input = machine.blocked or cpu.time_dependences != self._time_dependences
-            if has_ended or wants_input or not self._can_be_judged or self._may_be_interrupted() or self._must_stop():
+            if has_ended or wants_input or not self._is_provable or self._may_be_interrupted() or self._must_stop():
                 raise Inconclusive
 
     def _may_be_interrupted(self) -> bool:
@@ -136,8 +135,9 @@ class SpeculativeRun:
         """
         pic = self.machine.pic
         for irq in self.handled_irqs:
-            as_urgent = (2 << irq) - 1  # an unacknowledged interrupt holds up itself and all with higher numbers
-            if not (pic.mask & 1 << irq or pic.in_service & as_urgent):
+            is_masked = pic.mask & (1 << irq)
+            is_held_up = pic.in_service & ((2 << irq) - 1)  # by an unacknowledged IRQ with this number or a lower one
+            if not (is_masked or is_held_up):
                 return self.interrupts_may_be_on
         return False
 
@@ -148,13 +148,13 @@ class SpeculativeRun:
         with self.machine.cpu.follow(log):
             yield log.entries
 
-    def start_listing(self) -> None:
+    def reset_code(self) -> None:
         """Empty `code`. Each instruction is listed as it is translated again, which costs nothing while it runs."""
         self.code = {}
-        self.machine.cpu.forget_code()  # and the TLB, so that a look at the BIOS's variables is noticed again
+        self.machine.cpu.forget_code()  # this flushes the TLB too, so a look at the BIOS's variables is noticed again
 
     @contextmanager
-    def listening(self) -> Iterator[None]:
+    def intercepting(self) -> Iterator[None]:
         """Observe the machine in place of everyone else, since what happens here is not part of the run."""
         machine = self.machine
         with (
@@ -171,8 +171,8 @@ class SpeculativeRun:
         """List an instruction that is about to run for the first time, and see whether it rules out a proof."""
         instruction = decode(self.machine.memory, address)
         is_rewritten = self.code.setdefault(address, instruction) != instruction
-        if is_rewritten or instruction.mnemonic in _UNJUDGED or address >= linear(ROM_SEGMENT):
-            self._can_be_judged = False
+        if is_rewritten or instruction.mnemonic in _UNPROVABLE or address >= linear(ROM_SEGMENT):
+            self._is_provable = False
         if instruction.mnemonic in _MAY_ENABLE_INTERRUPTS:
             self.interrupts_may_be_on = True
 
@@ -199,11 +199,11 @@ def speculate(machine: Machine, must_stop: Callable[[], bool]) -> Iterator[Specu
     now = machine.save()
     machine.blocked, machine.console.stdin, machine.clock.skips_sleeps = None, None, True
     machine.keyboard.flush()
-    machine.work = -NEVER  # so that no amount of it cuts a run short
+    machine.work = -NEVER  # so that the host's work never reaches the limit that cuts a run short
     ahead = SpeculativeRun(machine, must_stop)
     try:
-        with signals.held, ahead.listening():
-            ahead.start_listing()
+        with signals.held, ahead.intercepting():
+            ahead.reset_code()
             yield ahead
     finally:
         machine.restore(now)
@@ -211,7 +211,7 @@ def speculate(machine: Machine, must_stop: Callable[[], bool]) -> Iterator[Specu
 
 def _handled_irqs(machine: Machine) -> set[int]:
     """Return the hardware interrupts that would run some of the program's own code."""
-    irqs = {irq for irq in _IRQS if machine.vectors.hooked(FIRST_IRQ_VECTOR + irq)}
+    irqs = {irq for irq in range(8) if machine.vectors.hooked(FIRST_IRQ_VECTOR + irq)}
     if machine.timer.hooked:  # perhaps through INT 1Ch
         irqs.add(TIMER_IRQ)
     if machine.mouse.hooked:  # through the driver
@@ -221,7 +221,7 @@ def _handled_irqs(machine: Machine) -> set[int]:
 
 @contextmanager
 def _only_observers(event: Event[Any], *observers: Callable[..., object]) -> Iterator[None]:
-    """Give an event these observers meanwhile, in place of its own."""
+    """Give an event these observers in place of its own, until the `with` ends."""
     others, event.observers = event.observers, observers
     try:
         yield

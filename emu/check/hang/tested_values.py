@@ -54,12 +54,12 @@ def tested_by(ahead: SpeculativeRun, jump: int, length: int) -> Tested | None:
     if jump not in addresses:
         return None
     after_jump = addresses.index(jump) + 1
-    tested, unset_flags = _inputs_of_last(steps[after_jump:] + steps[:after_jump])
+    tested, unset_flags = _inputs_of_last(steps[after_jump:] + steps[:after_jump])  # the jump is now last
     if unset_flags and any(instruction.mnemonic in ("int", "int3") for instruction, _ in steps):
         return None  # a service may set them
     before = tested.values(machine)
     ahead.run(length)
-    names = _names(machine, tested) + ["a flag that nothing in the loop sets"] * bool(unset_flags)
+    names = _names(machine, tested) + (["a flag that nothing in the loop sets"] if unset_flags else [])
     return Tested(names, tested.values(machine) == before)
 
 
@@ -88,8 +88,8 @@ def _names(machine: Machine, tested: _Bytes) -> list[str]:
     names = []
     for name in GENERAL:
         parts = [name, f"{name[0]}l", f"{name[0]}h"] if name.endswith("x") else [name]
-        names += [part.upper() for part in parts if tested.registers.issuperset(_offsets(part))][:1]
+        names += [part.upper() for part in parts if tested.registers.issuperset(_offsets(part))][:1]  # the widest
     for address in sorted(tested.addresses):
-        if address - 1 not in tested.addresses:
+        if address - 1 not in tested.addresses:  # it is a variable's first byte
             names.append(f"[{machine.program.source_map.name(address) or f'{address:05X}h'}]")
     return names

@@ -16,13 +16,13 @@ _BIOS_WAIT = ("int", (Immediate(0x15, 1),))
 
 
 def verdict(ahead: SpeculativeRun, pass_length: int | None) -> Fault | None:
-    """Return the fault for the endless loop that `ahead.code` holds, or None if the loop may be meant.
+    """Return the fault for the endless loop that `ahead.code` holds, or None if the loop may be deliberate.
 
     `pass_length` is the number of instructions in a pass, if each takes the same path.
     """
     loop = outermost(ahead.code)
     test = max(unchanging_tests(ahead.machine, ahead.code), default=None)
-    if not loop or _may_be_meant(ahead, has_way_out=bool(test and test.leaves)):
+    if not loop or _may_be_deliberate(ahead, has_way_out=bool(test and test.leaves)):
         return None
     if test:
         return _stuck_at(ahead, test.address, pass_length)
@@ -31,17 +31,17 @@ def verdict(ahead: SpeculativeRun, pass_length: int | None) -> Fault | None:
     return Fault(Kind.TIMEOUT, wording, hint, max(loop), UNKNOWN_TICK, has_test=False)
 
 
-def _may_be_meant(ahead: SpeculativeRun, has_way_out: bool) -> bool:
+def _may_be_deliberate(ahead: SpeculativeRun, has_way_out: bool) -> bool:
     """Return whether the loop looks like an animation or a final `jmp $`, and not like a slip."""
     code = list(ahead.code.values())
     if ahead.machine.boot and not any(effects_of(instruction).flows for instruction in code):
-        return True  # that is how a boot sector ends
+        return True  # a boot sector ends with a loop that moves no data
     if ahead.handled_irqs and not ahead.interrupts_may_be_on:
         return False  # nobody installs a handler for it never to run
     may_draw = any(map(_stores_outside_stack, code)) and ahead.may_reach_screen()
-    if not has_way_out:  # nobody expects it to end, so it is meant if it shows anything
+    if not has_way_out:  # nobody expects it to end, so it is deliberate if it shows anything
         return may_draw or ahead.has_printed or ahead.has_changed_screen
-    if ahead.library:  # a course's program draws and waits at every step, even when it is stuck
+    if ahead.library:  # a program that uses a course's library draws and waits at every step, even when it is stuck
         return False
     return may_draw and ahead.has_changed_screen and any(_is_delay(instruction, code) for instruction in code)
 
@@ -59,7 +59,8 @@ def _is_delay(instruction: Instruction, code: list[Instruction]) -> bool:
         return False
     body = [one for one in code if top <= one.address <= instruction.address]
     places = (place for one in body for place in (*effects_of(one).reads, *effects_of(one).writes))
-    return not any(isinstance(place, MemoryOperand) for place in places) and all(one.mnemonic != "int" for one in body)
+    uses_memory = any(isinstance(place, MemoryOperand) for place in places)
+    return not uses_memory and all(one.mnemonic != "int" for one in body)
 
 
 def _stuck_at(ahead: SpeculativeRun, test: int, pass_length: int | None) -> Fault:
