@@ -44,19 +44,17 @@ def build_with(
 
         if needs_start and any(stem_of(paths[0]) == stem_of(Path(task.file)) for task in assignment.program_tasks):
             use = Use.TASK
-    modules = read_inputs(paths, options)
-    if isinstance(modules, Program):
-        return modules
+    code = read_inputs(paths, options)
     if assignment:
-        return link_program(modules, assignment, use)
-    if isinstance(modules, Source):
-        return assemble_flat(modules)
-    if is_maze_program(modules):
-        return link_program(modules, MAZE_GAME, Use.RUN)
-    if not needs_start and not any(module.start for module in modules):
-        give_a_start(modules[0])
+        return link_program(code, assignment, use)
+    if not isinstance(code, list):
+        return assemble_flat(code) if isinstance(code, Source) else code
+    if is_maze_program(code):
+        return link_program(code, MAZE_GAME, Use.RUN)
+    if not needs_start and not any(module.start for module in code):
+        give_a_start(code[0])
     hints = dict.fromkeys(map(str.lower, MAZE_GAME.tasks), f"if you mean the maze library's, {INCLUDE_IT}")
-    return link_program(modules, Assignment("LIB291"), Use.TASK, hints=hints)
+    return link_program(code, Assignment("LIB291"), Use.TASK, hints=hints)
 
 
 def check_stands_alone(program: Program) -> None:

@@ -21,12 +21,15 @@ from emu.toolchain.source import Source, SourceOptions, read_lines
 
 MAX_BINARY_BYTES = 4 << 20
 
+# What a file holds: modules for the linker, the source of a program that needs no linker, or a finished program
+Code = list[Module] | Source | Program
+
 _FOREIGN_WORDS = frozenset({"eax", "_start", "syscall", "printf", "_printf", "puts"})  # worth a closer look
 _WINDOWS_WORDS = frozenset({"exitprocess", "msvcrt.dll"})  # even with a start address, which Windows's linkers take
 _CONSTANT = r"(?m)^deflabel (\S+) := ffffffff:([\da-f]+)"
 
 
-def read_inputs(paths: Sequence[Path], options: SourceOptions) -> list[Module] | Source | Program:
+def read_inputs(paths: Sequence[Path], options: SourceOptions) -> Code:
     """Return the modules to link, or what `read_input` makes of the one file if that is a whole program."""
     modules = []
     for path in paths:
@@ -46,13 +49,13 @@ def read_inputs(paths: Sequence[Path], options: SourceOptions) -> list[Module] |
     return chosen
 
 
-def read_input(path: Path, options: SourceOptions) -> list[Module] | Source | Program:
+def read_input(path: Path, options: SourceOptions) -> Code:
     """Return the modules in a file, or the program in an executable.
 
     The source of a .com program or a boot sector is returned as it is, for `assemble_flat`. No linker will see it, so
     whoever has a library for it must give it the addresses first.
     """
-    suffix = path.suffix.lower()
+    suffix = ".asm" if options.untrusted else path.suffix.lower()  # only source is graded, whatever its name
     if suffix in (".exe", ".com", *IMAGE_SUFFIXES):
         limit = MAX_IMAGE_BYTES if suffix in IMAGE_SUFFIXES else MAX_BINARY_BYTES
         return read_executable(read_limited(path, limit), path)

@@ -57,7 +57,7 @@ class SourceMap:
         segments: dict[str, int] | None = None,
         parsed: Iterable[ParsedSource] = (),
     ) -> None:
-        labels = list(labels)
+        self._all_labels = labels = list(labels)
         self.labels = {label.name: label for label in reversed(labels)}  # the first of a name wins
         self.lines = _joined(sorted(line for line in lines if line.end > line.address))
         self.sources = sources or {}
@@ -69,6 +69,28 @@ class SourceMap:
         # Of labels that share an address, the last outer one names what follows.
         self._ordered = sorted(labels, key=lambda label: (label.address, not label.is_local))
         self._outer = [label for label in self._ordered if not label.is_local]
+
+    def moved(self, paragraphs: int) -> "SourceMap":
+        """Return the map of the same program, loaded so many paragraphs higher."""
+        return SourceMap(
+            [label._replace(segment=label.segment + paragraphs) for label in self._all_labels],
+            [line.moved(linear(paragraphs)) for line in self.lines],
+            self.sources,
+            lambda: self.constants,
+            {name: segment + paragraphs for name, segment in self.segments.items()},
+            self._parsed,
+        )
+
+    def merged_with(self, other: "SourceMap") -> "SourceMap":
+        """Return a map with another's labels, lines and constants too. Of two with one name, this map's wins."""
+        return SourceMap(
+            self._all_labels + other._all_labels,
+            self.lines + other.lines,
+            other.sources | self.sources,
+            lambda: other.constants | self.constants,
+            self.segments,
+            self._parsed + other._parsed,
+        )
 
     @cached_property
     def constants(self) -> dict[str, int]:

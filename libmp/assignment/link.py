@@ -9,7 +9,7 @@ from emu.errors import UserError, read_limited
 from emu.host.library import RESUME, STUB, add_stubs
 from emu.pc.video import GRAPHICS_MEMORY
 from emu.syntax.symbols import SymbolKind
-from emu.toolchain.build import MAX_BINARY_BYTES, assemble_module, read_input
+from emu.toolchain.build import MAX_BINARY_BYTES, Code, assemble_module, read_input
 from emu.toolchain.flat import assemble_flat
 from emu.toolchain.linker import link, select_members
 from emu.toolchain.module import Combine, LineEntry, Module, Reference, Segment, Symbol
@@ -65,16 +65,18 @@ def defined_names(modules: Sequence[Module]) -> set[str]:
 
 
 def link_program(
-    code: Source | list[Module],
+    code: Code,
     assignment: Assignment,
     use: Use,
     labels: Mapping[str, str] | None = None,
     hints: Mapping[str, str] | None = None,
 ) -> Program:
-    """Make a program of some modules, or of one .com source, with as much of the library as its use calls for.
+    """Make a program of what `read_inputs` has read, with as much of the library as its use calls for.
 
     `labels` has the student's own label for a routine that lacks the right one. `hints` are for undefined symbols.
     """
+    if isinstance(code, Program):
+        return code
     stubs = [*assignment.stub_names, *([GRADER] if use is Use.CALL else []), RESUME]
     if isinstance(code, Source):
         program = _assemble_com(code, assignment, use, stubs, labels or {})
@@ -289,12 +291,13 @@ def _assemble_com(
         Label(name, segment, offset) for name, offset in offsets.items() if not (old.find(name) or name in labels)
     ]
     added += [Label(ROOM, segment, end), Label(ROOM_END, segment, _STUBS)]
-    constants = {name: value for name, value in old.constants.items() if name not in externs}
+    for name in externs:
+        old.constants.pop(name, None)  # NASM was given it as a constant, but it is a label
     return replace(
         program,
         image=program.image.ljust(_STUBS - COM_ORIGIN, b"\0") + STUB * len(offsets),
         stack=(segment, _STUBS - 2),
-        source_map=SourceMap([*old.labels.values(), *added], old.lines, old.sources, constants.copy, parsed=old.parsed),
+        source_map=old.merged_with(SourceMap(added)),
     )
 
 

@@ -7,12 +7,11 @@ from pathlib import Path
 
 from emu.errors import UserError
 from emu.syntax.lexer import Dialect
-from emu.toolchain.build import assemble_module
-from emu.toolchain.flat import assemble_flat, is_flat
+from emu.toolchain.build import Code, read_inputs
 from emu.toolchain.linker import NoStartError, select_members
 from emu.toolchain.module import Module, Segment
 from emu.toolchain.program import Program
-from emu.toolchain.source import Source, read_lines
+from emu.toolchain.source import Source, SourceOptions, read_lines
 from emu.x86.addresses import linear
 from emu.x86.opcodes import RET
 from libmp.assignment.definition import Assignment
@@ -26,7 +25,7 @@ from libmp.submissions.discovery import Submission
 from libmp.submissions.files import is_archive
 from libmp.submissions.fingerprints import Fingerprint, program_fingerprint, routine_fingerprints
 from libmp.submissions.outlines import Coursework, Survey, code_of
-from libmp.submissions.selection import Choice, check_sources, choose_program, choose_routines
+from libmp.submissions.selection import Choice, check_sources, choose_program, choose_routines, linkable_groups
 
 
 def coursework_of(assignment: Assignment, dialect: Dialect | None = None) -> Coursework:
@@ -103,14 +102,17 @@ def build_files(submission: Submission, paths: Sequence[Path], assignment: Assig
     builder = _Builder(built, Survey(folder, coursework, paths), None if submission.class_folder else folder)
     model = assignment.framework.model
     if model and not submission.class_folder and code_of(read_lines(paths[0])) == code_of(read_lines(model)):
-        builder.build_model(paths[0], tasks)  # whoever names the game asks for that
+        builder.build_model(paths[0], [task.name for task in tasks if isinstance(task, RoutineTask)])
     else:
         builder.build(tasks)
     return built
 
 
 class _Builder:
-    """Fills in a `Built`. An error in one file costs only the tasks that are in it."""
+    """Fills in a `Built`. An error in one file costs only the tasks that are in it.
+
+    Every program is made as `mousetrap run` makes one: `read_inputs`, and then `link_program`.
+    """
 
     def __init__(self, built: Built, survey: Survey, readable_folder: Path | None) -> None:
         self._built, self._assignment, self._survey = built, built.assignment, survey
@@ -120,20 +122,21 @@ class _Builder:
     def build(self, tasks: Sequence[Task]) -> None:
         """Find and build the work for these tasks. Raise UserError if none of it can be built."""
         built, survey = self._built, self._survey
-        by_file: dict[str, list[str]] = {}
+        by_file: dict[str, list[ProgramTask]] = {}
         for task in tasks:
             if isinstance(task, ProgramTask):
-                by_file.setdefault(task.file, []).append(task.name)
+                by_file.setdefault(task.file, []).append(task)
         programs = {file: choose_program(survey, file) for file in by_file}
         if routines := [task.name for task in tasks if isinstance(task, RoutineTask)]:
             with self._errors_costing(routines):
-                self._build_routines(routines, [path for one in programs.values() for path in one.graded.values()])
+                self._add_routines(routines, [path for one in programs.values() for path in one.graded.values()])
         for file, choice in programs.items():
+            names = [task.name for task in by_file[file]]
             built.notes += choice.notes
-            built.doubts |= dict.fromkeys(by_file[file], choice.doubts.get(file, ""))
+            built.doubts |= dict.fromkeys(names, choice.doubts.get(file, ""))
             if choice.graded:
-                with self._errors_costing(by_file[file]):
-                    self._build_program(by_file[file], choice.graded[file], choice.spare)
+                with self._errors_costing(names):
+                    self._add_program(names, choice.graded[file], choice.spare)
                     self._find_called_routines(by_file[file], choice.graded[file])
         errors = list(dict.fromkeys(built.errors.values()))
         if not built.programs and errors:
@@ -143,14 +146,13 @@ class _Builder:
         built.review += [error.partition("\n")[0] for error in errors]
         built.notes = list(dict.fromkeys(built.notes))
 
-    def build_model(self, path: Path, tasks: Sequence[Task]) -> None:
+    def build_model(self, path: Path, names: Sequence[str]) -> None:
         """Build the course's model, which earns its points only when a user names it."""
-        module = assemble_module(Source(path, self._options))
-        names = [task.name for task in tasks if isinstance(task, RoutineTask)]
-        if path.resolve() != self._assignment.framework.model:
-            models = self._models_in(module, names)
+        code = read_inputs([path], self._options)
+        if isinstance(code, list) and path.resolve() != self._assignment.framework.model:
+            models = self._models_in(code[0], names)
             self._built.notes += [f"This is the grade of the course's model: {model}." for model in models]
-        self._accept(names, self._link_routines([module], {}), [path])
+        self._link(names, code, Use.CALL, [path])
 
     @contextmanager
     def _errors_costing(self, names: Sequence[str]) -> Iterator[None]:
@@ -160,8 +162,26 @@ class _Builder:
         except UserError as error:
             self._built.errors |= dict.fromkeys(names, str(error))
 
-    def _accept(self, names: Sequence[str], program: Program, paths: Sequence[Path]) -> None:
-        """Note the program that these tasks are to be graded in, and its sources."""
+    def _with_spares(self, modules: list[Module], spare: Sequence[Path]) -> list[Module]:
+        """Return the modules, with those of the `spare` sources that define something that they need."""
+        members: list[Module] = []
+        for path in spare:
+            try:
+                if isinstance(code := read_inputs([path], self._options), list):
+                    members += (replace(module, from_library=True) for module in code)
+            except UserError as error:
+                self._built.notes.append(f"Passed over {str(error).splitlines()[0]}")
+        return select_members([*modules, *members])
+
+    def _link(
+        self, names: Sequence[str], code: Code, use: Use, paths: Sequence[Path], labels: dict[str, str] | None = None
+    ) -> None:
+        """Make the program that these tasks are to be graded in, and note it with its sources."""
+        program = link_program(code, self._assignment, use, labels)
+        if use is Use.CALL and linear(program.load_segment) + len(program.image) > MEMORY_LIMIT:
+            raise UserError("the program is too large to grade", program.file)
+        if use is Use.CALL and not program.source_map.find(GRADER):
+            raise UserError("routines cannot be graded in a boot sector or a .bin file", program.file)
         self._built.programs |= dict.fromkeys(names, program)
         self._built.sources |= {name: list(map(self._students_name_for, paths)) for name in names}
         self._built.notes += map(str, program.warnings)
@@ -172,31 +192,27 @@ class _Builder:
         archives = [index for index, part in enumerate(parts) if is_archive(Path(part))]
         return "/".join(parts[max(archives, default=-1) + 1 :])
 
-    def _build_program(self, names: Sequence[str], path: Path, spare: Sequence[Path]) -> None:
-        """Build a whole program for these tasks, with any of the `spare` sources that it needs."""
-        source = Source(path, self._options)
-        if is_flat(source):
-            self._accept(names, link_program(source, self._assignment, Use.TASK), [path])
-            return
-        modules = [assemble_module(source)]
-        if wanted_names(modules).difference(map(str.lower, self._assignment.shared_names)):
-            modules = select_members([*modules, *self._spare_modules(spare)])
-        paths = [module.file for module in modules]
+    # Whole programs
+
+    def _add_program(self, names: Sequence[str], path: Path, spare: Sequence[Path]) -> None:
+        """Build a whole program for these tasks. The library supplies what it can, and the `spare` sources the rest."""
+        code, paths = read_inputs([path], self._options), [path]
+        if isinstance(code, list) and wanted_names(code) - self._survey.coursework.library:
+            code = self._with_spares(code, spare)
+            paths = [module.file for module in code]
         try:
-            program = link_program(modules, self._assignment, Use.TASK)
+            self._link(names, code, Use.TASK, paths)
         except NoStartError:
             if not self._survey.outline(path).has_return:
                 raise
-            program = link_program(modules, self._assignment, Use.RUN)  # which lends it a start that only exits
+            self._link(names, code, Use.RUN, paths)  # which lends it a start that only exits
             self._built.notes.append(f"{path} has no `org 100h` or `..start:`, so it has no main program to run.")
-        self._accept(names, program, paths)
 
-    def _find_called_routines(self, names: Sequence[str], path: Path) -> None:
+    def _find_called_routines(self, tasks: Sequence[ProgramTask], path: Path) -> None:
         """Find each routine that a file's scenarios call, if the student has given it another label."""
-        tasks = [task for task in self._assignment.program_tasks if task.name in names]
         calls = {task.name: [use.name for use in task.visible_uses() if use.step == "call"] for task in tasks}
         called = list(dict.fromkeys(name for own in calls.values() for name in own if name.isidentifier()))
-        source_map = self._built.programs[names[0]].source_map
+        source_map = self._built.programs[tasks[0].name].source_map
         if all(map(source_map.find, called)):
             return
         coursework = replace(self._survey.coursework, parts={"": called}, programs=(), model_files=())
@@ -209,7 +225,9 @@ class _Builder:
             if doubts := [choice.doubts[name] for name in routines if name in choice.doubts]:
                 self._built.doubts[task_name] = doubts[0]
 
-    def _build_routines(self, names: Sequence[str], whole_programs: Sequence[Path]) -> None:
+    # Routines
+
+    def _add_routines(self, names: Sequence[str], whole_programs: Sequence[Path]) -> None:
         """Build these routines. Their files are linked together wherever they can be one program."""
         built, survey = self._built, self._survey
         choice = choose_routines(survey, self._assignment.part, names)
@@ -217,25 +235,37 @@ class _Builder:
         built.doubts |= choice.doubts
         built.relabelled += choice.labels
         choice.spare = [path for path in choice.spare if path not in whole_programs or not survey.outline(path).is_com]
-        groups: list[list[Path]] = []
-        for path in dict.fromkeys(choice.graded.values()):
-            if path in whole_programs and not survey.outline(path).labels and not choice.labels:
-                continue
-            if group := next((one for one in groups if all(self._go_together(path, other) for other in one)), None):
-                group.append(path)
-            else:
-                groups.append([path])
-        if choice.models and not groups:
-            self._build_group(names, [], choice)
-        for group in groups:
+        paths = list(dict.fromkeys(choice.graded.values()))
+        paths = [path for path in paths if path not in whole_programs or survey.outline(path).labels or choice.labels]
+        if choice.models and not paths:
+            self._link(names, self._without_models([], names, choice.models), Use.CALL, [])
+        for group in linkable_groups(survey, paths):
             own = [name for name in names if choice.graded[name] in group]
             with self._errors_costing(own):
                 try:
-                    self._build_group(own, group, choice)
+                    self._add_group(own, group, choice, self._options)
                 except UserError as error:
-                    self._build_around(error, own, group, choice)
+                    self._add_group_around(error, own, group, choice)
 
-    def _build_around(self, error: UserError, names: Sequence[str], paths: Sequence[Path], choice: Choice) -> None:
+    def _add_group(self, names: Sequence[str], paths: Sequence[Path], choice: Choice, options: SourceOptions) -> None:
+        """Build one program of routines from these sources, and the spare ones that they need."""
+        code, used = read_inputs(paths, options), paths
+        if isinstance(code, list):
+            code = self._without_models(self._with_spares(code, choice.spare), names, choice.models)
+            used = [module.file for module in code if module.sources]
+        elif self._assignment.framework.variables:
+            if self._survey.outline(paths[0]).labels.keys().isdisjoint(names):
+                link_program(code, self._assignment, Use.TASK)  # an error in it says more
+                raise UserError(f"it is a .com program, with no such routines as {', '.join(names)}", paths[0])
+            hint = "put `segment code` in place of the `org` line"
+            raise UserError(f"routines are graded in a segment, not in a .com program: {hint}", paths[0])
+        for path in choice.spare:
+            if path not in used and not any(note.startswith(f"Passed over {path}") for note in self._built.notes):
+                self._built.notes.append(f"Passed over {path}, which has none of the routines.")
+        labels = {name: label for name, label in choice.labels.items() if choice.graded[name] in paths}
+        self._link(names, code, Use.CALL, used, labels)
+
+    def _add_group_around(self, error: UserError, names: Sequence[str], paths: Sequence[Path], choice: Choice) -> None:
         """Build again without the lines that use an undefined symbol, which cost only the routines that reach them.
 
         Any other error is raised again.
@@ -245,84 +275,34 @@ class _Builder:
         files = {path: lines for source in sources for path, lines in source.files.items()}
         if not (lines := lines_with_undefined_symbols(sources, options.implicit_externs)):
             raise error
-        self._options = replace(options, texts=texts_without(lines, files))
         try:
-            self._build_group(names, paths, choice)
+            self._add_group(names, paths, choice, replace(options, texts=texts_without(lines, files)))
         except UserError:
             raise error from None
-        finally:
-            self._options = options
         program = built.programs[names[0]]
         program.source_map.sources.update(files)
         broken = routines_that_reach(lines, program, (task.name for task in self._assignment.routine_tasks))
-        sound = [
-            name
-            for name in names
-            if name not in broken and any(name in self._survey.outline(one).written for one in paths)
-        ]
+        written = {name for path in paths for name in self._survey.outline(path).written}
+        has_sound_work = bool(written.intersection(names).difference(broken))
         for name in names:
-            if name in broken or not (sound or name in choice.labels):
+            if name in broken or not (has_sound_work or name in choice.labels):
                 del built.programs[name]
                 built.errors[name] = str(error)
         if built.errors.keys().isdisjoint(names):
             built.notes.append(f"The routines were graded, though the rest of the program cannot be built: {error}")
 
-    def _go_together(self, one: Path, other: Path) -> bool:
-        """Return whether two sources can be modules of one program."""
-        first, second = self._survey.outline(one), self._survey.outline(other)
-        if first.is_com or second.is_com or (first.has_start and second.has_start):
-            return False
-        return first.labels.keys().isdisjoint(second.labels)
+    def _without_models(self, modules: list[Module], names: Sequence[str], others: Sequence[Path]) -> list[Module]:
+        """Return the modules that took none of these routines from the model, or else one empty module.
 
-    def _build_group(self, names: Sequence[str], paths: Sequence[Path], choice: Choice) -> None:
-        """Build one program from these sources and the spare ones that they need, without the model's routines."""
-        built, sources = self._built, [Source(path, self._options) for path in paths]
-        labels = {name: label for name, label in choice.labels.items() if choice.graded[name] in paths}
-        if len(sources) == 1 and is_flat(sources[0]) and not self._assignment.framework.variables:
-            built.notes += [f"Passed over {path}, which has none of the routines." for path in choice.spare]
-            self._accept(names, self._link_routines(sources[0], labels), paths)
-            return
-        modules = [*map(self._assemble, sources), *self._spare_modules(choice.spare)]
-        needed = select_members(modules)
-        unneeded = (module for module in modules if module not in needed)
-        built.notes += [f"Passed over {module.file}, which has none of the routines." for module in unneeded]
-        included = {module: self._models_in(module, names) for module in needed}
-        models = {path.resolve(): path for found in (*included.values(), choice.models) for path in found}
-        own = [module for module in needed if not included[module]]
+        A note names each copy of the model, among them the `others` that lie in the submission.
+        """
+        included = {module: self._models_in(module, names) for module in modules}
+        models = list({path.resolve(): path for found in (*included.values(), others) for path in found}.values())
+        own = [module for module in modules if not included[module]]
         if models:
-            listed = ", ".join(map(str, models.values()))
-            built.notes.insert(0, f"A copy of the course's model earns nothing: {listed}.")
-            built.copies_model = not own
-        linked = own or [Module(next(iter(models.values())), [Segment("code", bytearray([RET]))])]
-        self._accept(names, self._link_routines(linked, labels), [module.file for module in own])
-
-    def _link_routines(self, code: Source | list[Module], labels: dict[str, str]) -> Program:
-        """Link routines so that the grader can call each alone."""
-        program = link_program(code, self._assignment, Use.CALL, labels)
-        if linear(program.load_segment) + len(program.image) > MEMORY_LIMIT:
-            raise UserError("the program is too large to grade", program.file)
-        if not program.source_map.find(GRADER):
-            raise UserError("routines cannot be graded in a boot sector or a .bin file", program.file)
-        return program
-
-    def _spare_modules(self, paths: Sequence[Path]) -> Iterator[Module]:
-        """Assemble sources as the members of a library, which are linked only if they are needed."""
-        for path in paths:
-            try:
-                yield replace(self._assemble(Source(path, self._options)), from_library=True)
-            except UserError as error:
-                self._built.notes.append(f"Passed over {str(error).splitlines()[0]}")
-
-    def _assemble(self, source: Source) -> Module:
-        """Assemble a source that is to be linked, and say what is wrong if it is a .com program."""
-        if not is_flat(source):
-            return assemble_module(source)
-        routines = self._survey.coursework.parts[self._assignment.part]
-        if self._survey.outline(source.path).labels.keys().isdisjoint(routines):
-            assemble_flat(source)  # an error in it says more
-            raise UserError(f"it is a .com program, with no such routines as {', '.join(routines)}", source.path)
-        hint = "put `segment code` in place of the `org` line"
-        raise UserError(f"routines are graded in a segment, not in a .com program: {hint}", source.path)
+            self._built.notes.insert(0, f"A copy of the course's model earns nothing: {', '.join(map(str, models))}.")
+            self._built.copies_model = not own
+        return own or [Module(models[0], [Segment("code", bytearray([RET]))])]
 
     def _models_in(self, module: Module, routines: Sequence[str]) -> list[Path]:
         """Return the copies of the model that gave a module these routines. One in a false %if gave it nothing."""

@@ -138,6 +138,23 @@ def _take_other_routines(survey: Survey, part: str, missing: list[str], sources:
             choice.doubts |= {name: f"There is no {name}, but `{unused[0]}` in {path} may be it." for name in missing}
 
 
+def linkable_groups(survey: Survey, paths: Sequence[Path]) -> list[list[Path]]:
+    """Group sources into as few programs as they can make. Two cannot share a start or a routine, nor be a .com."""
+
+    def go_together(one: Path, other: Path) -> bool:
+        first, second = survey.outline(one), survey.outline(other)
+        is_whole = first.is_com or second.is_com or (first.has_start and second.has_start)
+        return not is_whole and first.labels.keys().isdisjoint(second.labels)
+
+    groups: list[list[Path]] = []
+    for path in paths:
+        if group := next((one for one in groups if all(go_together(path, other) for other in one)), None):
+            group.append(path)
+        else:
+            groups.append([path])
+    return groups
+
+
 def choose_program(survey: Survey, file: str) -> Choice:
     """Choose the source of a whole program by its name or, if no file of that name has work in it, by what is left."""
     coursework = survey.coursework

@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
 from emu.errors import UserError
 from emu.pc.interrupts import ROM_SEGMENT
@@ -37,7 +38,7 @@ def load_high(programs: Sequence[Program]) -> list[Program]:
 
 
 def _moved(program: Program, paragraphs: int) -> Program:
-    image, distance, old = bytearray(program.image), paragraphs * 16, program.source_map
+    image = bytearray(program.image)
     for at in program.relocations:
         struct.pack_into("<H", image, at, struct.unpack_from("<H", image, at)[0] + paragraphs & 0xFFFF)
     return replace(
@@ -46,14 +47,8 @@ def _moved(program: Program, paragraphs: int) -> Program:
         entry=(program.entry[0] + paragraphs & 0xFFFF, program.entry[1]),
         stack=(program.stack[0] + paragraphs & 0xFFFF, program.stack[1]),
         load_segment=program.load_segment + paragraphs,
-        end_guards=tuple(address + distance for address in program.end_guards),
-        source_map=SourceMap(
-            [label._replace(segment=label.segment + paragraphs) for label in old.labels.values()],
-            [line.moved(distance) for line in old.lines],
-            old.sources,
-            lambda: old.constants,
-            parsed=old.parsed,
-        ),
+        end_guards=tuple(address + paragraphs * 16 for address in program.end_guards),
+        source_map=program.source_map.moved(paragraphs),
     )
 
 
@@ -63,17 +58,8 @@ def with_sources_of(program: Program, residents: Sequence[Program]) -> Program:
         return program
     if program.disk is not None:
         raise UserError("a boot sector runs without DOS, so nothing can be resident under it", program.file)
-    maps = [each.source_map for each in (program, *residents)]
-    source_map = SourceMap(
-        [label for each in maps for label in each.labels.values()],
-        [line for each in maps for line in each.lines],
-        {path: text for each in maps for path, text in each.sources.items()},
-        lambda: {name: value for each in reversed(maps) for name, value in each.constants.items()},
-        program.source_map.segments,
-        [parsed for each in maps for parsed in each.parsed],
-    )
     return replace(
         program,
-        source_map=source_map,
+        source_map=reduce(SourceMap.merged_with, (each.source_map for each in (program, *residents))),
         warnings=tuple(warning for each in (*residents, program) for warning in each.warnings),
     )
