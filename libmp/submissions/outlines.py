@@ -277,7 +277,7 @@ class Survey:
         """
         if program := self.coursework.program_in(path):
             return [program]
-        named = [task for task in tasks if re.search(rf"{re.escape(stem_of(Path(task)))}(?!\d)", stem_of(path))]
+        named = [task for task in tasks if re.search(rf"{re.escape(stem_of(Path(task)))}(?!(?<=\d)\d)", stem_of(path))]
         if named or not (number := task_number(path.relative_to(self.folder))):
             return named
         listed = [task for task in tasks if task in self.coursework.routines] or tasks

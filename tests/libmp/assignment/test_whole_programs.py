@@ -85,6 +85,14 @@ def test_a_program_that_could_be_either_of_two_is_for_review(write, tmp_path):
     assert result.routines["Two"].status == "missing" and "work.asm may be it" in result.review[0]
 
 
+def test_a_program_is_known_by_its_name_with_a_number_after_it(write, tmp_path):
+    one = "@lab.program('{0}.asm', points=1)\ndef {0}():\n    return '{1}'\n{0}.cases({{}})\n"
+    lab = write("lab.py", "from libmp import *\nlab = Assignment()\n" + one.format("Sum", 7) + one.format("Rev", 8))
+    write("me/rev1.asm", "org 100h\nmov al, '8'\nint 29h\nret\n")
+    write("me/sum2.asm", "org 100h\nmov al, '7'\nint 29h\nret\n")
+    assert graded(tmp_path / "me", lab).score == 2
+
+
 @pytest.mark.parametrize(
     ("reading", "status"),
     [
