@@ -179,6 +179,13 @@ def test_time_passes_and_is_not_charged_to_the_budget(write):
     assert failure_of(write, lab, f"org 100h\n{EXIT}count: dw 0").summary.startswith("never did")
 
 
+@pytest.mark.parametrize("idling", ["jmp $", "idle: hlt\njmp idle", "idle: sti\nnop\njmp idle"])
+def test_a_program_that_leaves_the_work_to_its_timer_handler_has_finished_starting(write, idling):
+    source = f"org 100h\nmov dx, tick\nmov ax, 251Ch\nint 21h\n{idling}\ntick: inc word [cs:count]\niret\ncount: dw 0"
+    lab = scenario("pc.run()", "pc.set('count', 0)", "pc.wait(1000)", "assert pc.value('[count]') in (18, 19)")
+    assert verdict_on(write, lab, source).status == "passed"
+
+
 def test_files_pixels_the_palette_and_sounds(write):
     source = f"""org 100h
 mov ax, 13h\nint 10h\nmov ax, 3D02h\nmov dx, name\nint 21h\nxchg bx, ax
