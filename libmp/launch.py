@@ -22,7 +22,7 @@ from libmp.assignment.guest import Guest, has_library, routine_names
 from libmp.catalog import AssignmentName, assignment_to_grade, named_assignment
 from libmp.make import build
 from libmp.maze.board import Board
-from libmp.mouse.library import MAZE_GAME
+from libmp.mouse.maze_assignment import MAZE_GAME
 
 UNATTENDED_TIMEOUT = 30  # seconds
 

@@ -15,7 +15,7 @@ from emu.x86.addresses import linear
 from libmp.assignment.definition import Assignment
 from libmp.assignment.link import Use, give_a_start, link_program, source_options
 from libmp.mouse.course import INCLUDE_IT
-from libmp.mouse.library import MAZE_GAME, is_maze_program
+from libmp.mouse.maze_assignment import MAZE_GAME, is_maze_program
 
 COURSE_OPTIONS = source_options(MAZE_GAME)
 

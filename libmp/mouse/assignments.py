@@ -15,7 +15,7 @@ from libmp.mouse import drawing_cases as drawing
 from libmp.mouse import movement_cases as movement
 from libmp.mouse.boards import generated, with_marks
 from libmp.mouse.drawing_judge import DrawingJudge
-from libmp.mouse.library import MAZE_GAME
+from libmp.mouse.maze_assignment import MAZE_GAME
 from libmp.mouse.movement_judges import AdvJudge, AutoAdvJudge, AutoSolveJudge
 
 

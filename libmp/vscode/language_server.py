@@ -19,7 +19,7 @@ from libmp.assignment.routines import Routine
 from libmp.assignment.starter import routine_stub
 from libmp.catalog import named_assignment
 from libmp.make import build_with
-from libmp.mouse.library import MAZE_GAME
+from libmp.mouse.maze_assignment import MAZE_GAME
 from libmp.mouse.starter import CONTRACTS
 
 

@@ -1,13 +1,12 @@
 """Moves resident programs above 640 KB, as DOS's LOADHIGH does, so that the main program loses no memory."""
 
-import struct
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 
 from emu.errors import UserError
 from emu.pc.interrupts import ROM_SEGMENT
-from emu.toolchain.program import LOAD_SEGMENT, Program
+from emu.toolchain.program import LOAD_SEGMENT, Program, relocated
 from emu.toolchain.sourcemap import SourceMap
 from emu.x86.addresses import PAGE_SIZE
 
@@ -38,12 +37,9 @@ def load_high(programs: Sequence[Program]) -> list[Program]:
 
 
 def _moved(program: Program, paragraphs: int) -> Program:
-    image = bytearray(program.image)
-    for at in program.relocations:
-        struct.pack_into("<H", image, at, struct.unpack_from("<H", image, at)[0] + paragraphs & 0xFFFF)
     return replace(
         program,
-        image=bytes(image),
+        image=relocated(program.image, program.relocations, paragraphs),
         entry=(program.entry[0] + paragraphs & 0xFFFF, program.entry[1]),
         stack=(program.stack[0] + paragraphs & 0xFFFF, program.stack[1]),
         load_segment=program.load_segment + paragraphs,
