@@ -8,7 +8,7 @@ LOOK_BACK = 100_000  # instructions to search for the line that changed a regist
 
 
 def culprit(history: History, finding: Finding) -> int:
-    """Return the address of the instruction that last wrote the finding's suspect, or else the finding's own."""
+    """Return the address of what last wrote the finding's `suspect`, a register or memory. Failing that, its own."""
     suspect, address = finding.suspect, None
     if isinstance(suspect, range):
         if write := last_memory_write(history, suspect):
@@ -26,22 +26,22 @@ def _origin(history: History, register: str, tick: int) -> int | None:
     machine, regs = history.machine, history.machine.regs
     value: int | None = None
     origin: int | None = None
-    instruction: int | None = None  # the last of the program's own
+    previous: int | None = None  # the address of the last instruction of the program's own that ran
     saved: list[tuple[int, int | None, int | None]] = []  # SP, value and origin, at each depth of the stack
 
     def observe(address: int) -> None:
-        nonlocal value, origin, instruction
+        nonlocal value, origin, previous
         machine.cpu.fetch_regs()
         current = regs.value_of(register)
         if current != value:
-            value, origin = current, instruction
+            value, origin = current, previous
         while saved and saved[-1][0] < regs.sp:
             _, earlier_value, earlier_origin = saved.pop()
             origin = earlier_origin if earlier_value == value else origin
         if not saved or regs.sp < saved[-1][0]:
             saved.append((regs.sp, value, origin))
         if machine.in_own_code(address) or not machine.program.source_map.lines:
-            instruction = address
+            previous = address
 
     with history.excursion():
         history.go_to(max(history.start, tick - LOOK_BACK))

@@ -2,23 +2,24 @@
 
 from collections.abc import Iterable
 
-from emu.check.bounds.accesses import Accesses
-from emu.check.bounds.brackets import MissingBrackets
+from emu.check.bounds.accesses import AccessChecker
+from emu.check.bounds.brackets import BracketChecker
 from emu.check.bounds.data_layout import DataLayout
-from emu.check.bounds.direction import Directions
-from emu.check.bounds.labels import Labels, Pointer
-from emu.check.bounds.overruns import Overruns
+from emu.check.bounds.direction import DirectionChecker
+from emu.check.bounds.overruns import OverrunChecker
 from emu.check.bounds.provenance import Provenance
-from emu.check.bounds.screen import ScreenStores
-from emu.check.bounds.service_arguments import ServiceArguments
+from emu.check.bounds.screen import ScreenChecker
+from emu.check.bounds.segments import SegmentChecker
+from emu.check.bounds.service_arguments import ServiceChecker
+from emu.check.bounds.tags import Tags
 from emu.check.budget import Budget
 from emu.check.contract_checker import ContractChecker
-from emu.check.digits import Digits
-from emu.check.flow.division import LeftoverChecker
+from emu.check.digits import DigitChecker
+from emu.check.flow.division import DivisionChecker
 from emu.check.flow.frames import FrameChecker
-from emu.check.flow.loops import LoopCounts
+from emu.check.flow.loops import LoopChecker
 from emu.check.flow.returns import ReturnChecker
-from emu.check.flow.running_data import RunningData
+from emu.check.flow.running_data import RunningDataChecker
 from emu.check.flow.stack import StackFollower
 from emu.check.handlers import HandlerChecker
 from emu.check.host_calls import HostCalls
@@ -39,28 +40,28 @@ class Checkers:
         """Start them. The registers and flags in `unset` hold nothing yet. With `has_fresh_memory`, nor does `resb`."""
         self.tracer, self.stack = tracer, stack
         HostCalls(tracer)
-        RunningData(tracer)  # before the others, since it explains whatever else is wrong with such "code"
+        RunningDataChecker(tracer)  # before the others, since it explains whatever else is wrong with such "code"
         self.handlers = HandlerChecker(tracer, stack)
         follower = StackFollower(tracer, stack)
         ReturnChecker(tracer, follower)
         self.contracts = ContractChecker(tracer, follower, rules)
-        LeftoverChecker(tracer)
-        LoopCounts(tracer)
+        DivisionChecker(tracer)
+        LoopChecker(tracer)
 
         layout = DataLayout(tracer.source)
         shadow = Shadow(tracer, layout, sorted(unset), with_reserved=has_fresh_memory)
         self.uninitialised = UninitialisedChecker(tracer, shadow, rules.routine)
-        self.frames = FrameChecker(tracer, stack, self.uninitialised)
-        Digits(tracer, shadow)
+        self.frames = FrameChecker(tracer, stack, shadow)
+        DigitChecker(tracer, shadow)
 
-        labels, tags = Labels(tracer.source, layout), dict[int, Pointer]()
-        overruns = Overruns(tracer, layout, self.uninitialised)
-        Directions(tracer, layout, tags)  # before the overrun that it explains
-        accesses = Accesses(tracer, layout, labels, tags, overruns)
-        ServiceArguments(tracer, layout, tags, overruns, self.uninitialised)
-        MissingBrackets(tracer, layout, tags)
-        Provenance(tracer, labels, tags)  # after those that read the tags, since it changes them
-        self.screen = ScreenStores(tracer)
+        tags = Tags(tracer.source, layout)
+        overruns, segments = OverrunChecker(tracer, layout, shadow), SegmentChecker(tracer)
+        DirectionChecker(tracer, tags)  # before the overrun that it explains
+        accesses = AccessChecker(tracer, tags, overruns, segments)
+        ServiceChecker(tracer, tags, overruns, segments, self.uninitialised)
+        BracketChecker(tracer, tags)
+        Provenance(tracer, tags)  # after those that read the tags, since it changes them
+        self.screen = ScreenChecker(tracer)
 
         self.budget = Budget(tracer, rules.budget)
-        HotLoops(tracer, self.budget, accesses.horizon)
+        HotLoops(tracer, self.budget, accesses)

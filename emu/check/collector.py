@@ -21,7 +21,7 @@ from emu.replay.backtrace import backtrace
 from emu.replay.history import History
 from emu.syntax.keywords import EMU8086_MACROS
 
-AFTERMATH = 2_000  # instructions within which a crash is put down to running data, or to a deferred finding
+_CRASH_WINDOW = 2_000  # instructions within which a crash is put down to running data, or to a deferred finding
 RECURRING = (Kind.BROKEN_CONTRACT, Kind.MISTAKE)  # the debugger stops at these every time
 _ROOT_CAUSES = (Kind.UNMATCHED_RETURN, Kind.HANDLER_RETURN, Kind.STACK_OVERFLOW)
 
@@ -77,7 +77,7 @@ class Collector:
 
     def confirm_deferred(self, crash_tick: int) -> None:
         """Note the last deferred finding, if it came shortly before a crash."""
-        recent = [one for one in self._deferred.values() if 0 <= crash_tick - one.tick < AFTERMATH]
+        recent = [one for one in self._deferred.values() if 0 <= crash_tick - one.tick < _CRASH_WINDOW]
         if recent:
             self.pending.append(max(recent, key=lambda one: one.tick))
 
@@ -88,7 +88,7 @@ class Collector:
     def root_cause(self, tick: int) -> Finding | None:
         """Return the finding that had put the program off its course by that moment, if one had."""
         for finding in self.findings[self._before_reset :]:
-            is_recent = finding.kind is Kind.RUNNING_DATA and tick - finding.tick < AFTERMATH
+            is_recent = finding.kind is Kind.RUNNING_DATA and tick - finding.tick < _CRASH_WINDOW
             is_lasting = finding.is_root_cause or finding.kind in _ROOT_CAUSES
             if finding.tick <= tick and (is_recent or is_lasting):
                 return finding
@@ -99,8 +99,8 @@ class Collector:
         if self.pending:
             pending, self.pending = self.pending, []
             with self.muted():
-                placed = list(filter(None, map(self._placed, pending)))
-            for finding in sorted(placed, key=lambda finding: finding.tick):
+                blamed = list(filter(None, map(self._blamed, pending)))
+            for finding in sorted(blamed, key=lambda finding: finding.tick):
                 self._keep(finding)
 
     def add_crash(self, crash: Finding) -> None:
@@ -108,7 +108,7 @@ class Collector:
         if not self._is_silenced(crash) and all(_identity(known) != _identity(crash) for known in self.findings):
             self.findings.append(Finding(crash.kind, crash.message, crash.hint, crash.address, crash.tick))
 
-    def _placed(self, finding: Finding) -> Finding | None:
+    def _blamed(self, finding: Finding) -> Finding | None:
         """Return a finding with the address of the line to blame, or None if no line is to blame."""
         history = self._history
         is_in_library = self._is_in_emu8086_library(finding.address)

@@ -1,4 +1,8 @@
-"""Checks a course's routines during a run: that each keeps its contract, and leaves the course's variables sound."""
+"""Checks an assignment's routines during a run: that each keeps its contract, and leaves the shared variables valid.
+
+To break a contract, as by changing a register, is a *breach*. A variable with a value that the assignment forbids is
+a *violation*.
+"""
 
 from dataclasses import replace
 from functools import partial
@@ -8,7 +12,7 @@ from emu.check.contracts import Contract, find_breach
 from emu.check.flow.stack import StackFollower
 from emu.check.rules import Rules
 from emu.check.skips import Skip
-from emu.check.tracer import Checker, Tracer
+from emu.check.tracer import StatefulChecker, Tracer
 from emu.check.trail import Instrumented
 from emu.findings import Finding
 from emu.replay.call_stack import Role, StackItem
@@ -25,7 +29,7 @@ class _Call(NamedTuple):
     regs: Registers
 
 
-class ContractChecker(Checker):
+class ContractChecker(StatefulChecker):
     """Notes the registers when a routine with a contract is entered, and compares them when it returns."""
 
     unsaved = ("_contracts",)
@@ -37,8 +41,6 @@ class ContractChecker(Checker):
         self._contracts = {contract.address: contract for contract in rules.contracts}
         self._has_violation = False  # a variable is reported when it goes wrong, and not for as long as it stays so
         super().__init__(tracer)
-        tracer.instrumenting.subscribe(self._instrument)
-        tracer.resumed.subscribe(self._on_resumed)
         follower.leaving.subscribe(self._on_leaving)
 
     def new_violation(self) -> Finding | None:
@@ -47,13 +49,13 @@ class ContractChecker(Checker):
         self._has_violation = bool(violation)
         return None if had_violation else violation
 
-    def _instrument(self, traced: Instrumented) -> None:
+    def instrument(self, traced: Instrumented) -> None:
         if contract := self._contracts.get(traced.address):
             traced.callbacks.insert(0, partial(self._on_entry, contract))  # before the call stack hears of a `push`
 
     def _on_entry(self, contract: Contract, _: int) -> None:
         self.cpu.fetch_regs()
-        frame, previous = self._stack.top, self.tracer.trail.previous
+        frame, previous = self._stack.top, self.trail.previous
         has_jumped = previous and previous.mnemonic not in ("call", "callf", "ret")  # the library calls by a `ret`
         if has_jumped or not (frame and frame.role is Role.CALL and frame.slot == self.regs.stack_top):
             return
@@ -71,11 +73,8 @@ class ContractChecker(Checker):
         if finding := self.new_violation() or find_breach(call.contract, call.regs, after):
             self.tracer.found.emit(replace(finding, tick=self.tracer.tick))
 
-    def _on_resumed(self, skip: Skip) -> None:
+    def after_skip(self, skip: Skip) -> None:
         """Forget each call that may have ended unseen, and been made again."""
-        if not skip.region.addresses.isdisjoint(self._contracts):
-            self.open_calls = {
-                slot: call
-                for slot, call in self.open_calls.items()
-                if call.contract.address not in skip.region.addresses
-            }
+        for slot, call in list(self.open_calls.items()):
+            if call.contract.address in skip.region.addresses:
+                del self.open_calls[slot]

@@ -5,17 +5,16 @@ grader all use it.
 """
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
 from functools import cache
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from emu.findings import Finding, Kind
 from emu.x86.addresses import SEGMENT_SIZE
 from emu.x86.conventions import NEAR, Convention
 from emu.x86.registers import LAYOUT, Flag, Registers
 
-KEPT = ("ax", "bx", "cx", "dx", "si", "di", "bp", "ds", "es")
+KEPT = ("ax", "bx", "cx", "dx", "si", "di", "bp", "ds", "es")  # unless a contract says otherwise
 
 _FLAG_HINT = "Its caller counts on that flag."
 
@@ -55,10 +54,10 @@ def find_breach(contract: Contract, before: Registers, after: Registers) -> Find
         return _changed_register(contract, before, after)
     if after.flags & ~before.flags & Flag.DF:
         wording = "set the direction flag, and must clear it with `cld` before it returns"
-        return replace(_breach(contract, "left the direction flag set", wording, _FLAG_HINT), suspect="df")
+        return _breach(contract, "left the direction flag set", wording, _FLAG_HINT, suspect="df")
     if before.flags & ~after.flags & Flag.IF:
         wording = "cleared the interrupt flag, and must set it with `sti` before it returns"
-        return replace(_breach(contract, "left interrupts off", wording, _FLAG_HINT), suspect="if")
+        return _breach(contract, "left interrupts off", wording, _FLAG_HINT, suspect="if")
     return None
 
 
@@ -76,8 +75,7 @@ def _changed_register(contract: Contract, before: Registers, after: Registers) -
     if other := _swapped_with(name, contract, before, after):
         wording += f": it has changed places with {other.upper()}, so pop in the reverse order of the pushes"
     hint = "Push it when the routine starts, and pop it before the return."
-    breach = _breach(contract, f"did not keep {name.upper()}", wording, hint)
-    return replace(breach, suspect=name, kept_register=name)
+    return _breach(contract, f"did not keep {name.upper()}", wording, hint, suspect=name, kept_register=name)
 
 
 def _swapped_with(name: str, contract: Contract, before: Registers, after: Registers) -> str | None:
@@ -90,10 +88,11 @@ def _swapped_with(name: str, contract: Contract, before: Registers, after: Regis
 def _wrong_return(contract: Contract, entry: int, after: int) -> Finding:
     """Return the finding for a routine that came back to its caller with SP wrong, most likely by its `ret`."""
     convention = contract.convention
-    popped = after - entry - convention.address_size
+    popped = after - entry - convention.address_size  # the bytes of arguments that it seems to have removed
+    forgot_segment = convention.far and popped == -2  # as a plain `ret` does
     if not convention.parameters and not convention.far:
         return _unbalanced_stack(contract, entry, after - convention.rise)
-    if popped < 0 and not (convention.far and popped == -2):
+    if popped < 0 and not forgot_segment:
         return _unbalanced_stack(contract, entry, entry + popped)
     if convention.far and popped + 2 in (0, convention.popped) and popped != 0:
         cause = "it is called far"
@@ -103,8 +102,8 @@ def _wrong_return(contract: Contract, entry: int, after: int) -> Finding:
         cause = "its caller removes the arguments"
     ending = convention.return_instruction
     wording = f"returns with an unbalanced stack: {cause}, so it must end with `{ending}`"
-    breach = _breach(contract, "left the stack unbalanced", wording, "The return must undo what the call did.")
-    return replace(breach, right_return=ending)
+    hint = "The return must undo what the call did."
+    return _breach(contract, "left the stack unbalanced", wording, hint, right_return=ending)
 
 
 def _unbalanced_stack(contract: Contract, expected: int, actual: int) -> Finding:
@@ -114,5 +113,5 @@ def _unbalanced_stack(contract: Contract, expected: int, actual: int) -> Finding
     return _breach(contract, "left the stack unbalanced", wording, "Match each push with a pop, on every path.")
 
 
-def _breach(contract: Contract, summary: str, wording: str, hint: str) -> Finding:
-    return Finding(Kind.BROKEN_CONTRACT, wording, hint, summary=summary, routine=contract.routine)
+def _breach(contract: Contract, summary: str, wording: str, hint: str, **fields: Any) -> Finding:
+    return Finding(Kind.BROKEN_CONTRACT, wording, hint, summary=summary, routine=contract.routine, **fields)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from emu.check.flow.divide_error import explain_divide_error
+from emu.check.flow.division import explain_divide_error
 from emu.findings import UNKNOWN_TICK, Fault, Kind
 from emu.pc.guards import may_start_instruction
 from emu.pc.machine import Machine
@@ -21,8 +21,8 @@ def diagnose(history: History, fault: Fault) -> Fault:
     if fault.tick == UNKNOWN_TICK:
         return fault
     machine = history.machine
-    is_astray = machine.program.source_map.lines and not _may_be_own_instruction(machine, fault.address)
-    if fault.kind is Kind.WILD_JUMP or is_astray:
+    is_off_its_code = machine.program.source_map.lines and not _may_be_own_instruction(machine, fault.address)
+    if fault.kind is Kind.WILD_JUMP or is_off_its_code:
         fault = _trace_back(history, fault)
         history.replay_to(fault.tick)  # it is nearly there, and a checked replay from a checkpoint is slow
     else:
@@ -39,19 +39,19 @@ def diagnose(history: History, fault: Fault) -> Fault:
 def _trace_back(history: History, fault: Fault) -> Fault:
     """Return the fault, moved to the last instruction that was meant to run. The machine is left at or before that."""
     machine = history.machine
-    trail: list[tuple[int, int]] = []
+    steps: list[tuple[int, int]] = []  # the tick and address of each instruction
     for distance in _LOOK_BACKS:
         history.go_to(max(history.start, fault.tick - distance))
         start = machine.save()
-        with machine.cpu.on_instructions(lambda address: trail.append((machine.cpu.ticks - 1, address))):
+        with machine.cpu.on_instructions(lambda address: steps.append((machine.cpu.ticks - 1, address))):
             history.replay_to(fault.tick)
         landing = fault.address
-        while trail:
-            tick, address = trail.pop()
+        while steps:
+            tick, address = steps.pop()
             if _is_intended(machine, address):
                 machine.restore(start)
                 history.replay_to(tick)
-                return _blame(machine, replace(fault, address=address, tick=tick), landing) or fault
+                return _way_off_the_code(machine, replace(fault, address=address, tick=tick), landing) or fault
             landing = address
     return fault
 
@@ -65,12 +65,11 @@ def _is_intended(machine: Machine, address: int) -> bool:
 
 
 def _may_be_own_instruction(machine: Machine, address: int) -> bool:
-    return not machine.in_host_code(address) and may_start_instruction(
-        machine.program.source_map, machine.memory, address
-    )
+    source_map = machine.program.source_map
+    return not machine.in_host_code(address) and may_start_instruction(source_map, machine.memory, address)
 
 
-def _blame(machine: Machine, fault: Fault, landing: int) -> Fault | None:
+def _way_off_the_code(machine: Machine, fault: Fault, landing: int) -> Fault | None:
     """Return a fault that says how the program left its code, or None if that step was sound.
 
     The machine is at the last instruction that was meant to run, which `fault` names. The next was at `landing`.
@@ -81,12 +80,12 @@ def _blame(machine: Machine, fault: Fault, landing: int) -> Fault | None:
     target = f"{(landing - linear(machine.regs.cs)) & 0xFFFF:04X}h"
     if name:
         target += f" ({name})"
-    is_lost = fault.kind is Kind.WILD_JUMP
-    if not is_lost and machine.in_host_code(landing):
+    is_wild = fault.kind is Kind.WILD_JUMP  # it ended up where there is no code at all
+    if not is_wild and machine.in_host_code(landing):
         return fault  # the library objected to what this call or return gave it
     if flow.is_return(last):
         call = flow.call_before(memory, landing)
-        if call is not None and not is_lost:
+        if call is not None and not is_wild:
             return None  # a sound return into code that has no source
         if call is not None and machine.in_own_code(call):
             message = "ran off the end of the code: this call has returned, and no instruction follows it"
@@ -99,11 +98,11 @@ def _blame(machine: Machine, fault: Fault, landing: int) -> Fault | None:
         hint = "A jump or call needs a label: it takes a number for an address."
         return replace(fault, kind=Kind.WILD_JUMP, wording=message, hint=hint)
     if flow.is_jump(last) or flow.is_call(last):
-        if is_lost:
+        if is_wild:
             message = f"wild jump: this led to {target}, and from there to memory that holds no code"
             return replace(fault, wording=message, hint="")
         return None
-    if is_lost or (fault.kind is not Kind.INVALID_OPCODE and source_map.line_at(landing)):
+    if is_wild or (fault.kind is not Kind.INVALID_OPCODE and source_map.line_at(landing)):
         message = "ran off the end of the code: no instruction follows this one"
         return replace(fault, kind=Kind.RAN_OFF_END, wording=message, hint=_NO_ENDING)
     return None

@@ -4,21 +4,22 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
-from emu.check.program_source import first_register
-from emu.check.tracer import Checker, Tracer
+from emu.check.tracer import StatefulChecker, Tracer
 from emu.check.trail import OVERLAPPING, Instrumented, Trail, Unseen
 from emu.check.uninitialised.shadow import CELLS, Shadow
 from emu.findings import JUNK_MAKERS, Finding, Kind
 from emu.pc.charset import CR
 from emu.pc.video import VIDEO_MEMORY
 from emu.reference.services import Service
-from emu.x86.decode import Immediate, MemoryOperand, Register
+from emu.x86.addresses import signed
+from emu.x86.decode import Immediate, Instruction, MemoryOperand, Register
 
 _ZERO = ord("0")
 _SOON = 20  # instructions from the addition to the printing
 _HEXADECIMAL_STEPS = (7, 39)  # from ':' to 'A' and to 'a'
 # The services that print one character, with the register that holds it
 _PRINTERS = {(0x21, 0x02): "dl", (0x21, 0x06): "dl", (0x10, 0x09): "al", (0x10, 0x0A): "al", (0x10, 0x0E): "al"}
+_AX_TO_DX = ("al", "bl", "cl", "dl", "ax", "bx", "cx", "dx")  # all that hold the low byte of one of those four
 _OVERWRITERS_OF_AL = ("INT 21h AH=02h", "INT 21h AH=09h")
 _HOW_TO_PRINT = (
     "Print it a digit at a time. With the number in AX and 10 in BX, repeat `xor dx, dx`, `div bx` and `push dx` until "
@@ -33,26 +34,27 @@ class _Suspect(NamedTuple):
     finding: Finding
 
 
-class Digits(Checker):
+class DigitChecker(StatefulChecker):
     """Remembers the last addition of '0' that made no digit, until something is printed."""
+
+    checks_values = True
 
     def __init__(self, tracer: Tracer, shadow: Shadow) -> None:
         self._shadow = shadow
         self._suspect: _Suspect | None = None
-        self._has_junk = False  # a large number may then have another cause, and our advice would mislead
+        self._has_other_cause = False  # an earlier mistake has made numbers wrong, so our advice would mislead
         super().__init__(tracer)
         tracer.found.subscribe(self._on_finding)
-        tracer.instrumenting_values.subscribe(self._instrument)
         tracer.before_service.subscribe(self._on_service)
 
     def forget(self) -> None:
         self._suspect = None
 
-    def _instrument(self, traced: Instrumented) -> None:
+    def instrument(self, traced: Instrumented) -> None:
         match traced.instruction.mnemonic, traced.instruction.operands:
-            case "add", [Register("al" | "bl" | "cl" | "dl" | "ax" | "bx" | "cx" | "dx" as name), Immediate(0x30)]:
+            case "add", [Register(name), Immediate(0x30)] if name in _AX_TO_DX:
                 traced.callbacks.append(partial(self._on_add, name))
-            case "sub", [Register(name), Immediate(0x30)] if name[1] in "lhx":
+            case "sub", [Register(name), Immediate(0x30)] if name in (*_AX_TO_DX, "ah", "bh", "ch", "dh"):
                 traced.callbacks.append(lambda _: self._on_subtract(self.tracer.value_of(name) & 0xFF))
             case "sub", [MemoryOperand(), Immediate(0x30)]:
                 traced.callbacks.append(lambda at: self._on_subtract(self.memory[at]))
@@ -60,47 +62,46 @@ class Digits(Checker):
                 traced.callbacks.append(partial(self._on_arithmetic, first, second))
             case "cmp", [Register(), Immediate(value)] if value >= _ZERO:
                 traced.callbacks.append(lambda _: self.forget())  # it looks at the character before it prints it
-            case "mov" | "stos", [MemoryOperand(), Register(name)] if name[1] in "lx":
+            case "mov" | "stos", [MemoryOperand(), Register(name)] if name in _AX_TO_DX:
                 traced.callbacks.append(partial(self._on_store, f"{name[0]}l"))
 
     def _on_finding(self, finding: Finding) -> None:
-        self._has_junk |= finding.kind in JUNK_MAKERS
+        self._has_other_cause |= finding.kind in JUNK_MAKERS
 
     def _on_subtract(self, character: int) -> None:
-        """Note a key such as Enter that is taken for a digit."""
-        self._has_junk |= character - _ZERO not in range(10)
+        """Note it if '0' is subtracted from a key that is no digit, such as Enter."""
+        self._has_other_cause |= character - _ZERO not in range(10)
 
     def _on_arithmetic(self, first: str, second: str, _: int) -> None:
-        """Note a digit's character that is added to Enter's, or subtracted."""
+        """Note it if a digit's character and Enter's are added or subtracted."""
         low, high = sorted(map(self.tracer.value_of, (first, second)))
-        self._has_junk |= low == CR and high - _ZERO in range(10)
+        self._has_other_cause |= low == CR and high - _ZERO in range(10)
 
     def _on_add(self, register: str, _: int) -> None:
         """Suspect an addition of '0' to a number over 9, with the advice that fits that number."""
         number = self.tracer.value_of(f"{register[0]}l")
         is_unset = CELLS[register].start in self._shadow.marks  # which is the real mistake, and has its own finding
-        if number <= 9 or self._has_junk or is_unset or self._is_hexadecimal_letter(register):
+        if number <= 9 or self._has_other_cause or is_unset or self._is_hexadecimal_letter(register):
             return
-        wording = f"this adds '0' to {number}, and the result is printed as a digit: that works only for 0 to 9"
+        is_negative = signed(number, 1) in range(-9, 0)
+        shown = signed(number, 1) if is_negative else number
+        wording = f"this adds '0' to {shown}, and the result is printed as a digit: that works only for 0 to 9"
         hint = _HOW_TO_PRINT
-        if printer := _printer_behind(self.tracer.trail, f"{register[0]}l"):
-            place = self.tracer.source.place(printer, self.tracer.instruction.address)
+        if printer := _print_that_overwrote(self.trail, f"{register[0]}l"):
+            place = self.source.place(printer, self.tracer.instruction.address)
             wording = f"this makes a digit of the wrong number, since the `int 21h` at {place} overwrote AL"
             hint = "DOS leaves a character in AL when it prints. Keep the number in another register, or push it first."
         elif number - _ZERO in range(10):
             hint = f"{number} is the character '{chr(number)}' already. Subtract '0' from a digit that was typed."
-        elif number >= 256 - 9:
-            wording = wording.replace(str(number), str(number - 256))
+        elif is_negative:
             hint = "For a negative number, print '-' first, and then make it positive with `neg`."
-        elif number - 2 * _ZERO in range(19):
-            hint = f"If it is the sum of two typed digits, subtract '0' from each first. If not: {hint}"
-        self._suspect = _Suspect(number + _ZERO & 0xFF, self.tracer.finding(Kind.NOT_A_DIGIT, wording, hint))
+        self._suspect = _Suspect(number + _ZERO & 0xFF, self.finding(Kind.NOT_A_DIGIT, wording, hint))
 
     def _is_hexadecimal_letter(self, register: str) -> bool:
         """Return whether the number has just been moved on to 'A' or 'a', as it is for a hexadecimal digit."""
-        writer = self.tracer.trail.last_writer(register)
-        match writer and first_register(writer) and (writer.mnemonic, *writer.operands[1:]):
-            case "add", Immediate(step):
+        writer = self.trail.last_writer(register)
+        match writer:
+            case Instruction(mnemonic="add", operands=[Register(), Immediate(step)]):
                 return step in _HEXADECIMAL_STEPS
         return False
 
@@ -120,9 +121,9 @@ class Digits(Checker):
             self.tracer.found.emit(suspect.finding)
 
 
-def _printer_behind(trail: Trail, register: str) -> int | None:
+def _print_that_overwrote(trail: Trail, register: str) -> int | None:
     """Return the address of a call that printed, if a byte register's value was computed from what it left in AL."""
-    sources = {register}
+    sources = {register}  # the registers that the value was made from, at the point that we have gone back to
     for entry in islice(reversed(trail), 1, None):
         written = {name for name in sources if not OVERLAPPING[name].isdisjoint(entry.written)}
         sources -= written

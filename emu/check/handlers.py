@@ -1,14 +1,11 @@
 """Checks that a hardware interrupt's handler keeps every register, acknowledges the interrupt, and is unhooked."""
 
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from emu.check.contracts import KEPT
-from emu.check.program_source import first_register
-from emu.check.tracer import Checker, Tracer
+from emu.check.tracer import StatefulChecker, Tracer
 from emu.check.trail import OVERLAPPING, Instrumented, Unseen
-from emu.cpu.live import SP, SS
 from emu.findings import Finding, Kind
 from emu.pc.device import MILLISECOND
 from emu.pc.interrupts import FIRST_IRQ_VECTOR, KEYBOARD_IRQ, TIMER_IRQ, USER_TIMER_VECTOR
@@ -22,8 +19,8 @@ from emu.x86.flow import call_before
 from emu.x86.registers import Flag, Registers
 
 _CHECKED_VECTORS = (FIRST_IRQ_VECTOR + TIMER_IRQ, FIRST_IRQ_VECTOR + KEYBOARD_IRQ)
-_PATIENCE = 200 * MILLISECOND  # for the main code to do what the handler has left undone
-_RETURN_ADDRESS = 4  # bytes
+_GRACE_PERIOD = 200 * MILLISECOND  # for the main code to do what the handler has left undone
+_SAVED_FLAGS = 4  # their offset in an interrupt's frame
 # The vectors that go on being called once a program has ended. DOS itself puts back 22h to 24h.
 _LIVE_VECTORS = (*range(0x08, 0x11), 0x13, 0x16, 0x1B, USER_TIMER_VECTOR, 0x21, 0x28, 0x2F)
 
@@ -36,15 +33,14 @@ class _Omission(NamedTuple):
     due: int
 
 
-class HandlerChecker(Checker):
+class HandlerChecker(StatefulChecker):
     """Compares the machine at a handler's `iret` with what it was when the interrupt came."""
 
     def __init__(self, tracer: Tracer, stack: CallStack) -> None:
         self._stack = stack
         self._omission: _Omission | None = None
         super().__init__(tracer)
-        tracer.instrumenting.subscribe(self._instrument)
-        tracer.subscriptions.enter_context(tracer.machine.after_irq.subscribe(self._on_irq))
+        tracer.subscriptions.enter_context(self.machine.after_irq.subscribe(self._on_irq))
 
     def overdue(self, has_ended: bool) -> Finding | None:
         """Return the finding for a handler after which no more interrupts can come, once that is clear."""
@@ -60,18 +56,18 @@ class HandlerChecker(Checker):
         if self._omission and self._omission.vector == vector:
             self._omission = None
 
-    def _instrument(self, traced: Instrumented) -> None:
+    def instrument(self, traced: Instrumented) -> None:
         if traced.instruction.mnemonic in ("iret", "retf"):
             traced.callbacks.append(partial(self._on_return, traced.instruction))
 
     def _on_return(self, instruction: Instruction, _: int) -> None:
         """Judge a return that ends a timer's or keyboard's interrupt, or that starts another task."""
-        slot = linear(self.tracer.words[SS], self.tracer.words[SP])
+        slot = self.tracer.stack_top
         frame = self._stack.interrupts.pop(slot, None)
         if frame and self._stack.is_unchanged(frame):
-            if frame.regs and frame.vector in _CHECKED_VECTORS and not frame.maker:
+            if frame.regs and frame.vector in _CHECKED_VECTORS and not frame.pushed_by:
                 self._judge(frame.vector, frame.regs)
-        elif instruction.mnemonic == "iret" and not self.cpu.word(slot + _RETURN_ADDRESS) & Flag.IF:
+        elif instruction.mnemonic == "iret" and not self.cpu.word(slot + _SAVED_FLAGS) & Flag.IF:
             self._check_new_task(self.cpu.far_target(slot))
 
     def _judge(self, vector: int, before: Registers) -> None:
@@ -80,7 +76,7 @@ class HandlerChecker(Checker):
         changed = [name for name in KEPT if tracer.value_of(name) != getattr(before, name)]
         if not (changed or is_unacknowledged):
             return
-        entries = tracer.trail.since_interrupt()
+        entries = self.trail.since_interrupt()
         handler = [entry for entry in entries if self.machine.in_own_code(entry.instruction.address)]
         if not handler or any(_edits_frame(entry.instruction) for entry in handler):
             return
@@ -92,25 +88,25 @@ class HandlerChecker(Checker):
             hint = "Push every register that a handler uses, and pop it before `iret`."
             summary = f"changes registers in interrupt {vector:02X}h"
             # The trail may not reach back to the start of a long handler. A replay then finds the line.
-            culprit = _first_unsaved_writer(handler, changed[0]) if len(entries) < len(tracer.trail) else None
-            finding = Finding(Kind.HANDLER_CHANGES_REGISTER, wording, hint, culprit or end, tracer.tick, summary)
-            tracer.found.emit(replace(finding, suspect=None if culprit else changed[0]))
+            culprit = _first_unsaved_writer(handler, changed[0]) if len(entries) < len(self.trail) else None
+            suspect = None if culprit else changed[0]
+            self.report(Kind.HANDLER_CHANGES_REGISTER, wording, hint, culprit or end, summary=summary, suspect=suspect)
         if is_unacknowledged:
             wording = "this handler returns without sending 20h to port 20h, so its interrupt never comes again"
             hint = "Acknowledge the interrupt before `iret`, with `mov al, 20h` and `out 20h, al`."
-            self._note_omission(Finding(Kind.NO_END_OF_INTERRUPT, wording, hint, end, tracer.tick), vector)
+            self._note_omission(self.finding(Kind.NO_END_OF_INTERRUPT, wording, hint, end), vector)
 
     def _check_new_task(self, target: int) -> None:
         """Judge an `iret` that leaves interrupts off, and does not go back to where an interrupt came."""
         follows_a_call = call_before(self.memory, target) or decode(self.memory, target - 2).mnemonic == "int"
         if self.machine.timer.hooked and self.machine.in_own_code(target) and not follows_a_call:
-            name = self.tracer.source.map.name(target) or "other code"
+            name = self.source.map.name(target) or "other code"
             wording = f"this `iret` starts {name} with interrupts off, so the timer never comes again"
             hint = "Give a new task the flags 0200h, in which the interrupt flag is set."
-            self._note_omission(self.tracer.finding(Kind.INTERRUPTS_OFF, wording, hint), FIRST_IRQ_VECTOR + TIMER_IRQ)
+            self._note_omission(self.finding(Kind.INTERRUPTS_OFF, wording, hint), FIRST_IRQ_VECTOR + TIMER_IRQ)
 
     def _note_omission(self, finding: Finding, vector: int) -> None:
-        self._omission = _Omission(finding, vector, self.machine.clock.now + _PATIENCE)
+        self._omission = _Omission(finding, vector, self.machine.clock.now + _GRACE_PERIOD)
 
 
 def _edits_frame(instruction: Instruction) -> bool:
@@ -124,14 +120,17 @@ def _edits_frame(instruction: Instruction) -> bool:
 def _first_unsaved_writer(handler: list[Instrumented | Unseen], register: str) -> int | None:
     """Return the address of the first instruction that wrote a register while it was not saved on the stack."""
     first: int | None = None
-    saved: list[int | None] = []
+    saved: list[int | None] = []  # what `first` was at each push, and so is again after the pop
     for entry in handler:
-        mnemonic, operand = entry.instruction.mnemonic, first_register(entry.instruction)
+        mnemonic, operand = entry.instruction.mnemonic, entry.instruction.first_register
         if mnemonic == "pusha" or (mnemonic == "push" and operand in OVERLAPPING[register]):
             saved.append(first)
         elif not OVERLAPPING[register].isdisjoint(entry.written):
             first = saved.pop() if saved and mnemonic.startswith("pop") else first or entry.instruction.address
     return first
+
+
+# These two are looked for once a run has ended
 
 
 def left_hooked(history: History) -> list[Finding]:

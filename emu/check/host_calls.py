@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from itertools import compress
 from operator import attrgetter, ne
 
-from emu.check.tracer import Tracer
+from emu.check.tracer import Checker, Tracer
 from emu.check.trail import TRACKED_REGISTERS, Instrumented, Unseen
 from emu.host.library import HostRoutine, library_of
 from emu.pc.video import VIDEO_MEMORY
@@ -13,13 +13,8 @@ from emu.reference.services import Service, find_service
 from emu.x86.decode import Immediate
 from emu.x86.flow import branch_target
 
-_NO_INTERRUPT = -1
+_NO_INTERRUPT = -1  # the interrupt number of a library routine, which is entered by `call`
 _values_of = attrgetter(*TRACKED_REGISTERS)
-
-
-def as_service(routine: HostRoutine) -> Service:
-    """Return a library routine as a service, so that its arguments can be checked in the same way."""
-    return Service(_NO_INTERRUPT, {}, routine.name, routine.arguments, ())
 
 
 def name_of(service: Service) -> str:
@@ -27,44 +22,43 @@ def name_of(service: Service) -> str:
     return service.title if service.number == _NO_INTERRUPT else service.name
 
 
-class HostCalls:
+class HostCalls(Checker):
     """Emits the tracer's events `before_service`, `host_set` and `host_stored`."""
 
     def __init__(self, tracer: Tracer) -> None:
-        machine, library = tracer.machine, library_of(tracer.machine)
-        self._tracer, self._machine = tracer, machine
+        super().__init__(tracer)
+        library = library_of(self.machine)
         self._routines: Mapping[int, HostRoutine] = library.routines if library else {}
-        self._before = machine.regs.copy()  # the registers before the latest `int`
+        self._before = self.regs.copy()  # the registers before the latest `int`
         self._service: Service | None = None  # the one that it asked for
         self._subscription: ExitStack | None = None  # to `after_host_call`, which is slow, and so ends during a skip
-        tracer.instrumenting.subscribe(self._instrument)
-        tracer.subscriptions.enter_context(machine.cpu.host_wrote.subscribe(self._on_write))
+        tracer.subscriptions.enter_context(self.cpu.host_wrote.subscribe(self._on_write))
         tracer.subscriptions.callback(self._unsubscribe)
 
-    def _instrument(self, traced: Instrumented) -> None:
+    def instrument(self, traced: Instrumented) -> None:
         instruction = traced.instruction
         if instruction.mnemonic in ("int", "int3"):
             traced.callbacks.append(self._before_interrupt)
         elif instruction.mnemonic == "call":
             routine = self._routines.get(branch_target(instruction) or 0)
             if routine and routine.arguments:
-                service = as_service(routine)
+                service = Service(_NO_INTERRUPT, {}, routine.name, routine.arguments, ())  # to be checked like one
                 traced.callbacks.append(lambda _: self._before_routine(service))
 
     def _before_interrupt(self, _: int) -> None:
-        machine = self._machine
+        machine = self.machine
         self._subscription = self._subscription or machine.after_host_call.subscribe(self._after_call)
         machine.cpu.fetch_regs()
         self._before, self._service = machine.regs.copy(), None
-        match self._tracer.instruction.operands:
+        match self.tracer.instruction.operands:
             case [Immediate(number)] if not machine.vectors.hooked(number):
                 self._service = find_service(number, machine.regs)
         if self._service:
-            self._tracer.before_service.emit(self._service)
+            self.tracer.before_service.emit(self._service)
 
     def _before_routine(self, service: Service) -> None:
-        self._machine.cpu.fetch_regs()
-        self._tracer.before_service.emit(service)
+        self.cpu.fetch_regs()
+        self.tracer.before_service.emit(service)
 
     def _unsubscribe(self) -> None:
         if self._subscription:
@@ -73,29 +67,29 @@ class HostCalls:
 
     def _after_call(self) -> None:
         """Report which registers the call has set: those that have changed, and those that it declares."""
-        tracer, regs, before = self._tracer, self._machine.regs, self._before
+        tracer, regs, before = self.tracer, self.regs, self._before
         if tracer.is_skipping:
             self._unsubscribe()
             return
-        if self._machine.blocked:  # it has changed nothing, and will be made again
+        if self.machine.blocked:  # it has changed nothing, and will be made again
             return
-        if not (tracer.trail and tracer.instruction.mnemonic in ("int", "int3")):
+        if not (self.trail and tracer.instruction.mnemonic in ("int", "int3")):
             return
-        instruction, has_pushed = tracer.instruction, regs.sp < before.sp
+        instruction, has_pushed = tracer.instruction, regs.sp < before.sp  # a library routine's stub is an `int3`
         if has_pushed:
             tracer.host_stored.emit(range(regs.stack_top, before.stack_top))
         if has_pushed and instruction.mnemonic == "int":  # it went to the program's own handler
             return
-        declared: Iterable[str] | None = None  # nothing declares what a callback is given
+        declared: Iterable[str] | None = None  # unknown for an unlisted service, or when the library calls the program
         if self._service:
             declared = (name for value in self._service.outputs for name in value.place.lower().split(":"))
         elif not has_pushed and (routine := self._routines.get(instruction.address)):
             declared = (*routine.outputs, "flags")
         changed = set(compress(TRACKED_REGISTERS, map(ne, _values_of(regs), _values_of(before))))
         changed.update(declared or ())
-        tracer.trail[-1] = Unseen(instruction, changed, self._service)
+        self.trail[-1] = Unseen(instruction, changed, self._service)
         tracer.host_set.emit(changed, declared is None)
 
     def _on_write(self, span: range) -> None:
         if span.start not in VIDEO_MEMORY:  # where the checkers keep nothing, and the BIOS writes all the time
-            self._tracer.host_stored.emit(span)
+            self.tracer.host_stored.emit(span)

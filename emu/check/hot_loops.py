@@ -1,17 +1,17 @@
 """Skips the loops in which a program spends nearly all its time, such as those that wait, poll or copy.
 
-A loop's first passes are always traced. After them, a few passes of each visit are traced as a *sample*. The
-instructions that the sample ran then run unhooked, until the loop ends or a pointer is about to leave its variable.
+A loop's first passes are always traced. After them, a few passes are traced each time that it is entered, as a
+*sample*. The sample's instructions then run untraced, until the loop ends or a pointer is about to leave its variable.
 """
 
 from collections import Counter
-from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from emu.check.bounds.accesses import AccessChecker
 from emu.check.budget import SKIP_COST, SLEEP_PER_CREDIT, Budget
-from emu.check.skips import Region, Skip
-from emu.check.tracer import Checker, Tracer
+from emu.check.skips import Skip
+from emu.check.tracer import StatefulChecker, Tracer
 from emu.check.trail import TRAIL_LENGTH, Instrumented
 from emu.cpu.live import CX
 from emu.x86 import flow
@@ -20,9 +20,6 @@ from emu.x86.registers import Registers
 _FIRST_PASSES = 300  # enough for a loop over every value of a byte
 _SAMPLED_PASSES = 3  # at least
 _SHORTEST_SAMPLE, _LONGEST_SAMPLE = 8, TRAIL_LENGTH // 2  # instructions
-
-# Given a loop, and the registers at the start of its sample: how often the sample can repeat with no overrun
-Horizon = Callable[[Region, Registers], float]
 
 
 class _Sample(NamedTuple):
@@ -34,24 +31,22 @@ class _Sample(NamedTuple):
     regs: Registers
 
 
-class HotLoops(Checker):
+class HotLoops(StatefulChecker):
     """Counts each loop's passes. A loop is known by the address of its backward jump, or of its `rep`."""
 
-    def __init__(self, tracer: Tracer, budget: Budget, horizon: Horizon) -> None:
-        self._budget, self._horizon = budget, horizon
+    def __init__(self, tracer: Tracer, budget: Budget, accesses: AccessChecker) -> None:
+        self._budget, self._accesses = budget, accesses
         self._passes: dict[int, int] = {}
         self._samples: dict[int, _Sample] = {}  # those under way
         self._sample_lengths: dict[int, int] = {}  # the fewest instructions that each loop's sample must have
         self._skipped_loop: int | None = None  # the one that is being skipped now
         super().__init__(tracer)
-        tracer.instrumenting.subscribe(self._instrument)
-        tracer.resumed.subscribe(self._on_resumed)
 
-    def _instrument(self, traced: Instrumented) -> None:
+    def instrument(self, traced: Instrumented) -> None:
         instruction, target = traced.instruction, flow.branch_target(traced.instruction)
-        words, on_pass = self.tracer.words, partial(self._on_pass, traced.address)
+        words, on_pass = self.words, partial(self._on_pass, traced.address)
         if instruction.repeat:
-            traced.callbacks.append(lambda at: words[CX] > SKIP_COST and on_pass(at))
+            traced.callbacks.append(lambda at: on_pass(at) if words[CX] > SKIP_COST else None)
         elif target is not None and target <= traced.address and not flow.is_call(instruction):
             traced.callbacks.append(on_pass)
 
@@ -78,14 +73,14 @@ class HotLoops(Checker):
         if is_paid_by_sleep or moves_stack:
             return
         # What ran only once is no part of the loop, or a rare part, and stays traced.
-        runs = Counter(self.tracer.trail.addresses(length))
+        runs = Counter(self.trail.addresses(length))
         region = self.tracer.region(frozenset(address for address, count in runs.items() if count > 1))
-        ticks = self._horizon(region, sample.regs) * length
+        ticks = self._accesses.safe_repeats(region, sample.regs) * length
         if ticks > SKIP_COST:
             self._skipped_loop = loop
             self._budget.skip(region, ticks)
 
-    def _on_resumed(self, skip: Skip) -> None:
+    def after_skip(self, skip: Skip) -> None:
         """Lengthen the loop's sample if its skip was too short to pay, and otherwise shorten it.
 
         Such a skip was cut short by a branch or by the loop's end, which a longer sample takes in.

@@ -53,7 +53,7 @@ class Inspector:
         if self._machine.program.source_map.lines:
             tracer = Tracer(self._machine)
             tracer.found.subscribe(self._collector.note)
-            tracer.suspected.subscribe(self._collector.defer)
+            tracer.deferred.subscribe(self._collector.defer)
             self.checkers = Checkers(tracer, self.call_stack, self._rules, unset, has_fresh_memory)
             if self._rules.contracts:
                 self._code = CodeWatch(self._history)

@@ -13,7 +13,7 @@ def _advice(store: Instruction) -> str:
     """Return the hint for a store that has changed the code, or "" if it names that code, and so is meant."""
     if store.mnemonic.startswith(("push", "call")):
         return "The stack has got into the code. Do the pushes, the pops and each `ret n` all match?"
-    if any(isinstance(operand, MemoryOperand) and not operand.registers for operand in store.operands):
+    if any(not operand.registers for operand in store.memory_operands):
         return ""
     if any(isinstance(operand, MemoryOperand) and operand.segment == "es" for operand in store.operands[:1]):
         return "Check this store's offset, and what ES points at."
@@ -21,7 +21,7 @@ def _advice(store: Instruction) -> str:
 
 
 class CodeWatch:
-    """Compares the code with a copy after each slice. That is free, where a write hook would slow every store."""
+    """Compares the code with a copy now and then. That is free, where a write hook would slow every store."""
 
     def __init__(self, history: History) -> None:
         self._history, self._machine = history, history.machine
@@ -55,7 +55,7 @@ class CodeWatch:
         if self._is_changed_at(tick):  # the user changed it, before the slice began
             return None
         frames, store = backtrace(machine), decode(machine.memory, own_place(machine))
-        machine.run(tick + 1, attended=True)  # not through the history, so a swap from the window is left out
+        machine.run(tick + 1, attended=True)  # not through the history, so a change by the user is left out
         for span, code in zip(self._spans, self._code, strict=True):
             for address, old in zip(span, code, strict=True):
                 if machine.memory[address] != old:
@@ -65,11 +65,8 @@ class CodeWatch:
 
     def _finding(self, store: Instruction, address: int, old: int) -> Finding:
         """Return the finding for a store that has just changed the byte of code at an address from `old`."""
-        name, place, new = (
-            self._source_map.name(address),
-            self._source_map.place(address),
-            self._machine.memory[address],
-        )
+        name, place = self._source_map.name(address), self._source_map.place(address)
+        new = self._machine.memory[address]
         victim = f"{name} ({place})" if name else place
         wording = f"overwrote code: the instruction at {victim} had a byte changed from 0x{old:02X} to 0x{new:02X}"
         hint = _advice(store)

@@ -1,4 +1,4 @@
-"""Answers the checkers' questions about a program's source, so that they can tell an idiom from a slip."""
+"""Answers the checkers' questions about a program's source and code, so that they can tell an idiom from a slip."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,18 +13,10 @@ from emu.syntax.statement import Statement
 from emu.syntax.symbols import SourceLine, full_name
 from emu.toolchain.sourcemap import Label
 from emu.x86.addresses import linear
-from emu.x86.decode import Instruction, Register, decode
+from emu.x86.decode import Instruction, decode
 from emu.x86.flow import call_target, straight_line
 
 _LONGEST_ROUTINE = 4096  # bytes
-
-
-def first_register(instruction: Instruction) -> str:
-    """Return the name of an instruction's first operand if that is a register, or else ""."""
-    match instruction.operands:
-        case [Register(name), *_]:
-            return name
-    return ""
 
 
 @dataclass
@@ -120,7 +112,7 @@ class ProgramSource:
     def is_as_written(self, instruction: Instruction) -> bool:
         """Return whether an instruction is what its line says, and not data, changed code or another's middle."""
         line = self.map.line_at(instruction.address)
-        if not line or instruction.mnemonic == "int3":  # which a swap puts there
+        if not line or instruction.mnemonic == "int3":  # which diverts a routine to the library's version
             return True
         offset = instruction.address - linear(self._program.load_segment)
         code = self._memory[instruction.address : instruction.end]

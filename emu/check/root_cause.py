@@ -46,11 +46,16 @@ class FaultAnalysis:
                 fault = replace(fault, hint=hint)
             collector.add_crash(fault)
             return fault
-        if collector.findings and not is_whole_program:
-            first = collector.findings[0]
+        return self._with_related_finding(fault, is_whole_program)
+
+    def _with_related_finding(self, fault: Fault, is_whole_program: bool) -> Fault:
+        """Return a fault that has no known cause, with a hint that names a finding which may bear on it."""
+        findings = self._collector.findings
+        if findings and not is_whole_program:
+            first = findings[0]
             return replace(fault, hint=f"{fault.hint}\nBefore that, at {self._place(first)}: {first.message}.".strip())
-        for finding in collector.findings:
-            if finding.tick == moment:
+        for finding in findings:
+            if finding.tick == self._moment:
                 return self._with_cause(fault, finding)
             if finding.kind is Kind.NO_END_OF_INTERRUPT and fault.kind is Kind.TIMEOUT:
                 return replace(fault, hint=f"It may be waiting for the interrupt of {self._place(finding)}.")
@@ -65,6 +70,7 @@ class FaultAnalysis:
         has_crashed = fault.kind not in (Kind.TIMEOUT, Kind.MISTAKE) and fault.tick != UNKNOWN_TICK
         is_own_divide = fault.kind is Kind.DIVIDE_ERROR and not self._tracer.source.is_garbled(fault.address)
         if has_crashed and not is_own_divide:
+            # To check again may defer more findings, so those are tried twice.
             for search in (self._confirm_deferred, self._check_again, self._confirm_deferred, self._seek_overwrite):
                 if not self._collector.root_cause(self._moment):
                     search()

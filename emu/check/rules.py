@@ -7,7 +7,7 @@ from enum import StrEnum
 from emu.check.contracts import Contract
 from emu.findings import Finding
 
-GENERAL_REGISTERS = ("al", "ah", "bl", "bh", "cl", "ch", "dl", "dh", "si", "di", "bp")
+GENERAL_REGISTERS = ("al", "ah", "bl", "bh", "cl", "ch", "dl", "dh", "si", "di", "bp")  # no two overlap
 UNSET_AT_START = frozenset({*GENERAL_REGISTERS, "cf", "pf", "af", "zf", "sf"})  # DOS promises nothing of these
 
 
@@ -28,6 +28,6 @@ class Rules:
     # whenever a routine with a contract is called or returns.
     inspect: Callable[[], Finding | None] = lambda: None
     unset: Collection[str] | None = None  # the registers and flags that hold garbage, if not those of a fresh start
-    given: Collection[str] = ()  # those that count as set all the same
+    given: Collection[str] = ()  # those that count as set, even if they are in `unset`
     budget: int = 300_000  # the instructions that may be traced at a stretch, at `Level.ON`
     routine: str = ""  # its name, if the run is of one routine

@@ -1,4 +1,4 @@
-"""Describes code that runs unhooked for a while, so that the checkers can allow for what they did not see."""
+"""Describes code that runs untraced for a while, so that the checkers can allow for what they did not see."""
 
 from itertools import compress
 from operator import attrgetter, ne
@@ -56,18 +56,18 @@ class Skip(NamedTuple):
     region: Region
     tick: int  # when it began
     regs: Registers  # as they were then
-    lost: frozenset[str] = frozenset()  # once it has ended, the registers that may hold something else than before
+    changed: frozenset[str] = frozenset()  # once it has ended, the registers that may hold something else than before
 
     def ended(self, now: Registers) -> "Skip":
-        """Return this skip with its `lost` registers. One that was saved and restored is not lost."""
-        changed = compress(LAYOUT, map(ne, _values_of(self.regs), _values_of(now)))
-        return self._replace(lost=frozenset((self.region.written - self.region.popped).union(changed)))
+        """Return this skip with its `changed` registers. One that was saved and restored is not among them."""
+        differing = compress(LAYOUT, map(ne, _values_of(self.regs), _values_of(now)))
+        return self._replace(changed=frozenset((self.region.written - self.region.popped).union(differing)))
 
     def has_only_moved(self, register: str) -> bool:
         """Return whether a register was counted up or down, as a pointer that walks an array is."""
         return register in self.region.written and register not in self.region.reloaded
 
-    def reach_of(self, store: MemoryOperand, now: Registers) -> range | None:
+    def written_by(self, store: MemoryOperand, now: Registers) -> range | None:
         """Return the addresses that a store may have written, or None if they could be anywhere."""
         if store.segment in self.region.written:
             return None

@@ -3,8 +3,6 @@
 When an instruction is first reached, it is *instrumented*: the tracer decodes it, and each checker adds the callbacks
 that it needs. From then on, the tracer only makes those callbacks. That is still slow, so `budget.py` has it *skip* hot
 code: a region of instructions runs with no hook until any other is reached, and the checkers then catch up.
-
-What a checker knows is checkpointed like any device's state, so a replay finds the same things again.
 """
 
 from __future__ import annotations
@@ -26,7 +24,8 @@ from emu.check.trail import (
     Trail,
     Unseen,
 )
-from emu.cpu.live import CX, INDEX
+from emu.cpu import Cpu
+from emu.cpu.live import CX, INDEX, SP, SS
 from emu.events import Event
 from emu.findings import Finding, Kind
 from emu.pc.device import Device
@@ -35,33 +34,72 @@ from emu.pc.video import VIDEO_MEMORY
 from emu.reference.services import Service
 from emu.replay.call_stack import INTERRUPT_FRAME
 from emu.x86.decode import UNKNOWN, Instruction, MemoryOperand, decode
+from emu.x86.effects import Place
+from emu.x86.registers import Registers
 
 _REGIONS_KEPT = 500
 _SCREEN_PASSES = 256  # of a `rep` within video memory, one in so many is checked
 
 
-class Checker(Device):
-    """The base of a checker that has state. The state goes back in time with the machine.
+class Checker:
+    """Watches a run through its tracer. A subclass overrides whichever of the first three methods it needs."""
 
-    To go back replaces its attributes. A dict or deque that is named in `in_place` is refilled instead, so a callback
-    may hold on to it.
+    # One that checks values is shown only instructions as they were assembled: not data that is being run, nor code
+    # that was overwritten. And it misses most passes of a `rep` over the screen.
+    checks_values: ClassVar[bool] = False
+
+    def __init__(self, tracer: Tracer) -> None:
+        self.tracer, self.source, self.trail = tracer, tracer.source, tracer.trail
+        self.machine: Machine = tracer.machine
+        self.cpu: Cpu = self.machine.cpu
+        self.memory: bytearray = self.cpu.memory
+        self.words = self.cpu.words  # the registers, by the indexes in `cpu/live.py`. They are always current
+        self.regs: Registers = self.cpu.regs  # the same by name. In a callback, they are stale until `cpu.fetch_regs()`
+        tracer.checkers.append(self)
+        (tracer.instrumenting_values if self.checks_values else tracer.instrumenting).subscribe(self.instrument)
+        tracer.resumed.subscribe(self.after_skip)
+
+    def instrument(self, traced: Instrumented) -> None:
+        """Add callbacks to an instruction that has been reached for the first time."""
+
+    def after_skip(self, skip: Skip) -> None:
+        """Drop whatever some untraced code may have made stale."""
+
+    def forget(self) -> None:
+        """Drop all that is known so far, and assume that all was well."""
+
+    def finding(self, kind: Kind, wording: str, hint: str, address: int | None = None, **fields: Any) -> Finding:
+        """Return a finding at this moment. It is about the present instruction, unless another `address` is given."""
+        return Finding(kind, wording, hint, address or self.tracer.instruction.address, self.tracer.tick, **fields)
+
+    def report(self, kind: Kind, wording: str, hint: str, address: int | None = None, **fields: Any) -> None:
+        """Make a finding, and report it at once."""
+        self.tracer.found.emit(self.finding(kind, wording, hint, address, **fields))
+
+    def place(self, address: int) -> str:
+        """Return words such as "line 4" for an address, to go in a finding about the present instruction."""
+        return self.source.place(address, self.tracer.instruction.address)
+
+
+class StatefulChecker(Checker, Device):
+    """A checker that remembers things. Its attributes are saved in checkpoints, so a replay finds the same again.
+
+    To go back replaces them. A container that is named in `in_place` is refilled instead, so a callback may keep it.
     """
 
+    unsaved: ClassVar[tuple[str, ...]] = ("tracer", "source", "trail", "words")
     in_place: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, tracer: Tracer) -> None:
         """Join the machine. Set the attributes before calling this, since it saves the state to start with."""
-        super().__init__(tracer.machine)
-        self.tracer = tracer
-        tracer.checkers.append(self)
+        Device.__init__(self, tracer.machine)
+        Checker.__init__(self, tracer)
         tracer.machine.plug(self)
+        tracer.subscriptions.callback(tracer.machine.devices.pop, self, None)
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         cls.unsaved += cls.in_place
-
-    def forget(self) -> None:
-        """Drop what is known so far, and assume that all was well."""
 
     def save(self) -> dict[str, Any]:
         return {"attributes": super().save()} | {name: getattr(self, name).copy() for name in self.in_place}
@@ -75,14 +113,13 @@ class Checker(Device):
             refill(state[name])
 
 
-class _TracerState(Checker):
+class _TracerState(StatefulChecker):
     """The part of the tracer that goes back in time."""
 
     in_place = ("trail",)
 
     def __init__(self, tracer: Tracer) -> None:
-        self.trail = Trail(maxlen=TRAIL_LENGTH)
-        self.reported: frozenset[Hashable] = frozenset()
+        self.seen: frozenset[Hashable] = frozenset()  # see `Tracer.was_seen`
         self.skip: Skip | None = None
         super().__init__(tracer)
 
@@ -99,11 +136,13 @@ class Tracer:
 
     def __init__(self, machine: Machine) -> None:
         self.machine, self.source = machine, ProgramSource(machine)
-        self.words = machine.cpu.words  # the registers, by the indexes in `cpu/live.py`. They are always current
+        self.words = machine.cpu.words
+        self.trail = Trail(maxlen=TRAIL_LENGTH)
+        self.subscriptions = ExitStack()  # to the machine's events; `close` ends them
 
         self.instrumenting = Event[[Instrumented]]()  # the time to add callbacks
-        self.instrumenting_values = Event[[Instrumented]]()  # the same, but only for an instruction that somebody wrote
-        self.lost_track = Event[[]]()  # any other instruction has run, so nothing is known of values any more
+        self.instrumenting_values = Event[[Instrumented]]()  # the same, if the instruction is as it was assembled
+        self.lost_track = Event[[]]()  # one that is not has run, so nothing is known of values any more
         self.skipping, self.resumed = Event[[Skip]](), Event[[Skip]]()
         # `host_calls.py` emits these, for DOS, the BIOS and the library.
         self.before_service = Event[[Service]]()
@@ -111,16 +150,14 @@ class Tracer:
         self.host_stored = Event[[range]]()
         # The checkers emit these.
         self.found = Event[[Finding]]()
-        self.suspected = Event[[Finding]]()  # it may be an idiom, so it matters only if a crash follows
+        self.deferred = Event[[Finding]]()  # it may be an idiom, so it is reported only if a crash follows
 
         self.checkers: list[Checker] = []
         self.traces_all = False
         self.region = lru_cache(_REGIONS_KEPT)(self._make_region)
         self._instrumented: dict[int, Instrumented] = {}
         self._state = _TracerState(self)
-        self.trail = self._state.trail
         self.on_instruction = self._make_hook()
-        self.subscriptions = ExitStack()  # to the machine's events; `close` ends them
         self.subscriptions.enter_context(machine.cpu.follow(self))
         self.subscriptions.enter_context(machine.after_irq.subscribe(self._after_irq))
 
@@ -128,8 +165,6 @@ class Tracer:
         """Leave the machine as if it had never been traced."""
         self.subscriptions.close()
         self.machine.cpu.set_untraced(frozenset())
-        for checker in self.checkers:
-            self.machine.devices.pop(checker, None)
 
     def forget(self) -> None:
         """Have every checker start afresh, because the machine was changed from outside."""
@@ -149,6 +184,11 @@ class Tracer:
         """The present instruction, which is the one that was traced last."""
         return self.trail[-1].instruction
 
+    @property
+    def stack_top(self) -> int:
+        """The linear address of SS:SP, before the present instruction runs."""
+        return self.words[SS] * 16 + self.words[SP]
+
     def value_of(self, register: str) -> int:
         """Return what a register or a flag holds, before the present instruction runs."""
         if register in INDEX:
@@ -156,23 +196,20 @@ class Tracer:
         self.machine.cpu.fetch_regs()
         return self.machine.regs.value_of(register)
 
-    def finding(self, kind: Kind, wording: str, hint: str, variable: str = "") -> Finding:
-        """Return a finding about the present instruction."""
-        return Finding(kind, wording, hint, self.instruction.address, self.tick, variable=variable)
+    # A mistake is named here by any values that tell it from others, such as its kind and its variable. That lets a
+    # checker report it once, and not at each line that it affects.
 
-    def report(self, kind: Kind, wording: str, hint: str, variable: str = "") -> None:
-        """Report a finding about the present instruction."""
-        self.found.emit(self.finding(kind, wording, hint, variable))
+    def was_seen(self, *mistake: Hashable) -> bool:
+        return mistake in self._state.seen
 
-    def was_reported(self, *mistake: Hashable) -> bool:
-        """Return whether `is_first` has been asked about a mistake."""
-        return mistake in self._state.reported
+    def note_seen(self, *mistake: Hashable) -> None:
+        self._state.seen |= {mistake}
 
-    def is_first(self, *mistake: Hashable) -> bool:
-        """Return whether a mistake is new, and remember it, so that it is not reported at each line that it affects."""
-        if self.was_reported(*mistake):
+    def first_time(self, *mistake: Hashable) -> bool:
+        """Note a mistake as seen, and return whether it was new."""
+        if self.was_seen(*mistake):
             return False
-        self._state.reported |= {mistake}
+        self.note_seen(*mistake)
         return True
 
     # Instrumenting
@@ -204,9 +241,10 @@ class Tracer:
         words, trail, locate_other = self.words, self.trail, self.locator(rep.memory[-1])
 
         def each_pass(at: int) -> None:
-            left, is_first = words[CX], len(trail) < 2 or trail[-2] is not rep
+            is_first = len(trail) < 2 or trail[-2] is not rep
             is_on_screen = at in VIDEO_MEMORY and locate_other() in VIDEO_MEMORY
-            if is_first or (left % _SCREEN_PASSES == 1 if is_on_screen else left):
+            is_due = words[CX] % _SCREEN_PASSES == 1 if is_on_screen else words[CX] > 0
+            if is_first or is_due:
                 for callback in callbacks:
                     callback(at)
 
@@ -230,9 +268,9 @@ class Tracer:
 
         return locate
 
-    def add_callback(self, traced: Instrumented, operand: MemoryOperand, callback: Callback) -> None:
-        """Add a callback that is given the address of this operand, which need not be the instruction's first."""
-        if operand.base == traced.memory[0].base:
+    def add_callback(self, traced: Instrumented, operand: Place, callback: Callback) -> None:
+        """Add a callback that is given the address of this operand, if that is in memory, even if it is the second."""
+        if not isinstance(operand, MemoryOperand) or operand.base == traced.memory[0].base:
             traced.callbacks.append(callback)
         else:
             locate = self.locator(operand)
@@ -248,7 +286,7 @@ class Tracer:
         return Region([self._instrumented.get(at) or self._instrument(at) for at in sorted(addresses)])
 
     def skip(self, region: Region) -> None:
-        """Let a region run unhooked from the next instruction on, until one outside it is reached."""
+        """Let a region run untraced from the next instruction on, until one outside it is reached."""
         self._state.skip = Skip(region, self.machine.cpu.ticks, self.machine.regs.copy())
         self.choose_hooks()
         self.skipping.emit(self._state.skip)
@@ -260,7 +298,7 @@ class Tracer:
         skip, self._state.skip = self._state.skip.ended(self.machine.regs), None
         self.choose_hooks()
         way_out = skip.region.exits.get(address, NO_INSTRUCTION)
-        self.trail.append(Unseen(way_out, skip.lost.intersection(TRACKED_REGISTERS), is_skip=True))
+        self.trail.append(Unseen(way_out, skip.changed.intersection(TRACKED_REGISTERS), is_skip=True))
         if not skip.region.is_as_written:
             self.lost_track.emit()
         self.resumed.emit(skip)
@@ -275,7 +313,7 @@ class Tracer:
         skip = self._state.skip
         self.machine.cpu.set_untraced(skip.region.addresses if skip and not self.traces_all else frozenset())
 
-    # For the CPU, which knows the tracer as a `Follower`
+    # What the CPU calls
 
     def _make_hook(self) -> Callable[[int, int], None]:
         """Return `on_instruction`. It is a closure, since looking up attributes would cost a tenth of the speed."""

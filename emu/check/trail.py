@@ -1,4 +1,7 @@
-"""The trail: the last thousand instructions that were traced, in which a checker can look up what set a register."""
+"""An instruction with its checkers' callbacks, and the *trail*: the last thousand instructions that were traced.
+
+A checker looks in the trail to find what set a register.
+"""
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
@@ -19,7 +22,8 @@ NO_INSTRUCTION = Instruction(0, 1, UNKNOWN)
 # For each register, all that share a byte with it
 OVERLAPPING = {name: frozenset(other for other in LAYOUT if share_bytes(name, other)) for name in LAYOUT}
 
-Callback = Callable[[int], object]  # it is given the address of the first of the instruction's `memory`, or else 0
+# Called before an instruction runs, with the linear address of its first operand in memory, or 0 if it has none
+Callback = Callable[[int], object]
 
 
 @lru_cache(maxsize=4_096)  # the same instructions come again and again, within a program and across a class

@@ -100,7 +100,7 @@ def _meanings(
         for index, name in enumerate(("IP", "CS", "flags")):
             yield frame.slot + 2 * index, f"interrupted {name}"
     elif frame:
-        caller = "the library" if frame.maker is None else machine.program.source_map.place(frame.maker)
+        caller = "the library" if frame.pushed_by is None else machine.program.source_map.place(frame.pushed_by)
         yield from zip(range(frame.slot, frame.end, 2), (f"return to {caller}", "return segment"), strict=False)
         for address in range(frame.end, frame.end + _parameter_bytes(machine, routine, frame), 2):
             yield address, f"parameter{from_bp(address)}"
@@ -121,7 +121,7 @@ def _start(machine: Machine, place: int, frame: StackItem | None) -> int:
     """Return the first address of the routine that is at `place`."""
     if not frame:
         return linear(*machine.program.entry)
-    if target := frame.handler or (frame.maker and flow.call_target(machine.memory, frame.maker)):
+    if target := frame.handler or (frame.pushed_by and flow.call_target(machine.memory, frame.pushed_by)):
         return target
     label = machine.program.source_map.label_before(place, local=False)
     return label.address if label else place

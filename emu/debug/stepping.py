@@ -136,9 +136,9 @@ class Stepper(Execution):
 
     def finish_back(self) -> Halt:
         """Go back to the call of this routine, or to just before the interrupt that it is handling."""
-        frame = next((frame for frame in open_frames(self.machine) if frame.maker or frame.handler), None)
-        if frame and frame.role is Role.CALL and frame.maker:
-            return self._rewind(self._return_goal(frame.maker, frame.end), self.points)
+        frame = next((frame for frame in open_frames(self.machine) if frame.pushed_by or frame.handler), None)
+        if frame and frame.role is Role.CALL and frame.pushed_by:
+            return self._rewind(self._return_goal(frame.pushed_by, frame.end), self.points)
         if not (frame and frame.handler):
             raise UserError("there is no call to go back to")
         is_at_entry = (self.regs.pc, self.regs.stack_top) == (frame.handler, frame.slot)

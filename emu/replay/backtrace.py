@@ -42,13 +42,13 @@ def backtrace(machine: Machine) -> list[StackFrame]:
     place: int | None = machine.regs.pc
     stack_top = machine.regs.stack_top
     for frame in (*open_frames(machine), None):
-        call, handler, vector = (frame.maker, frame.handler, frame.vector) if frame else (None, None, None)
-        is_hosts = place is None or machine.in_host_code(place)
-        name = waiting.get(stack_top) if is_hosts else None
+        call, handler, vector = (frame.pushed_by, frame.handler, frame.vector) if frame else (None, None, None)
+        is_in_host_code = place is None or machine.in_host_code(place)
+        name = waiting.get(stack_top) if is_in_host_code else None
         if not name and place is not None:
             name = name_of(place, call, handler)
         if name:
-            rows.append(StackFrame(name, None if is_hosts else place, vector))
+            rows.append(StackFrame(name, None if is_in_host_code else place, vector))
         if frame:
             place, stack_top = place_in_caller(frame), frame.end
     return rows

@@ -24,7 +24,7 @@ class Role(Enum):
     """What put an item on the stack."""
 
     PUSH = auto()
-    ROOM = auto()  # `sub sp` or `enter`, for local variables
+    LOCALS = auto()  # `sub sp` or `enter`
     CALL = auto()
     INTERRUPT = auto()
 
@@ -38,13 +38,13 @@ class StackItem(NamedTuple):
     slot: int  # its linear address
     size: int
     role: Role
-    maker: int | None  # the instruction's address; None if the host or the hardware made it, or if it is unknown
+    pushed_by: int | None  # an instruction's address; None if the host or the hardware pushed it, or if unknown
     below: "StackItem | None" = None  # the item that was pushed before it
     value: int | None = None  # the word at `slot`, where it is known
     register: str = ""  # the one that was pushed
     returns_to: int | None = None  # only a frame has this
-    # A call made straight after this push has returned, and left it here: the addresses of that `call` and its `ret`
-    outlasted: tuple[int, int] | None = None
+    # If a call came straight after this push, and has returned without removing it: that `call`'s and `ret`'s addresses
+    left_by: tuple[int, int] | None = None
     # Only an interrupt has these: its number, and the registers as its handler found them
     vector: int | None = None
     regs: Registers | None = None
@@ -61,7 +61,7 @@ class StackItem(NamedTuple):
     @property
     def is_outermost(self) -> bool:
         """Whether it is the return address that the program started with, which leads back to DOS or to the grader."""
-        return self.role is Role.CALL and not (self.maker or self.below)
+        return self.role is Role.CALL and not (self.pushed_by or self.below)
 
     def and_below(self) -> Iterator["StackItem"]:
         """Yield this item, and then each that was pushed before it."""
@@ -143,9 +143,9 @@ class CallStack(Device):
         slot = self.regs.stack_top
         returns_to, int_code = self.cpu.far_target(slot), bytes([opcodes.INT, vector])
         int_address = returns_to - len(int_code)
-        maker = int_address if self.memory.startswith(int_code, int_address) else None
+        pushed_by = int_address if self.memory.startswith(int_code, int_address) else None
         below = self.surviving_top(slot + INTERRUPT_FRAME)
-        frame = StackItem(slot, INTERRUPT_FRAME, Role.INTERRUPT, maker, below, returns_to=returns_to)
+        frame = StackItem(slot, INTERRUPT_FRAME, Role.INTERRUPT, pushed_by, below, returns_to=returns_to)
         self.top = self.interrupts[slot] = frame._replace(vector=vector, regs=self.regs.copy())
 
     def resync(self) -> None:

@@ -1,7 +1,7 @@
 """Keeps the machine's past as checkpoints, and reaches any moment between them by running on from the one before.
 
 A moment is named by its *tick*, the number of instructions run so far. What the machine does follows from its state
-alone, so a replay repeats the run exactly. Whatever comes from outside (a key, a swap, an edit in the debugger) is
+alone, so a replay repeats the run exactly. Whatever comes from outside (such as a key, or an edit in the debugger) is
 recorded as a *pinned* checkpoint, which a replay restores on reaching its tick. A *leap* is a pin that takes a tick of
 its own, as when the debugger's `call` moves IP.
 """

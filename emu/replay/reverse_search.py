@@ -1,8 +1,8 @@
 """Finds the latest moment at which something happened, such as a write or the hit of a breakpoint.
 
 The exact search needs hooks that call into Python, which are a hundred times slower than the program. So the past is
-first replayed, from the latest stretch back, in search of cheap *signs* of the event. The hooks are kept for the few
-hundred instructions before the last sign.
+first replayed in search of cheap *signs* of the event, one *stretch* between two checkpoints at a time, the latest
+first. The hooks are kept for the few hundred instructions before the last sign.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -34,7 +34,7 @@ class SignFinder:
 
     def __init__(self, history: History, signs: Signs) -> None:
         self._history, self._cpu, self._signs = history, history.machine.cpu, signs
-        self._translated: set[int] = set()  # the signs among the instructions. To run, one must be translated
+        self._translated: set[int] = set()  # the signs among the instructions. To run, Unicorn must translate one
         self._value: object = None
         self._has_changed = False
 

@@ -27,7 +27,7 @@ def open_frames(machine: Machine) -> Iterator[StackItem]:
 
 def place_in_caller(frame: StackItem) -> int | None:
     """Return the address of the `call` or `int`, or of the instruction that was interrupted. None is the library."""
-    return frame.returns_to if frame.role is Role.INTERRUPT and frame.maker is None else frame.maker
+    return frame.returns_to if frame.role is Role.INTERRUPT and frame.pushed_by is None else frame.pushed_by
 
 
 class _Unwinder:
@@ -59,9 +59,10 @@ class _Unwinder:
         """Yield the recorded items that need no scan: frames, locals, and pushes of a known value."""
         for record in self._machine.devices:
             if isinstance(record, CallStack) and (top := record.surviving_top(self._machine.regs.stack_top)):
-                put_back = record.removal and record.removal.frame.value  # a popped return address may be pushed again
+                # A return address that was popped may have been pushed again, so that push is scanned too.
+                popped = record.removal and record.removal.frame.value
                 for item in top.and_below():
-                    if item.role is not Role.PUSH or item.value not in (None, put_back):
+                    if item.role is not Role.PUSH or item.value not in (None, popped):
                         yield item
 
     def _stack_end(self) -> int:
@@ -75,7 +76,7 @@ class _Unwinder:
     def _leave(self, frame: StackItem) -> StackItem:
         """Move on to the routine that a frame returns to, and return the frame."""
         self._place = place_in_caller(frame)
-        if frame.size > 2:
+        if frame.size > 2:  # a far call or an interrupt, which saved CS
             self._code_segment = self._machine.cpu.word(frame.slot + 2)
         return frame
 

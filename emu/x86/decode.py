@@ -77,6 +77,25 @@ class Instruction(NamedTuple):
     def end(self) -> int:
         return self.address + self.size
 
+    @property
+    def first_register(self) -> str:
+        """The name of the first operand if that is a register, or else ""."""
+        return self.operands[0].name if self.operands and isinstance(self.operands[0], Register) else ""
+
+    @property
+    def memory_operands(self) -> list[MemoryOperand]:
+        return [operand for operand in self.operands if isinstance(operand, MemoryOperand)]
+
+    @property
+    def constant_loaded(self) -> int | None:
+        """The number that it puts in a register, if it is such as `mov cx, 5` or `xor cx, cx`."""
+        match self.mnemonic, self.operands:
+            case "mov", [Register(), Immediate(value)]:
+                return value
+            case "xor" | "sub", [first, second] if first == second:
+                return 0
+        return None
+
 
 _WORDS = ("ax", "cx", "dx", "bx", "sp", "bp", "si", "di")
 _NAMES = {1: ("al", "cl", "dl", "bl", "ah", "ch", "dh", "bh"), 2: _WORDS, 4: tuple(f"e{name}" for name in _WORDS)}

@@ -8,7 +8,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 
 from emu.check.program_source import ProgramSource
@@ -27,14 +27,14 @@ _FILLERS = b"\0 $?0*#_-.xX:"
 
 @dataclass(eq=False)
 class Block:
-    """The memory that a label of data names, with the neighbours that it touches."""
+    """A variable: the memory that a label of data names, with the neighbours that it touches."""
 
     name: str
     segment: int
     start: int
     stop: int
     declared: Variable | None = None  # None for a label that only marks a place, such as the end of the program
-    first_value: bytes = b""
+    initial_bytes: bytes = b""
     previous: "Block | None" = None
     following: "Block | None" = None
 
@@ -72,7 +72,7 @@ class Block:
     @cached_property
     def is_blank(self) -> bool:
         """Whether it starts as room to be filled in, perhaps with a line's end after it."""
-        return not self.first_value.rstrip(_LINE_ENDS).strip(_FILLERS)
+        return not self.initial_bytes.rstrip(_LINE_ENDS).strip(_FILLERS)
 
     @property
     def holds_words(self) -> bool:
@@ -88,16 +88,15 @@ class DataLayout:
         self.blocks = [self._block_for(variable) for variable in variables(source.map)]
         self._starts = [block.start for block in self.blocks]
         self._by_name = {(block.line.file, block.name): block for block in self.blocks if block.line}
-        self._by_label: dict[Label, Block | None] = {}
-        self._reaches: dict[Block, range] = {}
+        self.reach, self._labelled = cache(self._find_reach), cache(self._find_labelled)
         for block, following in pairwise(self.blocks):
             if block.stop == following.start:
                 block.following, following.previous = following, block
 
     def _block_for(self, variable: Variable) -> Block:
         span = variable.span
-        first_value = self._source.as_loaded(span.start, min(len(span), SEGMENT_SIZE))
-        return Block(variable.name, variable.label.segment, span.start, span.stop, variable, first_value)
+        initial_bytes = self._source.as_loaded(span.start, min(len(span), SEGMENT_SIZE))
+        return Block(variable.name, variable.label.segment, span.start, span.stop, variable, initial_bytes)
 
     def block_at(self, address: int) -> Block | None:
         index = bisect_right(self._starts, address) - 1
@@ -109,11 +108,9 @@ class DataLayout:
         if block := self._by_name.get((line.file, name)):  # two modules may each have a variable of that name
             return block
         label = self._map.labels.get(name)
-        if label and label not in self._by_label:
-            self._by_label[label] = self._labelled(label)
-        return self._by_label[label] if label else None
+        return self._labelled(label) if label else None
 
-    def _labelled(self, label: Label) -> Block | None:
+    def _find_labelled(self, label: Label) -> Block | None:
         """Return the block that a label names. One with no data of its own gets a block that declares nothing."""
         block = self.block_at(label.address)
         if block and block.name == label.name:
@@ -128,15 +125,11 @@ class DataLayout:
 
     # What belongs together
 
-    def reach(self, block: Block) -> range:
-        """Return all the addresses that may be meant by an offset from a variable's label."""
-        if block not in self._reaches:
-            if block.declared:
-                stop = max(self._last_part(block).stop, self.stated_end(block))
-                self._reaches[block] = range(self._first_part(block).start, stop)
-            else:  # it heads a group, or ends one, or starts free memory
-                self._reaches[block] = range(linear(block.segment), linear(block.segment, SEGMENT_SIZE))
-        return self._reaches[block]
+    def _find_reach(self, block: Block) -> range:
+        """Return all the addresses that may be meant by an offset from a label. `reach` is this, with a cache."""
+        if not block.declared:  # it heads a group, or ends one, or starts free memory
+            return range(linear(block.segment), linear(block.segment, SEGMENT_SIZE))
+        return range(self._first_part(block).start, max(self._last_part(block).stop, self.stated_end(block)))
 
     def _first_part(self, block: Block) -> Block:
         """Return the first of the neighbours that belong with a variable."""
@@ -225,7 +218,7 @@ class DataLayout:
 
 def _is_header(head: Block, text: Block) -> bool:
     """Return whether one variable gives the size of the next, as in a DOS buffer or a counted string."""
-    size, *typed = head.first_value
+    size, *typed = head.initial_bytes  # in a DOS buffer, a second byte is to count what is typed
     if head.item_size != 1 or text.item_size != 1 or text.size < 2:
         return False
     if text.is_blank:

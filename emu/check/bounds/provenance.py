@@ -1,44 +1,39 @@
 """Tracks pointer provenance: which variable each address in a register or in memory was made from.
 
-`mov si, list` gives SI a *tag* that names `list`. The tag goes wherever the address is copied, and stays on it when a
-number is added or subtracted. Any other result has no tag. `accesses.py` checks each access against its tag.
+`mov si, list` gives SI a *tag* that names `list` (see `tags.py`). The tag goes wherever the address is copied, and
+stays on it when a number is added or subtracted. Any other result has no tag.
 """
 
 from collections.abc import Callable
 from functools import partial
 
 from emu.check.bounds.data_layout import Block
-from emu.check.bounds.labels import Labels, Named, Pointer
+from emu.check.bounds.tags import REGISTER_KEYS, Named, Tag, Tags
 from emu.check.skips import Skip
-from emu.check.tracer import Checker, Tracer
+from emu.check.tracer import StatefulChecker, Tracer
 from emu.check.trail import Callback, Instrumented
 from emu.x86.addresses import linear
 from emu.x86.decode import Immediate, MemoryOperand, Operand, Register, decode
 from emu.x86.effects import Flow, Place
-from emu.x86.registers import LAYOUT, WIDE
 
-# A word of memory has its address as its key. The registers have negative keys, and a part has the key of the whole.
-KEYS = {name: -1 - offset // 4 for name, (offset, _) in LAYOUT.items() if offset < 4 * WIDE.index("eflags")}
-
-_NOWHERE = -100  # a key that never has a tag
+_UNTAGGED = -100  # the key of a constant or a segment register, which never has a tag
 _TAGGED_REGISTERS = ("ax", "bx", "cx", "dx", "si", "di", "bp")
 
 
-class Provenance(Checker):
+class Provenance(StatefulChecker):
     """Keeps the tags. Make it after the checkers that read them, so that they see each before it changes."""
 
+    checks_values = True
     in_place = ("tags",)
 
-    def __init__(self, tracer: Tracer, labels: Labels, tags: dict[int, Pointer]) -> None:
-        self.tags, self._labels = tags, labels
+    def __init__(self, tracer: Tracer, tags: Tags) -> None:
+        self.tags, self._named_by = tags.by_key, tags.named_by
         self._before_skip: dict[int, int] = {}  # what each tagged word of memory held when a skip began
         super().__init__(tracer)
-        tracer.instrumenting_values.subscribe(self._instrument)
         tracer.lost_track.subscribe(self.forget)
         tracer.host_set.subscribe(self._on_host_set)
         tracer.host_stored.subscribe(self._on_host_store)
         tracer.skipping.subscribe(self._on_skipping)
-        tracer.resumed.subscribe(self._on_resumed)
 
     # What happens untraced only ever removes tags
 
@@ -46,8 +41,8 @@ class Provenance(Checker):
         self.tags.clear()
 
     def _on_host_set(self, registers: set[str], _: bool) -> None:
-        for name in registers & KEYS.keys():
-            self.tags.pop(KEYS[name], None)
+        for name in registers & REGISTER_KEYS.keys():
+            self.tags.pop(REGISTER_KEYS[name], None)
 
     def _on_host_store(self, span: range) -> None:
         for address in span if len(span) < len(self.tags) else list(filter(span.__contains__, self.tags)):
@@ -56,20 +51,23 @@ class Provenance(Checker):
     def _on_skipping(self, skip: Skip) -> None:
         self._before_skip = {key: self.cpu.word(key) for key in self.tags if key >= 0} if skip.region.stores else {}
 
-    def _on_resumed(self, skip: Skip) -> None:
+    def after_skip(self, skip: Skip) -> None:
         """Drop the tag of whatever may hold something else by now."""
         for name in _TAGGED_REGISTERS:
-            if name in skip.lost and not skip.has_only_moved(name):
-                self.tags.pop(KEYS[name], None)
+            if name in skip.changed and not skip.has_only_moved(name):
+                self.tags.pop(REGISTER_KEYS[name], None)
         for address, word in self._before_skip.items():
             if self.cpu.word(address) != word:
                 self.tags.pop(address, None)
 
     # What each instruction does to the tags
 
-    def _instrument(self, traced: Instrumented) -> None:
-        instruction, named = traced.instruction, self._labels.named_by(traced.instruction)
+    def instrument(self, traced: Instrumented) -> None:
+        instruction, named = traced.instruction, self._named_by(traced.instruction)
         flows = [flow for flow in traced.effects.flows if _may_hold_address(flow.target)]
+        for place in traced.effects.writes:
+            if isinstance(place, MemoryOperand) and place.size == 1:
+                self.tracer.add_callback(traced, place, self._on_byte_store)
         match instruction.mnemonic, instruction.operands:
             case "cmp", [Register(name), _] if named.immediate and name in _TAGGED_REGISTERS:
                 if decode(self.memory, instruction.end).mnemonic in ("je", "jne"):
@@ -85,11 +83,13 @@ class Provenance(Checker):
         target, mnemonic, callbacks = flow.target, traced.instruction.mnemonic, traced.callbacks
         assert target
         source = flow.sources[-1] if flow.sources else None
-        match flow.rule if target.size > 1 else "", mnemonic, source:
+        match flow.rule, mnemonic, source:
+            case _ if target.size == 1:  # half of a register is replaced
+                self._set_tag(traced, target, None)
             case "copy", _, Immediate():
                 self._set_tag(traced, target, named.immediate)
             case "copy", _, MemoryOperand() as place if variable := _contents_loaded(place, named):
-                contents = Pointer(variable, loaded_at=traced.address)
+                contents = Tag(variable, loaded_at=traced.address)
                 callbacks.append(partial(self._on_loading_contents, self._key(target), contents))
             case "copy", _, _ if source and _may_hold_address(source):
                 callbacks.append(self._copying(target, source))
@@ -104,33 +104,32 @@ class Provenance(Checker):
             case _:
                 self._set_tag(traced, target, None)
 
-    def _set_tag(self, traced: Instrumented, target: Place, tag: Pointer | None) -> None:
+    # In the callbacks below, an operand's key is `register or at`: that of its register, or else its address in memory.
+
+    def _set_tag(self, traced: Instrumented, target: Place, tag: Tag | None) -> None:
         """Add a callback that gives the target this tag, or none."""
-        tags, to = self.tags, _register_key(target)
+        tags, register = self.tags, _register_key(target)
 
         def assign(at: int) -> None:
             if tag:
-                tags[to or at] = tag
+                tags[register or at] = tag
             else:
-                tags.pop(to or at, None)
+                tags.pop(register or at, None)
 
-        if isinstance(target, MemoryOperand):
-            self.tracer.add_callback(traced, target, assign)
-        else:
-            traced.callbacks.append(assign)
+        self.tracer.add_callback(traced, target, assign)
 
     def _copying(self, target: Place, source: Operand) -> Callback:
-        """Return the callback for a copy. A source in memory must be the instruction's first operand there."""
-        tags, to, of = self.tags, _register_key(target), _register_key(source)
-        if not (to or of):
-            locate = self._key(target)
-            return lambda at: self._put(locate(), tags.get(at))
+        """Return the callback for a copy."""
+        tags, target_register, source_register = self.tags, _register_key(target), _register_key(source)
+        if not (target_register or source_register):
+            locate_target, locate_source = self._key(target), self._key(source)
+            return lambda _: self._put(locate_target(), tags.get(locate_source()))
 
         def copy(at: int) -> None:
-            if (of or at) in tags:
-                tags[to or at] = tags[of or at]
-            elif (to or at) in tags:
-                del tags[to or at]
+            if (source_register or at) in tags:
+                tags[target_register or at] = tags[source_register or at]
+            elif (target_register or at) in tags:
+                del tags[target_register or at]
 
         return copy
 
@@ -147,36 +146,44 @@ class Provenance(Checker):
 
     def _adding(self, target: Place, flow: Flow, subtracts: bool) -> Callback:
         """Return the callback for a sum. An address plus or minus a number is an address, and any other sum is not."""
-        tags, to = self.tags, _register_key(target)
-        first, second = [*map(_register_key, flow.sources), _NOWHERE][:2]
+        tags, register = self.tags, _register_key(target)
+        first = _register_key(flow.sources[0])
+        second = _register_key(flow.sources[1]) if len(flow.sources) > 1 else _UNTAGGED
 
         def add(at: int) -> None:
-            left, right = tags.get(first or at), tags.get(second or at)
-            left = None if left and left.loaded_at else left
-            if right and not right.loaded_at:
-                left = None if subtracts or left else right
-            self._put(to or at, left)
+            result, other = tags.get(first or at), tags.get(second or at)
+            if result and result.loaded_at:  # a variable's contents are a plain number
+                result = None
+            if other and not other.loaded_at:
+                result = None if subtracts or result else other
+            self._put(register or at, result)
 
         return add
 
-    def _on_arrival_test(self, register: str, label: Pointer, _: int) -> None:
-        """Give a pointer the tag of a label that it is found to have arrived at, since it may go on from there."""
-        if self.tracer.value_of(register) == label.variable.offset and KEYS[register] in self.tags:
-            self.tags[KEYS[register]] = label
+    def _on_byte_store(self, at: int) -> None:
+        """Drop the tag of a word, half of which is replaced."""
+        if at in self.tags or at - 1 in self.tags:
+            self.tags.pop(at, None)
+            self.tags.pop(at - 1, None)
 
-    def _on_loading_contents(self, target: Callable[[], int], contents: Pointer, at: int) -> None:
+    def _on_arrival_test(self, register: str, label: Tag, _: int) -> None:
+        """Give a pointer the tag of a label that it is found to have arrived at, since it may go on from there."""
+        if self.tracer.value_of(register) == label.variable.offset and REGISTER_KEYS[register] in self.tags:
+            self.tags[REGISTER_KEYS[register]] = label
+
+    def _on_loading_contents(self, target: Callable[[], int], contents: Tag, at: int) -> None:
         """Tag what is loaded from the start of a text or table, in case it is then used as an address by mistake."""
-        is_unchanged = self.memory.startswith(contents.variable.first_value[:2], at)
+        is_unchanged = self.memory.startswith(contents.variable.initial_bytes[:2], at)
         self._put(target(), self.tags.get(at) or (contents if is_unchanged else None))
 
     def _key(self, operand: Operand | None) -> Callable[[], int]:
         """Return a function that gives an operand's key."""
         if isinstance(operand, MemoryOperand):
             return self.tracer.locator(operand)
-        key = KEYS.get(operand.name, _NOWHERE) if isinstance(operand, Register) else _NOWHERE
+        key = _register_key(operand) if operand else _UNTAGGED
         return lambda: key
 
-    def _put(self, key: int, tag: Pointer | None) -> None:
+    def _put(self, key: int, tag: Tag | None) -> None:
         if tag:
             self.tags[key] = tag
         else:
@@ -184,14 +191,16 @@ class Provenance(Checker):
 
 
 def _register_key(operand: Operand) -> int:
-    """Return a register's key, or 0 for memory. Then `key or at` is the operand's key in a callback."""
-    return KEYS.get(operand.name, _NOWHERE) if isinstance(operand, Register) else 0
+    """Return the key of an operand that is not in memory, or 0 for one that is."""
+    if isinstance(operand, MemoryOperand):
+        return 0
+    return REGISTER_KEYS.get(operand.name, _UNTAGGED) if isinstance(operand, Register) else _UNTAGGED
 
 
 def _may_hold_address(place: Operand | None) -> bool:
     """Return whether an operand has a key: a general register or a part of one, or at least a word of memory."""
     if isinstance(place, Register):
-        return place.name in KEYS and place.name != "sp"
+        return place.name in REGISTER_KEYS and place.name != "sp"
     return place is not None and place.size >= 2
 
 

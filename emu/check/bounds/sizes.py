@@ -1,16 +1,14 @@
 """Reports a variable that is used at another size than it was declared with."""
 
 import re
-from dataclasses import replace
 from functools import partial
 
-from emu.check.bounds.data_layout import Block, DataLayout
-from emu.check.bounds.labels import Labels
-from emu.check.bounds.overruns import Overruns, is_masked, verb_for
+from emu.check.bounds.data_layout import Block
+from emu.check.bounds.overruns import OverrunChecker, is_masked, verb_for
+from emu.check.bounds.tags import Tags
 from emu.check.skips import Skip
-from emu.check.tracer import Checker, Tracer
+from emu.check.tracer import StatefulChecker, Tracer
 from emu.check.trail import Instrumented
-from emu.cpu.live import CS
 from emu.findings import Finding, Kind
 from emu.pc.interrupts import ROM_SEGMENT
 from emu.x86.decode import MemoryOperand
@@ -29,32 +27,32 @@ _HALVES = [
 ]
 
 
-class Sizes(Checker):
-    """Judges the accesses that `Accesses` finds too wide or out of step, and watches far pointers."""
+class SizeChecker(StatefulChecker):
+    """Judges the accesses that `AccessChecker` finds too wide or out of step, and watches far pointers."""
 
-    def __init__(self, tracer: Tracer, layout: DataLayout, labels: Labels, overruns: Overruns) -> None:
-        self._layout, self._labels, self._overruns = layout, labels, overruns
-        self._spills: dict[Block, Finding] = {}  # each scalar that was last written under its neighbour's name
+    checks_values = True
+
+    def __init__(self, tracer: Tracer, tags: Tags, overruns: OverrunChecker) -> None:
+        self._layout, self._tags, self._overruns = tags.layout, tags, overruns
+        self._overwritten: dict[Block, Finding] = {}  # each scalar that was last written under its neighbour's name
         super().__init__(tracer)
-        tracer.instrumenting_values.subscribe(self._instrument)
-        tracer.resumed.subscribe(self._on_resumed)
 
     def forget(self) -> None:
-        self._spills.clear()
+        self._overwritten.clear()
 
-    def _on_resumed(self, skip: Skip) -> None:
+    def after_skip(self, skip: Skip) -> None:
         if skip.region.stores:
             self.forget()
 
-    def _instrument(self, traced: Instrumented) -> None:
-        named = self._labels.named_by(traced.instruction).in_brackets
+    def instrument(self, traced: Instrumented) -> None:
+        named = self._tags.named_by(traced.instruction).in_brackets
         if not (named and traced.memory):
             return
         variable, operand = named.variable, traced.memory[0]
         if traced.instruction.mnemonic in ("jmp", "call") and variable.size == _FAR_POINTER:
             traced.callbacks.append(partial(self._check_near_branch, variable))
         elif variable.is_scalar and not operand.registers:
-            traced.callbacks.append(partial(self._check_spilled, variable, operand in traced.effects.reads))
+            traced.callbacks.append(partial(self._check_overwritten, variable, operand in traced.effects.reads))
 
     def check_scalar(self, traced: Instrumented, operand: MemoryOperand, variable: Block) -> None:
         """Judge an access that starts at a scalar, and is wider than it."""
@@ -62,7 +60,7 @@ class Sizes(Checker):
         if instruction.mnemonic in ("jmpf", "callf") and operand.size > variable.size == _FAR_POINTER:
             wording = f"`{name}` is a far pointer of 4 bytes, and with `dword` this reads one of 6"
             hint = "Leave out `dword`: `far` alone takes an offset and a segment."
-            self._report_wrong_branch(variable, wording, hint)
+            self.report(Kind.WRONG_SIZE, wording, hint, variable=name, is_root_cause=True)
             return
         if instruction.mnemonic in (*_FAR_POINTER_USERS, "movs") or instruction.repeat:
             self._overruns.check_overrun(traced, operand, variable, variable.start)
@@ -71,14 +69,14 @@ class Sizes(Checker):
             return
         if operand not in traced.effects.writes and is_masked(instruction, self.memory):
             return
-        if not (self.tracer.source.is_nasm or operand.registers):  # MASM refuses this unless it is meant, with PTR
+        if not (self.source.is_nasm or operand.registers):  # MASM refuses this unless it is meant, with PTR
             return
         declared, used = _SIZES[variable.size], _SIZES[operand.size]
         wording = f"`{name}` is {declared}, and this {verb_for(traced, operand)} {used}"
         if following:
             wording += f", which takes in `{following.name}`"
         hint = f"Use {declared} here, or declare it with `{_DIRECTIVES[operand.size]}`."
-        self.tracer.report(Kind.WRONG_SIZE, wording, hint, variable.name)
+        self.report(Kind.WRONG_SIZE, wording, hint, variable=variable.name)
 
     def check_split_word(self, traced: Instrumented, operand: MemoryOperand, variable: Block, at: int) -> None:
         """Judge an access to a word that starts in the middle of one of an array's words."""
@@ -86,25 +84,21 @@ class Sizes(Checker):
             verb, offset = verb_for(traced, operand), at - variable.start
             wording = f"`{variable.name}` holds words, and this {verb} one at offset {offset}, halfway into an item"
             hint = "Each item takes 2 bytes, so step a pointer by 2, and double an index."
-            self.tracer.report(Kind.WRONG_SIZE, wording, hint, variable.name)
+            self.report(Kind.WRONG_SIZE, wording, hint, variable=variable.name)
 
     def _check_near_branch(self, variable: Block, at: int) -> None:
-        """Report `jmp [old]` where `old` holds a far address in another segment."""
+        """Report `jmp [old]` where `old` holds a far address in the BIOS, as a saved interrupt vector does."""
         segment, mnemonic = self.cpu.word(variable.start + 2), self.tracer.instruction.mnemonic
-        is_far = segment == ROM_SEGMENT or (variable.is_scalar and segment not in (0, self.tracer.words[CS]))
-        if at == variable.start and is_far:
+        if at == variable.start and segment == ROM_SEGMENT:
             wording = f"`{variable.name}` holds a segment and an offset, and this `{mnemonic}` takes only the offset"
-            far = "far" if self.tracer.source.is_nasm else "DWORD PTR"
-            self._report_wrong_branch(variable, wording, f"Write `{mnemonic} {far}` to go to another segment.")
+            far = "far" if self.source.is_nasm else "DWORD PTR"
+            hint = f"Write `{mnemonic} {far}` to go to another segment."
+            self.report(Kind.WRONG_SIZE, wording, hint, variable=variable.name, is_root_cause=True)
 
-    def _report_wrong_branch(self, variable: Block, wording: str, hint: str) -> None:
-        finding = self.tracer.finding(Kind.WRONG_SIZE, wording, hint, variable.name)
-        self.tracer.found.emit(replace(finding, is_root_cause=True))
+    # A store to `[name+2]` may be meant for the high half of a variable that is declared too small. But it may as well
+    # mean the next field of a record, so it is reported only when the next variable is then read under its own name.
 
-    # A spill is a store past a variable that is declared too small. `[name+2]` may well mean the next field of a
-    # record, so a spill is reported only when the next variable is then read under its own name.
-
-    def note_spill(self, traced: Instrumented, operand: MemoryOperand, variable: Block, at: int) -> None:
+    def note_high_half(self, traced: Instrumented, operand: MemoryOperand, variable: Block, at: int) -> None:
         """Remember an access by one scalar's name that lands on another."""
         victim = variable.following
         is_high_half = at == variable.stop and not operand.registers and operand.size == variable.size <= 4
@@ -115,12 +109,14 @@ class Sizes(Checker):
             hint = (
                 f"Declare `{variable.name}` with `{_DIRECTIVES[2 * variable.size]}`, to give it room for both halves."
             )
-            self._spills[victim] = self.tracer.finding(Kind.WRONG_SIZE, wording, hint, variable.name)
+            self._overwritten[victim] = self.finding(Kind.WRONG_SIZE, wording, hint, variable=variable.name)
 
-    def _check_spilled(self, variable: Block, is_read: bool, at: int) -> None:
-        """Report the store that spilled into a scalar if that is now read, or forget it if that is now written."""
-        if self._spills and at == variable.start and (spill := self._spills.pop(variable, None)) and is_read:
-            self.tracer.found.emit(spill)
+    def _check_overwritten(self, variable: Block, is_read: bool, at: int) -> None:
+        """Report the store that overwrote a scalar if that is now read, or forget it if that is now written."""
+        if variable in self._overwritten and at == variable.start:
+            finding = self._overwritten.pop(variable)
+            if is_read:
+                self.tracer.found.emit(finding)
 
 
 def _are_halves(low: Block, high: Block) -> bool:

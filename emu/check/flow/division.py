@@ -1,18 +1,24 @@
-"""Reports a division whose high half is left over from earlier, as when `div bx` has no `xor dx, dx` before it."""
+"""Explains a divide error, and reports a division that only gives a wrong quotient.
 
-from itertools import islice
+The usual cause of both is a high half left over from earlier, as when `div bx` has no `xor dx, dx` before it.
+"""
+
+from dataclasses import replace
 from typing import NamedTuple
 
-from emu.check.program_source import first_register
-from emu.check.tracer import Checker, Tracer
+from emu.check.blame import LOOK_BACK, culprit
+from emu.check.program_source import ProgramSource
+from emu.check.skips import Skip
+from emu.check.tracer import StatefulChecker
 from emu.check.trail import Instrumented, Unseen
-from emu.findings import Finding, Kind
+from emu.findings import Fault, Finding, Kind
 from emu.pc.machine import Machine
+from emu.replay.history import History
 from emu.x86.addresses import signed
-from emu.x86.decode import Immediate, Instruction, MemoryOperand
+from emu.x86.decode import Instruction, MemoryOperand, decode
 
-DIVISIONS = ("div", "idiv")
-_NEAR_A_SERVICE = 16  # bytes before its `int`
+_DIVISIONS = ("div", "idiv")
+_NEAR_A_SERVICE = 16  # how many bytes before its `int` a service's argument may be loaded
 
 
 class Halves(NamedTuple):
@@ -47,7 +53,7 @@ class Division(NamedTuple):
             start = operand.address(regs)
             divisor = int.from_bytes(machine.memory[start : start + operand.size], "little")
         else:
-            divisor = regs.value_of(first_register(instruction))
+            divisor = regs.value_of(instruction.first_register)
         halves = _HALVES[operand.size]
         return cls(instruction, regs.value_of(halves.high), regs.value_of(halves.low), divisor)
 
@@ -72,8 +78,14 @@ class Division(NamedTuple):
         return self._number(self.raw_divisor, self.bits)
 
     @property
+    def quotient(self) -> int:
+        """The quotient, rounded towards 0 as the CPU does it, however large."""
+        size = abs(self.dividend) // abs(self.divisor)
+        return size if (self.dividend < 0) == (self.divisor < 0) else -size
+
+    @property
     def is_extended(self) -> bool:
-        """Whether the high half adds nothing to the low one."""
+        """Whether the high half is only 0 or the sign of the low one, and so adds nothing to it."""
         return not self.high or self.dividend == self._number(self.low, self.bits)
 
     def as_signed(self) -> "Division":
@@ -97,31 +109,31 @@ class Division(NamedTuple):
         return Finding(Kind.DIVIDE_ERROR, wording, hint, self.instruction.address, tick)
 
 
-class LeftoverChecker(Checker):
+class DivisionChecker(StatefulChecker):
     """Finds the divisions that raise no error, and only give a wrong quotient."""
 
-    def __init__(self, tracer: Tracer) -> None:
-        self._last_divisor: int | None = None
-        super().__init__(tracer)
-        tracer.instrumenting.subscribe(self._instrument)
-        tracer.resumed.subscribe(lambda _: self.forget())
+    _last_divisor: int | None = None
+
+    def after_skip(self, skip: Skip) -> None:
+        self.forget()
 
     def forget(self) -> None:
         self._last_divisor = None
 
-    def _instrument(self, traced: Instrumented) -> None:
+    def instrument(self, traced: Instrumented) -> None:
         instruction = traced.instruction
-        if instruction.mnemonic in DIVISIONS and self.machine.in_own_code(instruction.address):
+        if instruction.mnemonic in _DIVISIONS and self.machine.in_own_code(instruction.address):
             traced.callbacks.append(lambda _: self._check(instruction))
 
     def _check(self, instruction: Instruction) -> None:
         self.cpu.fetch_regs()
         division = Division.at(self.machine, instruction)
-        fits = division.divisor and abs(division.dividend // division.divisor) < 1 << division.bits - division.is_signed
+        limit = 2 ** (division.bits - 1) if division.is_signed else 2**division.bits
+        fits = division.divisor and abs(division.quotient) < limit
         if fits and not division.is_extended:  # otherwise the error that follows is explained
-            writer = self.tracer.trail.last_writer(division.halves.high)
+            writer = self.trail.last_writer(division.halves.high)
             if writer and self._is_left_over(division, writer):
-                origin = f"from {self.tracer.source.place(writer.address, instruction.address)}"
+                origin = f"from {self.place(writer.address)}"
                 self.tracer.found.emit(division.left_over(origin, self.tracer.tick))
         self._last_divisor = division.raw_divisor
 
@@ -130,18 +142,84 @@ class LeftoverChecker(Checker):
 
         Long division keeps a remainder too, but it has one divisor, and brings down a new low half.
         """
-        low_writer = self.tracer.trail.last_writer(division.halves.low)
-        has_old_quotient = low_writer is not None and low_writer.mnemonic in DIVISIONS
+        low_writer = self.trail.last_writer(division.halves.low)
+        has_old_quotient = low_writer is not None and low_writer.mnemonic in _DIVISIONS
         is_same_size = bool(writer.operands) and writer.operands[0].size == division.bits // 8
-        if writer.mnemonic in DIVISIONS:
+        if writer.mnemonic in _DIVISIONS:
             return is_same_size and (has_old_quotient or self._last_divisor not in (None, division.raw_divisor))
-        if has_old_quotient and low_writer == division.instruction and writer.mnemonic in ("add", "or"):
-            return True  # the remainder was made a digit
-        # It may have been the argument of a service that lies between the two.
-        register = first_register(writer)
-        is_constant = writer.mnemonic == "mov" and isinstance(writer.operands[1], Immediate)
-        if not (register == "dl" or (is_constant and register in ("ah", "dx"))):
+        # It may have been the argument of the latest service, if that lies between the two.
+        is_constant = writer.mnemonic == "mov" and writer.constant_loaded is not None
+        if not (is_constant and writer.first_register in ("ah", "dx", "dl")):
             return False
-        services = (entry for entry in reversed(self.tracer.trail) if isinstance(entry, Unseen) and entry.service)
+        service = next((entry for entry in reversed(self.trail) if isinstance(entry, Unseen) and entry.service), None)
         limit = min(division.instruction.address, writer.address + _NEAR_A_SERVICE)
-        return any(writer.address < service.instruction.address < limit for service in islice(services, 1))
+        return service is not None and writer.address < service.instruction.address < limit
+
+
+def explain_divide_error(history: History, fault: Fault) -> Fault:
+    """Return a divide error with its values and its likely cause. The machine is just before the instruction."""
+    machine = history.machine
+    instruction, source = decode(machine.memory, fault.address), ProgramSource(machine)
+    if instruction.mnemonic not in _DIVISIONS:
+        return replace(fault, hint="")
+    division = Division.at(machine, instruction)
+    halves = division.halves
+
+    def origin_of(register: str) -> Instruction | None:
+        """Return the instruction that gave a register its value, if a replay finds it."""
+        address = culprit(history, replace(fault, suspect=register))
+        return None if address == fault.address else decode(machine.memory, address)
+
+    if instruction.first_register == halves.high:
+        wording = f"divide error: {halves.high.upper()} is the high half of the dividend, so it cannot be the divisor"
+        return replace(fault, wording=wording, hint=f"This divides {halves.both}. Put the divisor in another register.")
+    if not division.divisor:
+        register = instruction.first_register
+        origin = origin_of(register) if register else None
+        name = f", {register.upper()}," if register else ""
+        since = f" since {source.place(origin.address, fault.address)}" if origin else ""
+        wording = f"divide error: this divides {division.dividend} by zero: the divisor{name} is 0{since}"
+        return replace(fault, wording=wording, hint="Test the divisor before dividing.")
+    if not division.is_extended and machine.program.source_map.lines:
+        origin = origin_of(halves.high)
+        if not (origin and _sets_dividend(source, origin, division)):
+            where = "from the start" if fault.tick < LOOK_BACK else "from earlier"
+            if origin:
+                where = f"from {source.place(origin.address, fault.address)}"
+            finding = division.left_over(where, fault.tick)
+            return replace(fault, wording=f"divide error: {finding.message}", hint=finding.hint)
+    result = f"{division.dividend} / {division.divisor} is {division.quotient}"
+    wording = f"divide error: {result}, which does not fit {halves.low.upper()}"
+    return replace(fault, wording=wording, hint=_hint_for_large_quotient(division))
+
+
+def _hint_for_large_quotient(division: Division) -> str:
+    halves = division.halves
+    if division.bits == 8:
+        extension = "`cwd`" if division.is_signed else "`xor dx, dx`"
+        hint = f"Divide by a word: put the divisor in a 16-bit register, and do {extension} first."
+    elif division.bits == 16:
+        hint = f"The dividend is {halves.both}: divide its high half first and then its low half, or use EAX."
+    else:
+        hint = f"The dividend is {halves.both}."
+    if not division.is_signed and (as_idiv := division.as_signed()).is_extended:
+        hint = f"If the dividend is meant as {as_idiv.dividend}, use `idiv`. If not, {hint[0].lower()}{hint[1:]}"
+    return hint
+
+
+def _sets_dividend(source: ProgramSource, writer: Instruction, division: Division) -> bool:
+    """Return whether the instruction that gave the high half its value meant it as part of this dividend."""
+    if writer.mnemonic in ("mul", "imul", "adc", "sbb", "rcl", "lods", "cwd", "cbw"):
+        return True
+    between = list(source.instructions(writer.end, division.instruction.address))
+    if division.bits == 8:
+        reloads_al = any(one.mnemonic == "mov" and one.first_register == "al" for one in between)
+        return not reloads_al and (writer.first_register in ("ax", "eax") or writer.mnemonic in ("xchg", "popa"))
+    is_load = writer.mnemonic == "mov" and writer.first_register == division.halves.high
+    is_for_something_else = any(one.mnemonic in ("int", "call", "out", "in") for one in between)
+    if not is_load or is_for_something_else or writer.address >= division.instruction.address:
+        return False
+    # The load must come just before the division, with only that of the low half and the divisor between.
+    if writer.memory_operands:
+        return len(between) <= 3
+    return len(between) <= 2 and source.loads_plain_number(writer)

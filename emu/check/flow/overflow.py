@@ -17,22 +17,23 @@ _REPEATS = 8  # this many items from one line are a leak or a recursion, and not
 
 def overflow_finding(tracer: Tracer, stack: CallStack) -> Finding:
     """Return the finding for a stack that is full, at the line that has put most on it."""
-    items = [item for item in stack.items() if item.maker and tracer.machine.in_own_code(item.maker)]
-    calls = Counter(item.maker for item in items if item.role is Role.CALL)
-    makers = Counter(item.maker for item in items)
-    # A recursion pushes as often as it calls, and its call is the line to name.
-    maker, count = max(makers.items(), key=lambda pair: pair[1] + 2 * calls[pair[0]], default=(None, 0))
-    if maker is None or count < _REPEATS:
-        return tracer.finding(Kind.STACK_OVERFLOW, "stack overflow: the stack is full", "Give the stack more room.")
-    if maker in calls:
-        target = call_target(tracer.machine.memory, maker)
+    items = [item for item in stack.items() if item.pushed_by and tracer.machine.in_own_code(item.pushed_by)]
+    calls = Counter(item.pushed_by for item in items if item.role is Role.CALL)
+    counts = Counter(item.pushed_by for item in items)
+    # A recursion pushes as often as it calls. Its call is the line to name, so a call counts three times.
+    address = max(counts, key=lambda one: counts[one] + 2 * calls[one], default=None)
+    count = counts[address]
+    if address is None or count < _REPEATS:
+        address, wording, hint = tracer.instruction.address, "the stack is full", "Give the stack more room."
+    elif address in calls:
+        target = call_target(tracer.machine.memory, address)
         name = target and tracer.source.map.name(target)
         wording = f"this call{f' of {name}' if name else ''} was made {count:,} times without returning"
         hint = "A routine must end with `ret`, and a recursion needs a case that stops it and room for its depth."
     else:
         wording = f"this line added to the stack {count:,} times, with nothing taken off"
         hint = "Check that the loop around it ends, and that whatever it pushes is popped."
-    return Finding(Kind.STACK_OVERFLOW, f"stack overflow: {wording}", hint, maker, tracer.tick)
+    return Finding(Kind.STACK_OVERFLOW, f"stack overflow: {wording}", hint, address, tracer.tick)
 
 
 def stack_floors(program: Program) -> set[int]:

@@ -1,6 +1,6 @@
 """Reports the CPU running a variable. Opcodes written with `db`, and code that the program makes, are left alone."""
 
-from emu.check.tracer import Tracer
+from emu.check.tracer import Checker
 from emu.check.trail import Instrumented
 from emu.findings import Kind
 from emu.syntax.statement import Statement
@@ -10,34 +10,30 @@ from emu.x86.decode import Instruction
 from emu.x86.flow import branch_target, call_before, falls_through, is_return
 
 _MOVE_THEM = "Put variables where no code runs into them: after a `ret`, a `jmp` or the exit to DOS."
+_ENTRY_POINT = "..start"  # NASM's label for it
 _NOP = 0x90
 _PATCHED_OPCODES = b"\x9a\xea\xe8\xe9\xcd\xb8"  # calls, jumps, `int` and `mov ax`, whose operand a program fills in
 
 
-class RunningData:
+class RunningDataChecker(Checker):
     """Judges each arrival at a line of data from the program's own code."""
 
-    def __init__(self, tracer: Tracer) -> None:
-        self._tracer, self._source = tracer, tracer.source
-        self._machine = tracer.machine
-        tracer.instrumenting.subscribe(self._instrument)
-
-    def _instrument(self, traced: Instrumented) -> None:
-        address, source_map = traced.instruction.address, self._source.map
+    def instrument(self, traced: Instrumented) -> None:
+        address, source_map = traced.instruction.address, self.source.map
         line = source_map.line_at(address)
-        if line and line.is_data and not self._machine.in_host_code(address):
+        if line and line.is_data and not self.machine.in_host_code(address):
             traced.callbacks.append(lambda _: self._on_arrival(line, address))
 
     def _on_arrival(self, line: Line, address: int) -> None:
         """Judge a line of data that is about to be run. What may be an opcode matters only if a crash follows."""
-        tracer, machine, source = self._tracer, self._machine, self._source
-        previous, declaration = tracer.trail.previous, source.map.statements(line)[0]
+        tracer, machine, source = self.tracer, self.machine, self.source
+        previous, declaration = self.trail.previous, source.map.statements(line)[0]
         if previous and not machine.in_own_code(previous.address):
             return  # it was running data already
         is_padding = declaration.is_padding or machine.memory[address] == _NOP
         if is_padding or not (declaration.item_size and declaration.operands):
             return
-        labels = [label for label in source.labels_at(line.address) if label.name != "..start"]
+        labels = [label for label in source.labels_at(line.address) if label.name != _ENTRY_POINT]
         own = [label for label in labels if declaration.label and label.name.endswith(declaration.label.text)]
         name = (own or labels)[-1].name if labels else ""
         if address == linear(*machine.program.entry):
@@ -51,27 +47,27 @@ class RunningData:
         else:
             return
         what = f"the variable {name}" if name else "this data"
-        finding = tracer.finding(Kind.RUNNING_DATA, f"{how} {what}, and the CPU runs it as code", hint)
+        finding = self.finding(Kind.RUNNING_DATA, f"{how} {what}, and the CPU runs it as code", hint)
         if not is_generated and self._is_variable(line, declaration):
             tracer.found.emit(finding)
         elif is_generated or name:
-            tracer.suspected.emit(finding)
+            tracer.deferred.emit(finding)
 
     def _is_generated_code(self, previous: Instruction, address: int, line: Line) -> bool:
         """Return whether the program has jumped to a line of data that it has written to."""
-        memory = self._machine.memory
+        memory = self.memory
         follows_on = previous.end == address or (is_return(previous) and call_before(memory, address))
-        first_value = self._source.as_loaded(line.address, line.end - line.address)
-        return not follows_on and not memory.startswith(first_value, line.address)
+        initial_bytes = self.source.as_loaded(line.address, line.end - line.address)
+        return not follows_on and not memory.startswith(initial_bytes, line.address)
 
     def _way_in(self, previous: Instruction, address: int, name: str) -> tuple[str, str]:
         """Return how the CPU came to the variable of that name, and what to do about it."""
-        source = self._source
-        place, line = source.place(previous.address, address), source.map.line_at(previous.address)
+        source = self.source
+        place, line = self.place(previous.address), source.map.line_at(previous.address)
         if previous.end == address and falls_through(previous):
             return f"{place} runs on into", _MOVE_THEM
-        if is_return(previous) and (call := call_before(self._machine.memory, address)):
-            return f"the call at {source.place(call, address)} returns into", _MOVE_THEM
+        if is_return(previous) and (call := call_before(self.memory, address)):
+            return f"the call at {self.place(call)} returns into", _MOVE_THEM
         if not branch_target(previous):
             return f"{place} leads to", "That address must be an instruction's."
         if line and len(source.labels_at(address)) > 1 and name not in source.map.source_line(line).names:
@@ -83,12 +79,13 @@ class RunningData:
 
         Whoever writes out an opcode gives it in hexadecimal or by name, and seldom takes its address.
         """
-        labels = self._source.labels_at(line.address)
-        first = declaration.operands[0].tokens[:1]
-        if not first or first[0].value == 0 or not (first[0].is_name or first[0].radix):
+        labels = self.source.labels_at(line.address)
+        first = next(iter(declaration.operands[0].tokens), None)
+        is_name_or_number = first and (first.is_name or first.radix)
+        if not (first and is_name_or_number) or first.value == 0:
             return True
-        if first[0].radix == 10 or declaration.item_size != 1:
+        if first.radix == 10 or declaration.item_size != 1:
             return bool(labels)
-        has_operand_set = any(label.name in self._source.references.with_offsets for label in labels)
-        is_patched = has_operand_set and self._machine.memory[line.address] in _PATCHED_OPCODES
-        return self._source.is_address_taken(line.address) and not is_patched
+        has_operand_set = any(label.name in self.source.references.with_offsets for label in labels)
+        is_patched = has_operand_set and self.memory[line.address] in _PATCHED_OPCODES
+        return self.source.is_address_taken(line.address) and not is_patched

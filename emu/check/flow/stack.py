@@ -1,10 +1,9 @@
-"""Keeps the call stack up to date, by following each traced instruction that moves SP."""
+"""Keeps the call stack of `replay/call_stack.py` up to date, by following each traced instruction that moves SP."""
 
 from collections.abc import Callable
 from itertools import islice, pairwise
 
 from emu.check.flow.overflow import overflow_finding, stack_floors
-from emu.check.program_source import first_register
 from emu.check.skips import Skip
 from emu.check.tracer import Checker, Tracer
 from emu.check.trail import Callback, Instrumented
@@ -25,35 +24,31 @@ class StackFollower(Checker):
     Each event comes before its instruction has run.
     """
 
-    unsaved = ("_floors",)
-
     def __init__(self, tracer: Tracer, stack: CallStack) -> None:
-        self.stack = stack
-        self.leaving = Event[[StackItem, Instruction]]()  # a return finds the latest frame, or goes to its address
-        self.odd_return = Event[[Instruction, int]]()  # a return does not simply end the latest call: with its target
-        self.skipping_caller = Event[[Instruction, Removal]]()  # a return ends an outer call, as the inner was removed
-        self._floors = stack_floors(tracer.machine.program)
         super().__init__(tracer)
-        tracer.instrumenting.subscribe(self._instrument)
-        tracer.resumed.subscribe(self._on_resumed)
+        self.stack = stack
+        self.leaving = Event[[StackItem, Instruction]]()  # a return ends this frame, rightly or not
+        self.unmatched_return = Event[[Instruction, int]]()  # a return to this address does not match the latest call
+        self.skipping_caller = Event[[Instruction, Removal]]()  # a return ends an outer call, as the inner was removed
+        self._floors = stack_floors(self.machine.program)
 
     def forget(self) -> None:
         self.stack.resync()
         self.stack.interrupts.clear()
 
-    def _on_resumed(self, skip: Skip) -> None:
+    def after_skip(self, skip: Skip) -> None:
         if "sp" in skip.region.written:
             self.stack.resync()
 
-    def _instrument(self, traced: Instrumented) -> None:
-        if not traced.is_as_written and self.tracer.source.is_replaced(traced.instruction):
+    def instrument(self, traced: Instrumented) -> None:
+        if not traced.is_as_written and self.source.is_replaced(traced.instruction):
             traced.callbacks.append(lambda _: self.stack.forget())  # it may have been a push, so no pop is to blame
         elif callback := self._callback(traced.instruction):
             traced.callbacks.append(callback)
 
     def _callback(self, instruction: Instruction) -> Callback | None:
         """Return what follows an instruction's effect on the stack, or None if it has none."""
-        width, words = instruction.width, self.tracer.words
+        width, words = instruction.width, self.words
         match instruction.mnemonic, instruction.operands:
             case "push", [Register(name)]:
                 index = INDEX[name[-2:]]
@@ -69,13 +64,15 @@ class StackFollower(Checker):
                 return self._pushing(instruction, size, Role.CALL, lambda _: end - words[CS] * 16)
             case "ret" | "retf" | "iret", _:
                 return self._returning(instruction) if width == 2 else lambda _: self.stack.forget()
-            case "pop" | "popf" | "popa" as mnemonic, _ if first_register(instruction) not in ("sp", "esp", "ss"):
+            case "pop" | "popf" | "popa" as mnemonic, _ if instruction.first_register not in ("sp", "esp", "ss"):
                 return self._popping(instruction, width * (8 if mnemonic == "popa" else 1))
             case "add" | "sub" as mnemonic, [Register("sp" | "esp"), Immediate(value)]:
                 rise = signed(value, 2) if mnemonic == "add" else -signed(value, 2)
-                return self._pushing(instruction, -rise, Role.ROOM) if rise < 0 else self._moving(instruction, SP, rise)
+                return (
+                    self._pushing(instruction, -rise, Role.LOCALS) if rise < 0 else self._moving(instruction, SP, rise)
+                )
             case "enter", [Immediate(size), Immediate(0)]:
-                return self._pushing(instruction, width + size, Role.ROOM)
+                return self._pushing(instruction, width + size, Role.LOCALS)
             case "leave", _:
                 return self._moving(instruction, BP, width)
             case "mov", [Register("sp" | "esp"), Register("bp" | "ebp")]:
@@ -92,8 +89,8 @@ class StackFollower(Checker):
         self, instruction: Instruction, size: int, role: Role, read: Callable[[int], int | None] = lambda _: None
     ) -> Callback:
         """Return the callback of an instruction that adds one item. `read` gives the item's first word."""
-        stack, words, floors, maker = self.stack, self.tracer.words, self._floors, instruction.address
-        register = first_register(instruction) if role is Role.PUSH else ""
+        stack, words, floors, pushed_by = self.stack, self.words, self._floors, instruction.address
+        register = instruction.first_register if role is Role.PUSH else ""
         returns_to = instruction.end if role is Role.CALL else None
 
         def push(at: int) -> None:
@@ -103,13 +100,13 @@ class StackFollower(Checker):
                 self.tracer.found.emit(overflow_finding(self.tracer, stack))
             while top and top.slot <= slot:  # SP has passed these unseen, so they are gone
                 top = top.below
-            stack.top = StackItem(slot, size, role, maker, top, read(at), register, returns_to)
+            stack.top = StackItem(slot, size, role, pushed_by, top, read(at), register, returns_to)
 
         return push
 
     def _popping(self, instruction: Instruction, size: int) -> Callback:
         """Return the callback of an instruction that takes `size` bytes off the stack."""
-        stack, words, register = self.stack, self.tracer.words, first_register(instruction)
+        stack, words, register = self.stack, self.words, instruction.first_register
 
         def pop(_: int) -> None:
             top, slot = stack.top, words[SS] * 16 + words[SP]
@@ -122,7 +119,7 @@ class StackFollower(Checker):
 
     def _moving(self, instruction: Instruction, register: int, distance: int) -> Callback:
         """Return the callback of an instruction that sets SP to a register (its index in `words`) plus a distance."""
-        words = self.tracer.words
+        words = self.words
         return lambda _: self.stack.release(linear(words[SS], words[register] + distance), instruction.address)
 
     def _on_indirect_jump(self, _: int) -> None:
@@ -136,14 +133,14 @@ class StackFollower(Checker):
 
     def _returning(self, ret: Instruction) -> Callback:
         """Return the callback of a `ret`, `retf` or `iret`."""
-        stack, words, word = self.stack, self.tracer.words, self.cpu.word
+        stack, words, word = self.stack, self.words, self.cpu.word
         size, arguments = RETURN_SIZES[ret.mnemonic], arguments_popped(ret)
 
         def leave(_: int) -> None:
             frame, slot = stack.top, words[SS] * 16 + words[SP]
             target = (word(slot + 2) if size > 2 else words[CS]) * 16 + word(slot)
             if not (frame and frame.slot == slot and frame.returns_to == target and frame.size == size):
-                self._follow_odd_return(ret, slot, target)
+                self._follow_unmatched_return(ret, slot, target)
                 return
             self.leaving.emit(frame, ret)
             if (removal := stack.removal) and removal.frame.slot < slot:
@@ -152,12 +149,12 @@ class StackFollower(Checker):
             stack.top = frame.below
             if arguments:
                 stack.release(frame.end + arguments, ret.address)
-            if frame.maker and (left := stack.top) and left.role is Role.PUSH and not left.outlasted:
-                stack.top = left._replace(outlasted=(frame.maker, ret.address))
+            if frame.pushed_by and (left := stack.top) and left.role is Role.PUSH and not left.left_by:
+                stack.top = left._replace(left_by=(frame.pushed_by, ret.address))
 
         return leave
 
-    def _follow_odd_return(self, ret: Instruction, slot: int, target: int) -> None:
+    def _follow_unmatched_return(self, ret: Instruction, slot: int, target: int) -> None:
         """Follow a return that does not find the latest frame just as it was made."""
         stack, frame, end = self.stack, self.stack.innermost_frame(), slot + RETURN_SIZES[ret.mnemonic]
         if frame and (frame.slot == slot or frame.returns_to == target):
@@ -165,7 +162,7 @@ class StackFollower(Checker):
         if self.machine.in_host_code(ret.address):
             self._follow_library(slot, end, target)
             return
-        self.odd_return.emit(ret, target)
+        self.unmatched_return.emit(ret, target)
         if stack.removal and stack.removal.frame.slot < slot:
             stack.removal = None
         if frame and frame is stack.top and frame.slot == slot:
@@ -175,11 +172,11 @@ class StackFollower(Checker):
     def _follow_library(self, slot: int, end: int, target: int) -> None:
         """Follow the `ret` of a library stub, whose routine has moved SP. It pops from `slot` to `end`."""
         stack, top, following = self.stack, self.stack.top, self.cpu.word(end)
-        resume = self.tracer.source.map.labels.get(RESUME)
+        resume = self.source.map.labels.get(RESUME)
         if top and top.returns_to == target and slot < top.slot:
             # It has pushed things for its caller, under the return address, as `rsave` does.
-            stack.top = StackItem(end, top.slot - slot, Role.PUSH, top.maker, top.below)
-        elif resume and linear(self.tracer.words[CS], following) == resume.address and (not top or slot < top.slot):
+            stack.top = StackItem(end, top.slot - slot, Role.PUSH, top.pushed_by, top.below)
+        elif resume and linear(self.words[CS], following) == resume.address and (not top or slot < top.slot):
             # It calls the program by returning to it, and the program is to come back to the RESUME stub.
             stack.top = StackItem(end, 2, Role.CALL, None, top, following, returns_to=resume.address)
         else:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from emu.x86.addresses import signed
 from emu.x86.effects import SHIFTS
 from emu.x86.registers import Flag
 
@@ -18,29 +19,37 @@ class Bits(NamedTuple):
 
 
 def result_of(rule: str, sources: Sequence[Bits], size: int, flags_in: int) -> tuple[int, int]:
-    """Return the masks of the result and of the flags. `flags_in` is the mask of the flags that it reads."""
-    every_bit, carries = (1 << 8 * size) - 1, None
+    """Return the masks of a result of `size` bytes, and of the flags.
+
+    `rule` is the kind of operation, as in `x86/effects.py`. `flags_in` is the mask of the flags that it reads.
+    """
+    every_bit = (1 << 8 * size) - 1
     either = 0
     for source in sources:
         either |= source.unset
-    if rule in ("copy", "xor"):
-        mask, carries = either, False
-    elif rule in ("widen", "sign"):
-        sign = 1 << 8 * sources[0].size - 1
-        mask = -(either & sign) | either if rule == "widen" else -1 if either & sign else 0
-    elif rule == "add":  # a carry spreads upwards only
-        mask = -1 if flags_in else either | -either
-    elif rule in ("and", "or"):  # a 0 that is set decides an `and`, and a 1 an `or`
-        mask, carries = either, False
+    mask, carry_is_unset = either, False
+    if rule in ("and", "or"):  # a 0 that is set decides an `and`, and a 1 an `or`
         for source in sources:
             deciding = source.value if rule == "or" else ~source.value
             mask &= ~(deciding & ~source.unset)
     elif rule in SHIFTS and not sources[1].unset & _COUNT_MASK:
-        mask, carries = _shifted(rule, sources[0], sources[1].value & _COUNT_MASK, bool(flags_in))
-    else:
-        mask = -1 if either or flags_in else 0
+        mask, carry_is_unset = _shifted(rule, sources[0], sources[1].value & _COUNT_MASK, bool(flags_in))
+    elif rule not in ("copy", "xor"):
+        mask = _spread(rule, either, sources, flags_in) & every_bit
+        carry_is_unset = bool(mask)
     mask &= every_bit
-    return mask, _flags(mask, size, bool(mask) if carries is None else carries)
+    return mask, _flags(mask, size, carry_is_unset)
+
+
+def _spread(rule: str, unset: int, sources: Sequence[Bits], flags_in: int) -> int:
+    """Return the mask of a result in which one unset bit affects others. -1 is the mask of all bits."""
+    if rule == "widen":  # the sign is copied upwards
+        return signed(unset, sources[0].size)
+    if rule == "sign":  # the result is nothing but copies of the sign
+        return -1 if signed(unset, sources[0].size) < 0 else 0
+    if rule == "add" and not flags_in:  # a carry spreads upwards: this is all bits from the lowest unset one up
+        return unset | -unset
+    return -1 if unset or flags_in else 0
 
 
 def _flags(mask: int, size: int, carry_is_unset: bool) -> int:

@@ -1,19 +1,20 @@
-"""Reports a value that was never set, at the place where it decides something. To copy or save one is fine."""
+"""Reports a value that was never set, at the place where it decides something. To copy or save one is fine.
 
-from dataclasses import replace
+`shadow.py` keeps a *mark* for each byte, or *cell*, of a register or of memory that has unset bits.
+"""
+
 from itertools import chain, islice, repeat, takewhile
 
 from emu.check.host_calls import name_of
-from emu.check.tracer import Tracer
+from emu.check.tracer import Checker, Tracer
 from emu.check.trail import Instrumented
 from emu.check.uninitialised.bits import Bits, result_of
 from emu.check.uninitialised.fast_paths import callback_for
-from emu.check.uninitialised.shadow import CELLS, FLAGS_CELL, Mark, Origin, Shadow
-from emu.cpu.live import CX, SP, SS
-from emu.findings import Finding, Kind
+from emu.check.uninitialised.shadow import ALL_BITS, CELLS, FLAGS_CELL, Cause, Mark, Origin, Shadow
+from emu.cpu.live import CX
+from emu.findings import Kind
 from emu.pc.video import VIDEO_MEMORY
 from emu.reference.services import Service
-from emu.x86.addresses import linear
 from emu.x86.decode import Immediate, Instruction, MemoryOperand, Operand, Register
 from emu.x86.effects import REGISTERS, SHIFTS, Flow
 from emu.x86.registers import FLAGS
@@ -31,27 +32,30 @@ _DECISIONS = {
 }
 
 
-class UninitialisedChecker:
+class UninitialisedChecker(Checker):
     """Moves the shadow's marks along with the values, and reports a mark that reaches a decision."""
+
+    checks_values = True
 
     def __init__(self, tracer: Tracer, shadow: Shadow, routine: str = "") -> None:
         """Start checking. `routine` is the name of the one that is run alone, if one is."""
-        self._tracer, self._shadow, self._routine = tracer, shadow, routine
-        self._source_map = tracer.machine.program.source_map
-        self._service_inputs: dict[tuple[int, str, bool], list[int]] = {}  # the cells of each, in either mode
-        tracer.instrumenting_values.subscribe(self._instrument)
+        super().__init__(tracer)
+        self._shadow, self._routine = shadow, routine
+        self._service_inputs: dict[
+            tuple[int, str, bool], list[int]
+        ] = {}  # the cells that each reads, in text or graphics
         tracer.before_service.subscribe(self._check_service)
-        tracer.subscriptions.enter_context(tracer.machine.handler_entered.subscribe(self._on_interrupt))
+        tracer.subscriptions.enter_context(self.machine.handler_entered.subscribe(self._on_interrupt))
 
     def check_output(self, name: str) -> None:
         """Report a register or a flag that is a routine's result, if it is unset."""
         mark = self._flags(FLAGS[name]) if name in FLAGS else self._shadow.read(CELLS[name])
         if not (mark and name not in FLAGS and self._report_restored(name, mark)):
-            self._decide(f"the result in {name.upper()}", mark)
+            self._report_use(f"the result in {name.upper()}", mark)
 
     def _report_restored(self, name: str, mark: Mark) -> bool:
         """Report a routine that set its result, and then popped the register's old value. Return whether it did."""
-        writers, origin = list(islice(self._tracer.trail.writers(name), 2)), mark.origin
+        writers, origin = list(islice(self.trail.writers(name), 2)), mark.origin
         is_from_entry = name.upper() in (origin.name, origin.whole) and not origin.first_use
         if not (is_from_entry and len(writers) == 2 and writers[0].mnemonic.startswith("pop")):
             return False
@@ -60,21 +64,16 @@ class UninitialisedChecker:
         hint = (
             f"Save and restore only what the routine must keep, or else set {name.upper()} after the `{pop.mnemonic}`."
         )
-        finding = self._tracer.finding(Kind.NEVER_SET, wording, hint)
-        self._tracer.found.emit(replace(finding, address=pop.address))
+        self.report(Kind.NEVER_SET, wording, hint, pop.address)
         return True
 
     def check_memory(self, what: str, span: range) -> None:
         """Report any unset byte in memory that a service is about to use."""
         cell = self._shadow.first_unset(span)
         if cell is not None:
-            self._decide(what, self._shadow.mark_at(cell))
+            self._report_use(what, self._shadow.mark_at(cell))
 
-    def distrust(self, register: Register, mask: int, finding: Finding) -> None:
-        """Have a finding reported if the bits in `mask`, which the present instruction loads, are ever used."""
-        self._shadow.write(CELLS[register.name], mask, Origin("", made_at=finding.address, stray=finding))
-
-    def _instrument(self, traced: Instrumented) -> None:
+    def instrument(self, traced: Instrumented) -> None:
         instruction = traced.instruction
         if instruction.mnemonic == "out" and instruction.operands[0] == Immediate(_DELAY_PORT, 1):
             return
@@ -92,22 +91,20 @@ class UninitialisedChecker:
 
     def _check_counter(self) -> None:
         """Mark CX as unset if a routine counts up from the 0 that some caller's `loop` happened to leave there."""
-        tracer, source_map = self._tracer, self._source_map
-        writer = None if tracer.words[CX] else tracer.trail.last_writer("cx")
+        writer = None if self.words[CX] else self.trail.last_writer("cx")
         if not writer or writer.mnemonic != "loop":
             return
-        depth = 0
-        for traced in takewhile(lambda traced: traced.instruction is not writer, reversed(tracer.trail)):
+        depth = 0  # of the calls that were made since, and have not returned
+        for traced in takewhile(lambda traced: traced.instruction is not writer, reversed(self.trail)):
             depth += {"call": 1, "ret": -1}.get(traced.instruction.mnemonic, 0)
-        if depth > 0 and source_map.is_code(writer.address):
-            self._shadow.write(CELLS["cx"], -1, Origin("CX", "CX", writer.address))
+        if depth > 0 and self.source.map.is_code(writer.address):
+            self._shadow.write(CELLS["cx"], ALL_BITS, Origin(Cause.OLD_LOOP, "CX", "CX", writer.address))
 
     def _make_room(self, instruction: Instruction, size: int) -> None:
         """Mark as unset the local variables that an instruction is about to make room for."""
-        words = self._tracer.words
-        top = linear(words[SS], words[SP]) - (instruction.width if instruction.mnemonic == "enter" else 0)
+        top = self.tracer.stack_top - (instruction.width if instruction.mnemonic == "enter" else 0)
         cells = range(max(top - min(size, _LARGEST_FRAME), 0), top)
-        self._shadow.write(cells, -1, Origin("", made_at=instruction.address))
+        self._shadow.write(cells, ALL_BITS, Origin(Cause.LOCAL, made_at=instruction.address))
 
     # Following an instruction that touches something unset
 
@@ -115,17 +112,17 @@ class UninitialisedChecker:
         """Check what an instruction decides by, and pass the marks of its inputs on to its outputs."""
         instruction, effects, shadow = traced.instruction, traced.effects, self._shadow
         if instruction.repeat:
-            self._decide("the count of this `rep`", shadow.read(CELLS["cx"]))
-            if not self._tracer.words[CX]:
+            self._report_use("the count of this `rep`", shadow.read(CELLS["cx"]))
+            if not self.words[CX]:
                 return
         for place in traced.memory:
             for name in (*place.registers, place.segment):
-                self._decide("this address", shadow.read(CELLS[name]))
+                self._report_use("this address", shadow.read(CELLS[name]))
         what = _DECISIONS.get(instruction.mnemonic, "this jump")
         for operand in effects.decides:
-            self._decide(what, shadow.read(self._cells(operand)))
+            self._report_use(what, shadow.read(self._cells(operand)))
         if not effects.flows:
-            self._decide(what, self._flags(effects.flags_read))
+            self._report_use(what, self._flags(effects.flags_read))
         results = [self._result(traced, flow) for flow in effects.flows]  # each reads before any is written
         for flow, (marks, _) in zip(effects.flows, results, strict=True):
             for cell, mark in zip(self._cells(flow.target), chain(marks, repeat(None)), strict=False):
@@ -141,10 +138,10 @@ class UninitialisedChecker:
             return [result and _byte(result, index) for index in range(len(targets))], flags
         sources = self._cells(flow.sources[0])
         if targets.start in VIDEO_MEMORY:
-            self._decide("what this puts on the screen", self._shadow.read(sources))
+            self._report_use("what this puts on the screen", self._shadow.read(sources))
         marks = [self._shadow.mark_at(cell) for cell in sources]
         if traced.instruction.mnemonic not in _SAVES:
-            marks = [] if self._check_stray(marks) else [mark and self._used(mark) for mark in marks]
+            marks = [] if self._report_bad_load(marks) else [mark and self._used(mark) for mark in marks]
         return marks, None
 
     def _compute(self, traced: Instrumented, flow: Flow) -> tuple[Mark | None, Mark | None]:
@@ -152,7 +149,7 @@ class UninitialisedChecker:
         marks = [self._shadow.read(self._cells(source)) for source in flow.sources]
         flags_in = self._flags(traced.effects.flags_read)
         is_in_place = isinstance(flow.target, Register) and flow.sources[:1] == (flow.target,)
-        if self._check_stray(marks[1:] if is_in_place else marks):  # adjusting a loaded item is not yet using it
+        if self._report_bad_load(marks[1:] if is_in_place else marks):  # adjusting a loaded item is not yet using it
             return self._compute(traced, flow)  # that mark is gone now
         first = next(filter(None, (*marks, flags_in)), None)
         if not first:
@@ -167,30 +164,30 @@ class UninitialisedChecker:
         origin = self._used(first).origin
         return Mark(mask, origin), Mark(flags, origin)
 
-    def _check_stray(self, marks: list[Mark | None]) -> bool:
-        """Report a value among these that `distrust` has marked. Return whether there was one."""
-        stray = next((mark for mark in marks if mark and mark.origin.stray), None)
-        self._decide("", stray)
-        return stray is not None
+    def _report_bad_load(self, marks: list[Mark | None]) -> bool:
+        """Report a value among these that `Shadow.report_if_used` has marked. Return whether there was one."""
+        bad_load = next((mark for mark in marks if mark and mark.origin.finding), None)
+        self._report_use("", bad_load)
+        return bad_load is not None
 
     def _used(self, mark: Mark) -> Mark:
         """Return a mark that names this instruction as its first use, unless it has one."""
-        if mark.origin.first_use or mark.origin.stray:
+        if mark.origin.first_use or mark.origin.finding:
             return mark
-        return Mark(mark.mask, mark.origin._replace(first_use=self._tracer.instruction.address))
+        return Mark(mark.mask, mark.origin._replace(first_use=self.tracer.instruction.address))
 
     def _cells(self, operand: Operand | None) -> range:
         """Return the cells of a register or of memory. A constant has none."""
         if isinstance(operand, MemoryOperand):
-            start = self._tracer.locator(operand)()
+            start = self.tracer.locator(operand)()
             return range(start, start + operand.size)
         return CELLS[operand.name] if isinstance(operand, Register) else range(0)
 
     def _value(self, operand: Operand) -> int:
         if isinstance(operand, MemoryOperand):
             cells = self._cells(operand)
-            return int.from_bytes(self._tracer.machine.memory[cells.start : cells.stop], "little")
-        return self._tracer.value_of(operand.name) if isinstance(operand, Register) else operand.value
+            return int.from_bytes(self.memory[cells.start : cells.stop], "little")
+        return self.tracer.value_of(operand.name) if isinstance(operand, Register) else operand.value
 
     def _flags(self, read: int) -> Mark | None:
         """Return the mark of those flags that are in the mask `read`."""
@@ -199,57 +196,59 @@ class UninitialisedChecker:
 
     def _check_service(self, service: Service) -> None:
         """Report an unset register among those that choose a service or are its arguments."""
-        graphics = self._tracer.machine.video.graphics
+        graphics = self.machine.video.graphics
         key = service.number, service.title, graphics
         if key not in self._service_inputs:
             self._service_inputs[key] = [cell for name in service.reads(graphics) for cell in CELLS[name]]
         if self._shadow.marks.keys().isdisjoint(self._service_inputs[key]):
             return
         for name in service.selector:
-            self._decide(f"which function of INT {service.number:02X}h this is", self._shadow.read(CELLS[name.lower()]))
+            self._report_use(
+                f"which function of INT {service.number:02X}h this is", self._shadow.read(CELLS[name.lower()])
+            )
         for name in sorted(service.reads(graphics)):
             mark = self._shadow.read(CELLS[name])
             if mark and not (name == "al" and name_of(service) in _EXITS and not mark.origin.first_use):
-                self._decide(name_of(service), mark)
+                self._report_use(name_of(service), mark)
 
     # Reporting
 
-    def _decide(self, what: str, mark: Mark | None) -> None:
+    def _report_use(self, what: str, mark: Mark | None) -> None:
         """Report that `what` depends on something unset, if there is a mark."""
         if not mark:
             return
-        origin, here = mark.origin, self._tracer.instruction.address
-        low_is_set = origin.name[1:] == "H" and CELLS[origin.whole.lower()].start not in self._shadow.marks
-        self._shadow.set_same_source(origin)
-        if origin.stray:
-            self._tracer.found.emit(origin.stray)
+        origin, here = mark.origin, self.tracer.instruction.address
+        low_is_set = origin.is_high_half and CELLS[origin.whole.lower()].start not in self._shadow.marks
+        self._shadow.count_source_as_set(origin)
+        if origin.finding:
+            self.tracer.found.emit(origin.finding)
             return
-        if not self._source_map.is_code(here):
+        if not self.source.map.is_code(here):
             return
         cause, hint = self._explain(origin, low_is_set)
-        if origin.first_use not in (0, here) and self._source_map.is_code(origin.first_use):
-            cause += f" (it is first used at {self._source_map.place(origin.first_use)})"
-        self._tracer.report(Kind.NEVER_SET, f"{what} depends on {cause}", hint)
+        if origin.first_use not in (0, here) and self.source.map.is_code(origin.first_use):
+            cause += f" (it is first used at {self.source.map.place(origin.first_use)})"
+        self.report(Kind.NEVER_SET, f"{what} depends on {cause}", hint)
 
     def _explain(self, origin: Origin, low_is_set: bool) -> tuple[str, str]:
         """Return what was never set, and a hint. `low_is_set` matters for a register's high half."""
-        place = self._source_map.place
+        place = self.source.map.place
         if origin.popped_at:
             cause = f"the {origin.name} that was pushed unset before a call, and popped at {place(origin.popped_at)}"
             hint = "If the push made room for a result, the routine stored none there: check its offset from BP."
-        elif not origin.made_at:
+        elif origin.cause is Cause.START:
             cause = f"{origin.name}, which {self._routine or 'the program'} never set"
             hint = "Set it first: until then it holds whatever was left there."
             if low_is_set:
                 hint = f"Set all of {origin.whole} first: writing {origin.name[0]}L leaves {origin.name} as it was."
-            elif origin.name[1:] == "H":
+            elif origin.is_high_half:
                 hint = f"Set it first: all of {origin.whole} holds whatever was left there."
-            if not (self._tracer.source.is_nasm or self._routine):
+            if not (self.source.is_nasm or self._routine):
                 hint += " Only emu8086 starts registers at 0: if the file is for that, pass `--dialect emu8086`."
-        elif origin.whole:
+        elif origin.cause is Cause.OLD_LOOP:
             cause = f"CX, which this routine never set: it is left over from the `loop` at {place(origin.made_at)}"
             hint = "Clear it before counting: another caller may leave something else there."
-        elif origin.name:
+        elif origin.cause is Cause.RESERVED:
             cause = f"{origin.name}, which was never set: {place(origin.made_at)} only reserves it"
             hint = "Store a value in it first, or declare it with one, as in `dw 0`."
             if origin.name.startswith("byte "):
@@ -271,6 +270,4 @@ def _room_for_locals(instruction: Instruction) -> int:
     match instruction.mnemonic, instruction.operands:
         case ("sub", [Register("sp"), Immediate(size)]) | ("enter", [Immediate(size), Immediate(0)]) if size < 0x8000:
             return size
-        case "add", [Register("sp"), Immediate(size)] if size >= 0x8000:
-            return 0x10000 - size
     return 0

@@ -1,13 +1,13 @@
-"""Makes the callbacks that keep the shadow up to date, and deals quickly with the usual cases.
+"""Makes the callbacks that keep the marks of `shadow.py` up to date, and deals quickly with the usual cases.
 
-Nearly every instruction reads only what is set, or merely saves a register. Only the others need `follow`, which works
-out each bit of each result, and takes ten times as long.
+Nearly every instruction reads only what is set, or merely saves a register. Only the others need `follow`, from
+`checker.py`, which works out each bit of each result, and takes ten times as long.
 """
 
 from collections.abc import Callable, Iterable
 
 from emu.check.trail import Callback, Instrumented
-from emu.check.uninitialised.shadow import CELLS, FLAGS_CELL, Shadow
+from emu.check.uninitialised.shadow import CELLS, FLAGS_CELL, Cause, Shadow
 from emu.x86.decode import MemoryOperand, Operand, Register
 
 
@@ -25,7 +25,7 @@ def callback_for(traced: Instrumented, shadow: Shadow, follow: Callable[[Instrum
     if effects.flags_read:
         inputs.add(FLAGS_CELL)
     cells = tuple(inputs | outputs | ({FLAGS_CELL} if effects.flags_written else set()))
-    all_set = marks.keys().isdisjoint
+    all_set = marks.keys().isdisjoint  # whether none of some cells has a mark
 
     def on_registers(_: int) -> None:
         if all_set(cells):
@@ -109,5 +109,6 @@ def _popping(shadow: Shadow, register: str) -> Callback:
 def _note_result_slot(shadow: Shadow, cells: range) -> None:
     """Note that a register pushed before a call, and popped into another after it, only made room for a result."""
     mark, previous = shadow.read(cells), shadow.tracer.trail.previous
-    if mark and not (mark.origin.made_at or mark.origin.first_use) and previous and previous.mnemonic == "ret":
+    follows_return = previous and previous.mnemonic == "ret"
+    if mark and mark.origin.cause is Cause.START and not mark.origin.first_use and follows_return:
         shadow.write(cells, mark.mask, mark.origin._replace(popped_at=shadow.tracer.instruction.address))

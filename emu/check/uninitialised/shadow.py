@@ -6,13 +6,15 @@ where they came from. `checker.py` moves the marks along with the values.
 
 import zlib
 from collections.abc import Iterable
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from emu.check.bounds.data_layout import DataLayout
 from emu.check.skips import Skip
-from emu.check.tracer import Checker, Tracer
+from emu.check.tracer import StatefulChecker, Tracer
 from emu.findings import Finding, Kind
 from emu.x86.addresses import MEMORY_SIZE, SEGMENT_SIZE, linear
+from emu.x86.decode import Register
 from emu.x86.registers import FLAGS, LAYOUT
 
 # The registers' cells are numbered on from the addresses of memory.
@@ -22,31 +24,44 @@ FLAGS_CELL = CELLS["flags"].start
 CELLS["flags"] = range(FLAGS_CELL, FLAGS_CELL + 1)  # OF, in the other byte, always counts as set
 CELLS |= dict.fromkeys(("sp", "ss", "cs"), range(0))  # and so do these
 
+ALL_BITS = -1  # as a mask, for any number of cells
+
 _REGISTER_BYTES = max(offset + size for offset, size in LAYOUT.values())
 # The smallest register that holds each cell of a register
 _REGISTER_OF = {cell: name for name in sorted(LAYOUT, key=lambda name: -LAYOUT[name][1]) for cell in CELLS[name]}
 _MOST_MARKS = 2_000  # each checkpoint has a copy
 
 
+class Cause(Enum):
+    """Why a value counts as never set."""
+
+    START = auto()  # a register or a flag has not been written since the start
+    RESERVED = auto()  # a variable is only reserved, as by `resb`
+    LOCAL = auto()  # `sub sp` or `enter` has only made room for it
+    OLD_LOOP = auto()  # CX is the 0 that a caller's `loop` happened to leave
+    BAD_LOAD = auto()  # another checker has found it to come from the wrong place
+
+
 class Origin(NamedTuple):
-    """Where a value that was never set comes from. The first three fields tell the sources apart.
+    """Where a value that was never set comes from, and what has happened to it since."""
 
-    A register or flag at the start has no `made_at`. A reserved variable has no `whole`, and a local has no `name`
-    either. The CX that a caller's `loop` left has all three.
-    """
-
-    name: str  # "BH", "CF", or a variable's
+    cause: Cause
+    name: str = ""  # "BH", "CF", or a variable's
     whole: str = ""  # "BX", of which "BH" is a half
-    made_at: int = 0  # the address of the variable's line, of the `sub sp`, or of the `loop`
+    made_at: int = 0  # the address of the variable's line, or of the `sub sp`, the `loop` or the load
     first_use: int = 0  # the instruction that first did more than save it
     popped_at: int = 0  # the `pop` that took it for a routine's result
-    stray: Finding | None = None  # it was read from beyond a variable, which matters only if it is used
+    finding: Finding | None = None  # what to report if a bad load is used
+
+    @property
+    def is_high_half(self) -> bool:
+        return self.name in ("AH", "BH", "CH", "DH")
 
     def has_same_source(self, other: "Origin") -> bool:
         """Return whether both come from the same register, variable or stack frame."""
-        return self.made_at == other.made_at and bool(
-            self.made_at or (self.whole or self.name) == (other.whole or other.name)
-        )
+        if self.made_at or other.made_at:
+            return self.made_at == other.made_at
+        return (self.whole or self.name) == (other.whole or other.name)
 
 
 class Mark(NamedTuple):
@@ -56,7 +71,7 @@ class Mark(NamedTuple):
     origin: Origin
 
 
-class Shadow(Checker):
+class Shadow(StatefulChecker):
     """Keeps the marks. Reserved memory can be large, so until that is written it has a byte map instead of marks."""
 
     unsaved = ("unwritten",)
@@ -74,10 +89,9 @@ class Shadow(Checker):
         for name in registers:
             self._unset_register(name)
         super().__init__(tracer)
-        tracer.host_stored.subscribe(self.set_cells)
+        tracer.host_stored.subscribe(self.count_as_set)
         tracer.host_set.subscribe(self._on_host_set)
         tracer.lost_track.subscribe(self.forget)
-        tracer.resumed.subscribe(self._on_resumed)
         tracer.found.subscribe(self._on_found)
 
     def _unset_register(self, name: str) -> None:
@@ -85,23 +99,23 @@ class Shadow(Checker):
         if name in FLAGS:
             if FLAGS[name] <= 0xFF:
                 old = self.marks.get(FLAGS_CELL)
-                origin = Origin("the flags") if old else Origin(name.upper())
+                origin = Origin(Cause.START, "the flags" if old else name.upper())
                 self.marks[FLAGS_CELL] = Mark(FLAGS[name] | (old.mask if old else 0), origin)
         elif name.endswith("x") and len(name) == 2:
             self._unset_register(f"{name[0]}l")
             self._unset_register(f"{name[0]}h")
         else:
             whole = f"{name[0]}x" if LAYOUT[name][1] == 1 else name
-            self.marks |= dict.fromkeys(CELLS[name], Mark(0xFF, Origin(name.upper(), whole.upper())))
+            self.marks |= dict.fromkeys(CELLS[name], Mark(0xFF, Origin(Cause.START, name.upper(), whole.upper())))
             if not name.endswith("l") and f"e{whole}" in CELLS:
-                upper = Origin(f"the upper half of E{whole.upper()}", f"E{whole.upper()}")
+                upper = Origin(Cause.START, f"the upper half of E{whole.upper()}", f"E{whole.upper()}")
                 self.marks |= dict.fromkeys(CELLS[f"e{whole}"][2:], Mark(0xFF, upper))
 
     def mark_at(self, cell: int) -> Mark | None:
         """Return a cell's mark, or None if it is wholly set."""
         # Reserved memory is loaded as zeros. Anything else was written by a host routine, behind the CPU's back.
         if cell < MEMORY_SIZE and self.unwritten[cell] and not self.memory[cell]:
-            return Mark(0xFF, Origin(self._item_at(cell), made_at=self._line_around(cell).start))
+            return Mark(0xFF, Origin(Cause.RESERVED, self._item_at(cell), made_at=self._line_around(cell).start))
         return self.marks.get(cell)
 
     def _item_at(self, address: int) -> str:
@@ -114,7 +128,7 @@ class Shadow(Checker):
         return f"byte {address - variable.start} of `{variable.name}`"
 
     def _line_around(self, address: int) -> range:
-        line = self.tracer.source.map.line_at(address)
+        line = self.source.map.line_at(address)
         return range(line.address, line.end) if line else range(0)
 
     def read(self, cells: Iterable[int]) -> Mark | None:
@@ -156,6 +170,11 @@ class Shadow(Checker):
             self.put(cell, Mark(mask & 0xFF, origin) if mask & 0xFF else None)
             mask >>= 8
 
+    def report_if_used(self, register: Register, finding: Finding, good_bytes: int = 0) -> None:
+        """Have a finding reported if what the present instruction loads is ever used, but for its first good bytes."""
+        origin = Origin(Cause.BAD_LOAD, made_at=finding.address, finding=finding)
+        self.write(CELLS[register.name], ALL_BITS << 8 * good_bytes, origin)
+
     def write_flags(self, written: int, mark: Mark | None) -> None:
         """Give the flags in `written` their bits of a mark, and leave the others as they are."""
         old = self.marks.get(FLAGS_CELL)
@@ -165,23 +184,23 @@ class Shadow(Checker):
         else:
             self.put(FLAGS_CELL, Mark(kept, old.origin) if old and kept else None)
 
-    def set_cells(self, cells: range) -> None:
+    def count_as_set(self, cells: range) -> None:
         """Count some cells as set."""
         if cells.start < MEMORY_SIZE:
             self.unwritten[cells.start : cells.stop] = bytes(len(cells))
         for cell in self._marked(cells):
             del self.marks[cell]
 
-    def set_same_source(self, origin: Origin) -> None:
+    def count_source_as_set(self, origin: Origin) -> None:
         """Count all that came from the same place as set, so that it is reported only once."""
         for cell in [cell for cell, mark in self.marks.items() if mark.origin.has_same_source(origin)]:
             del self.marks[cell]
-        if origin.name and origin.made_at and not origin.whole:
-            self.set_cells(self._line_around(origin.made_at))
+        if origin.cause is Cause.RESERVED:
+            self.count_as_set(self._line_around(origin.made_at))
 
     def _on_host_set(self, registers: set[str], maybe_others: bool) -> None:
         if maybe_others:
-            self.set_cells(range(_FIRST_REGISTER, _FIRST_REGISTER + _REGISTER_BYTES))
+            self.count_as_set(range(_FIRST_REGISTER, _FIRST_REGISTER + _REGISTER_BYTES))
             return
         for name in registers:
             if name in FLAGS:
@@ -194,39 +213,40 @@ class Shadow(Checker):
         if finding.kind is Kind.WRONG_SEGMENT:  # it is now using other memory than it means to
             self.forget()
 
-    def _on_resumed(self, skip: Skip) -> None:
+    def after_skip(self, skip: Skip) -> None:
         """Count whatever the skipped code may have written as set."""
         for cell in [cell for cell in self.marks if cell >= _FIRST_REGISTER]:
-            if skip.region.writes_flags if cell == FLAGS_CELL else _REGISTER_OF[cell] in skip.lost:
+            is_written = skip.region.writes_flags if cell == FLAGS_CELL else _REGISTER_OF[cell] in skip.changed
+            if is_written:
                 del self.marks[cell]
         for store in skip.region.stores:
             if store.base in ("sp", "bp") and store.segment == "ss":
-                self._set_stack(skip, is_push=store.base == "sp")
-            elif span := skip.reach_of(store, self.regs):
-                self.set_cells(span)
+                self._count_stack_as_set(skip, is_push=store.base == "sp")
+            elif span := skip.written_by(store, self.regs):
+                self.count_as_set(span)
             else:
-                self._set_all_memory()
+                self._count_memory_as_set()
                 return
 
-    def _set_stack(self, skip: Skip, is_push: bool) -> None:
+    def _count_stack_as_set(self, skip: Skip, is_push: bool) -> None:
         """Count as set the part of the stack that a skip may have written.
 
         A loop pushes only below where it began, unless it returns from its routine.
         """
         now, before = self.regs.stack_top, skip.regs.stack_top
-        self.set_cells(range(now, max(now, before)))
+        self.count_as_set(range(now, max(now, before)))
         if not is_push or "ret" in skip.region.mnemonics:
             for cell in self._marked(range(now, linear(self.regs.ss, SEGMENT_SIZE))):
                 del self.marks[cell]
 
     def forget(self) -> None:
         self.marks.clear()
-        self._set_all_memory()
+        self._count_memory_as_set()
 
-    def _set_all_memory(self) -> None:
+    def _count_memory_as_set(self) -> None:
         for cell in self._marked(range(MEMORY_SIZE)):
             del self.marks[cell]
-        self.set_cells(self._reserved)
+        self.count_as_set(self._reserved)
         self._reserved = range(0)  # so that checkpoints need no copy of it
 
     def save(self) -> dict[str, Any]:

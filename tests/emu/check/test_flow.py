@@ -113,6 +113,11 @@ SLIPS = {
     "by zero": ("divide-error", "BL, is 0 since line 3", "mov bl, 1 / dec bl / mov ax, 5 / div bl ; here"),
     "too big": ("divide-error", "7000 / 10 is 700, which does not fit AL", "mov ax, 7000 / mov cl, 10 / div cl ; here"),
     "too big, signed": ("divide-error", "-900 / 2 is -450", "mov ax, -900 / mov cl, 2 / idiv cl ; here"),
+    "too big for a float": (
+        "divide-error",
+        "/ 1 is 18446744065119617025,",
+        "mov eax, -1 / mul eax / mov ecx, 1 / div ecx ; here",
+    ),
     "product too big": ("divide-error", "does not fit AX", "mov ax, 60000 / mul ax / mov cx, 2 / div cx ; here"),
     "address left in DX": (
         "divide-error",

@@ -109,7 +109,7 @@ def test_the_debugger_stops_before_the_mistake_and_can_go_on():
     debugger = Debugger(launch(LaunchOptions([PUSH_WITHOUT_POP]), timeout=20))
     assert debugger.run_on().kind is Kind.UNMATCHED_RETURN
     assert debugger.line.number == 7
-    assert debugger.innermost_frame().maker == debugger.locate("2")[0]
+    assert debugger.innermost_frame().pushed_by == debugger.locate("2")[0]
     assert debugger.run_on() is Stop.EXITED
 
 

@@ -12,13 +12,9 @@ class Log(Checker):
     def __init__(self, tracer):
         self.seen = []
         super().__init__(tracer)
-        tracer.instrumenting.subscribe(self.instrument)
 
     def instrument(self, traced):
         traced.callbacks.append(lambda at: self.seen.append((self.tracer.tick, traced.instruction.mnemonic, at)))
-
-    def forget(self):
-        self.seen = []
 
 
 def tracing(source):

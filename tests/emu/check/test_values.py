@@ -164,7 +164,15 @@ SLIPS = {
 }
 
 SUM = "xor ax, ax|l: add al, [si]|inc si|loop l"
+TWO_ARRAYS = "p: dw 0|a: db 1, 2, 3|n: dw 5|b: db 'hello', 0"
+FOLLOW_P = "mov si, [p]|cmp byte [si], 0|je $+2"
 CORRECT = {
+    # A pointer in memory that is replaced
+    "a pointer that is popped": com(f"mov word [p], a|push b|pop word [p]|{FOLLOW_P}", TWO_ARRAYS),
+    "a pointer stored in halves": com(f"mov word [p], a|mov ax, b|mov [p], al|mov [p+1], ah|{FOLLOW_P}", TWO_ARRAYS),
+    "a pointer copied by bytes": com(
+        f"mov word [p], a|mov si, q|mov di, p|mov cx, 2|rep movsb|{FOLLOW_P}", f"{TWO_ARRAYS}|q: dw b"
+    ),
     # Addresses as numbers
     "a length as a byte": com("mov cl, size|mov al, e - t", "t: db 1, 2|size equ $ - t|e: db 0"),
     "a table on a page": com("mov bl, t", "align 256|t: db 1, 2"),
