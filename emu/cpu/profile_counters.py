@@ -61,7 +61,7 @@ class ProfileCounters:
         counts = self._counts.setdefault(address, _Counts())
         marking = self._markings[address] = self._mark(address)
         if self._uses_jit:
-            from emu.cpu.jit.profile import emit_count
+            from emu.cpu.jit.count_visits import emit_count
 
             emit_count(self._private, self._progress, ctypes.addressof(counts), marking, self._stack_segment)
 
