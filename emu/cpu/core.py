@@ -342,4 +342,4 @@ class Core:
         """Count a block that was translated again. A run that does so often is slow, and so is ended early."""
         self.retranslations += 1
         if self.retranslations % _RETRANSLATIONS_PER_RUN == 0:
-            self.stop_within(0)
+            self.stop_within(1)  # this block may be the run's first, and a run must make progress

@@ -227,7 +227,7 @@ class Translator:
         self._record(block)
         if self._private.buffer_used > code_buffer.NEARLY_FULL:
             self._is_buffer_full = True
-            self._cpu.stop_within(0)
+            self._cpu.stop_within(1)  # this block may be the run's first, and a run must make progress
         if self._runs_alone:  # discard it now. It still runs this once, but no store can restart it
             self.restarts.runs_alone[start] += 1
             self._cpu.forget_instruction(start)

@@ -6,7 +6,7 @@ from helpers import program_from
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from emu.cpu import jit
+from emu.cpu import code_buffer, core, jit
 from emu.findings import Fault
 from emu.pc.machine import Machine
 from emu.replay.history import History
@@ -165,3 +165,16 @@ def test_the_count_is_exact_however_much_code_has_been_translated(padding):
     source = f"org 100h\nmov cx, 3000\nl: {stores}\ntimes {padding} nop\npatched: mov al, 0\nloop l\nint 20h"
     machine = run_in_steps(Machine(program_from(source)), 10**6)
     assert machine.cpu.ticks == 2 + 3000 * (10 + padding)
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "limit"), [(code_buffer, "NEARLY_FULL", -1), (core, "_RETRANSLATIONS_PER_RUN", 1)]
+)
+def test_a_run_that_translating_ends_early_still_runs_an_instruction(monkeypatch, module, name, limit):
+    monkeypatch.setattr(module, name, limit)
+    cpu = Machine(program_from("org 100h\nnop\nnop\nret")).cpu
+    for value in range(1, 10):
+        cpu.regs.ip = 0x100
+        cpu.write(cpu.regs.pc, bytes([0xB0, value]))  # mov al, value
+        cpu.run(1)
+        assert (cpu.ticks, cpu.regs.al) == (value, value)
