@@ -246,8 +246,8 @@ class Assignment:
         """Give the library to a program that was linked with it, or with LIB291 alone."""
         routines = [task.routine for task in self.routine_tasks]
         if all(machine.program.source_map.find(routine.library_name) for routine in routines):
-            return self.framework(machine, routines)
-        return Guest(machine, [])
+            return machine.plug(self.framework(machine, routines))
+        return machine.plug(Guest(machine, []))
 
     def case_id(self, text: str) -> CaseId:
         """Read the ID of one of its cases, as a user has typed it."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from emu.check.contracts import Contract
 from emu.errors import UserError, suggestion
 from emu.host.library import RESUME, STUB, HostRoutine, Library
+from emu.pc.device import Device
 from emu.pc.machine import Machine
 from emu.pc.video import GRAPHICS_MEMORY, TEXT_MEMORY
 from emu.run.course import Course, Span
@@ -33,14 +34,17 @@ _PAGE_KEY = "f8"
 _KEYS_ON_A_PAGE, _ROW_WIDTH = 7, 70
 
 
-class Guest(Course):
+class Guest(Device, Course):
     """A running program, with the library of its assignment. Library routines and judges are given one.
 
     It is also the run's `Course`, which gives the display its swap keys, and the checks each routine's contract.
+    As a `Device`, it is saved in each checkpoint, with whatever the library's routines keep in its attributes.
 
     Where the routines are part of a larger program, such as the maze game, a subclass describes that program in the
     class attributes below. That subclass is the assignment's `framework`.
     """
+
+    unsaved: ClassVar[tuple[str, ...]] = ("assigned", "routines", "entries", "addresses", "areas", "page", "_stubs")
 
     variables: ClassVar[Mapping[str, Variable]] = {}  # that the program shares with the library
     supplied: ClassVar[Sequence[Routine]] = ()  # by the library, to a program that leaves them out
@@ -55,7 +59,6 @@ class Guest(Course):
     def __init__(self, machine: Machine, assigned: Sequence[Routine]) -> None:
         """Plug in the library. It has each `assigned` routine under a name such as LibAdv, and any other by its own."""
         super().__init__(machine)
-        self.cpu, self.regs, self.memory = machine.cpu, machine.regs, machine.memory
         source_map = machine.program.source_map
         self.assigned = [routine.name for routine in assigned]
         self.routines = {routine.name: routine for routine in (*LIB291, *self.supplied, *assigned)}

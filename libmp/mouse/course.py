@@ -62,6 +62,8 @@ class MazeCourse(Game):
     starter = _starter
     mips = FAST_MIPS  # the handout's delay loop takes 2 ms for 65,535 passes
 
+    unsaved = ("tracker", "more_keys", "_judge", "_floor", "_solvable", "_page_is_for_graphics")
+
     tracker: Tracker
     _judge: Judge | None = None  # of a grading case
     _solvable = True
