@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 from emu.findings import Finding, Kind
 from emu.x86.addresses import SEGMENT_SIZE
 from emu.x86.conventions import NEAR, Convention
-from emu.x86.registers import LAYOUT, Flag, Registers
+from emu.x86.registers import GENERAL, LAYOUT, Flag, Registers
 
-KEPT = ("ax", "bx", "cx", "dx", "si", "di", "bp", "ds", "es")  # unless a contract says otherwise
+KEPT = (*GENERAL, "ds", "es")  # unless a contract says otherwise
 
 _FLAG_HINT = "Its caller counts on that flag."
 

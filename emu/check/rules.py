@@ -6,8 +6,9 @@ from enum import StrEnum
 
 from emu.check.contracts import Contract
 from emu.findings import Finding
+from emu.x86.registers import HALVES
 
-GENERAL_REGISTERS = ("al", "ah", "bl", "bh", "cl", "ch", "dl", "dh", "si", "di", "bp")  # no two overlap
+GENERAL_REGISTERS = (*HALVES, "si", "di", "bp")  # no two overlap
 UNSET_AT_START = frozenset({*GENERAL_REGISTERS, "cf", "pf", "af", "zf", "sf"})  # DOS promises nothing of these
 
 

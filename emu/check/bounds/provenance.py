@@ -15,9 +15,9 @@ from emu.check.trail import Callback, Instrumented
 from emu.x86.addresses import linear
 from emu.x86.decode import Immediate, MemoryOperand, Operand, Register, decode
 from emu.x86.effects import Flow, Place
+from emu.x86.registers import GENERAL
 
 _UNTAGGED = -100  # the key of a constant or a segment register, which never has a tag
-_TAGGED_REGISTERS = ("ax", "bx", "cx", "dx", "si", "di", "bp")
 
 
 class Provenance(StatefulChecker):
@@ -53,7 +53,7 @@ class Provenance(StatefulChecker):
 
     def after_skip(self, skip: Skip) -> None:
         """Drop the tag of whatever may hold something else by now."""
-        for name in _TAGGED_REGISTERS:
+        for name in GENERAL:
             if name in skip.changed and not skip.has_only_moved(name):
                 self.tags.pop(REGISTER_KEYS[name], None)
         for address, word in self._before_skip.items():
@@ -69,7 +69,7 @@ class Provenance(StatefulChecker):
             if isinstance(place, MemoryOperand) and place.size == 1:
                 self.tracer.add_callback(traced, place, self._on_byte_store)
         match instruction.mnemonic, instruction.operands:
-            case "cmp", [Register(name), _] if named.immediate and name in _TAGGED_REGISTERS:
+            case "cmp", [Register(name), _] if named.immediate and name in GENERAL:
                 if decode(self.memory, instruction.end).mnemonic in ("je", "jne"):
                     traced.callbacks.append(partial(self._on_arrival_test, name, named.immediate))
             case "xchg" | "pusha" | "popa", _ if len(flows) > 1:

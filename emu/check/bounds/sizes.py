@@ -11,10 +11,10 @@ from emu.check.tracer import StatefulChecker, Tracer
 from emu.check.trail import Instrumented
 from emu.findings import Finding, Kind
 from emu.pc.interrupts import ROM_SEGMENT
+from emu.syntax.keywords import DIRECTIVE_FOR_SIZE
 from emu.x86.decode import MemoryOperand
 
 _SIZES = {1: "a byte", 2: "a word", 4: "a doubleword", 8: "a quadword", 10: "ten bytes"}
-_DIRECTIVES = {1: "db", 2: "dw", 4: "dd", 8: "dq"}
 _FAR_POINTER = 4  # bytes
 _FAR_POINTER_USERS = ("jmpf", "callf", "lds", "les", "lss", "lfs", "lgs")
 # What two neighbours are called when they are meant to be used as one, the low one first
@@ -75,7 +75,7 @@ class SizeChecker(StatefulChecker):
         wording = f"`{name}` is {declared}, and this {verb_for(traced, operand)} {used}"
         if following:
             wording += f", which takes in `{following.name}`"
-        hint = f"Use {declared} here, or declare it with `{_DIRECTIVES[operand.size]}`."
+        hint = f"Use {declared} here, or declare it with `{DIRECTIVE_FOR_SIZE[operand.size]}`."
         self.report(Kind.WRONG_SIZE, wording, hint, variable=variable.name)
 
     def check_split_word(self, traced: Instrumented, operand: MemoryOperand, variable: Block, at: int) -> None:
@@ -106,9 +106,7 @@ class SizeChecker(StatefulChecker):
             return
         if self._layout.stated_end(variable) == variable.stop and not _are_related(variable, victim):
             wording = f"`{variable.name}` is only {_SIZES[variable.size]}, so this writes to `{victim.name}`"
-            hint = (
-                f"Declare `{variable.name}` with `{_DIRECTIVES[2 * variable.size]}`, to give it room for both halves."
-            )
+            hint = f"Declare `{variable.name}` with `{DIRECTIVE_FOR_SIZE[2 * variable.size]}`, to give it room for both halves."
             self._overwritten[victim] = self.finding(Kind.WRONG_SIZE, wording, hint, variable=variable.name)
 
     def _check_overwritten(self, variable: Block, is_read: bool, at: int) -> None:
