@@ -95,14 +95,14 @@ def student_report(result: Result) -> Iterator[str]:
 
 
 def _routine_lines(result: Result) -> Iterator[str]:
-    told: list[str] = []
+    previous: list[str] = []
     for name, verdict in result.routines.items():
         summary, *details = verdict_lines(name, verdict)
         status = style(f"{verdict.status:<9}", fg=_COLOURS[verdict.status], bold=True)
         yield f"  {name:<16} {verdict.points:>2}/{verdict.max_points:<3} {status}{summary}"
-        if not (summary == UNBUILT and details == told):  # one file's errors cost each of its routines
+        if not (summary == UNBUILT and details == previous):  # one file's errors cost each of its routines
             yield from (f"      {line}" for line in details)
-        told = details
+        previous = details
 
 
 def _remarks(result: Result) -> list[str]:

@@ -119,7 +119,7 @@ def _outline(path: Path, coursework: Coursework) -> Outline:
     if coursework.is_model(lines):
         return Outline(is_model=True)
     source = parse_source("\n".join(lines), path, coursework.dialect)
-    statements = [statement for line in source.lines for statement in line.expansion if statement.tokens]
+    statements = [statement for statement in source.statements if statement.tokens]
     starts = {one.label.text: index for index, one in enumerate(statements) if one.label and one.mnemonic != "equ"}
     spellings = {label.lower(): label for label in starts}
     labels = {name: spellings[name.lower()] for name in coursework.routines if name.lower() in spellings}

@@ -7,12 +7,10 @@ from emu.check.tracer import StatefulChecker, Tracer
 from emu.check.trail import Instrumented
 from emu.cpu.live import DX, INDEX
 from emu.findings import Finding, Kind
-from emu.pc.video import VIDEO_MEMORY
-from emu.x86.addresses import linear
+from emu.pc.video import GRAPHICS_MEMORY, TEXT_MEMORY, VIDEO_MEMORY
 from emu.x86.decode import MemoryOperand
 
-_TEXT_SEGMENT, _GRAPHICS_SEGMENT = 0xB800, 0xA000
-_SHORT_SEGMENT = 0x0B80  # the first of those, with a digit left out
+_SHORT_SEGMENT = 0x0B80  # B800h, with a digit left out
 _VGA_PORTS = (0x3C4, 0x3CE, 0x3D4)  # through which a program may scroll, or load a font
 _GRAPHICS_MODE, _GRAPHICS_SIZE = 0x13, 320 * 200
 
@@ -67,10 +65,10 @@ class ScreenChecker(StatefulChecker):
         """Return the video memory that the first page shows. In an unusual mode, all of it may be shown."""
         video = self.machine.video
         if video.mode == _GRAPHICS_MODE and not video.planar:
-            return range(linear(_GRAPHICS_SEGMENT), linear(_GRAPHICS_SEGMENT, _GRAPHICS_SIZE))
+            return range(GRAPHICS_MEMORY, GRAPHICS_MEMORY + _GRAPHICS_SIZE)
         if video.graphics:
             return VIDEO_MEMORY
-        return range(linear(_TEXT_SEGMENT), linear(_TEXT_SEGMENT, 2 * video.columns * video.rows))
+        return range(TEXT_MEMORY, TEXT_MEMORY + 2 * video.columns * video.rows)
 
     def _note_store(self, address: int, at: int) -> None:
         """Note whether the instruction at `address`, by a store to video memory, has drawn anything in sight."""

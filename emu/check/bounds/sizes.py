@@ -106,7 +106,8 @@ class SizeChecker(StatefulChecker):
             return
         if self._layout.stated_end(variable) == variable.stop and not _are_related(variable, victim):
             wording = f"`{variable.name}` is only {_SIZES[variable.size]}, so this writes to `{victim.name}`"
-            hint = f"Declare `{variable.name}` with `{DIRECTIVE_FOR_SIZE[2 * variable.size]}`, to give it room for both halves."
+            wider = DIRECTIVE_FOR_SIZE[2 * variable.size]
+            hint = f"Declare `{variable.name}` with `{wider}`, to give it room for both halves."
             self._overwritten[victim] = self.finding(Kind.WRONG_SIZE, wording, hint, variable=variable.name)
 
     def _check_overwritten(self, variable: Block, is_read: bool, at: int) -> None:
