@@ -17,14 +17,13 @@ from libmp.assignment.pc_values import Unmet
 from libmp.assignment.tasks import ProgramTask
 from libmp.grading.harness import UNTIMED_CLOCK_READING
 from libmp.grading.output.answer_key import answer_key, given_text
-from libmp.grading.output.matcher import RIGHT, WRONG, Match, match_output
+from libmp.grading.output.matcher import RIGHT, WRONG, Match, doubtful, match_output
 from libmp.grading.output.mismatch import describe_mismatch, diff
 from libmp.grading.output.transcript import Transcript, plain_text
 from libmp.grading.scenario_harness import ScenarioHarness
 
 _WORK_PER_CHARACTER = 1000  # of a long answer
 _KEYBOARD_BIOS, _DOS, _READ_HANDLE = 0x16, 0x21, 0x3F
-_PROMPT_OR_ECHO = Match(False, "what looks like its answer may be only a prompt or an echo")
 
 
 def harness_for(program: Program, assignment: Assignment, task: ProgramTask) -> ScenarioHarness:
@@ -109,18 +108,19 @@ class ProgramHarness(ScenarioHarness):
             shown = printed or transcript.screen_text()
             return RIGHT if shown.rstrip("\n") == answer.rstrip("\n") else WRONG, shown
         key, given = answer_key(self.task, self.case_id.seed), given_text(self.case)
-        best, best_text, seen = WRONG, "", set()
+        best, best_text = WRONG, ""
         follows_input = bool(self.case.inputs.get("stdin")) and transcript.has_read and not key.has_heading
-        for text, has_input in transcript.readings(may_come_in_parts=key.is_text or len(key.pieces(answer)) > 1):
-            if (text, has_input) not in seen:
-                seen.add((text, has_input))
-                match = match_output(text, answer, given, key, self._image)
-                if match != WRONG and has_input and follows_input:
-                    match = _PROMPT_OR_ECHO
-                if match.rank > best.rank:
-                    best, best_text = match, text
-                if best.is_right:
-                    break
+        readings = transcript.readings(may_come_in_parts=key.is_text or len(key.pieces(answer)) > 1)
+        for text, has_input, is_moved in dict.fromkeys(readings):
+            match = match_output(text, answer, given, key, self._image)
+            if match.is_right and has_input and follows_input:
+                match = doubtful("what looks like its answer may be only a prompt or an echo")
+            elif match.is_right and is_moved:
+                match = doubtful("it is drawn away from the left edge, which may be a wrong indent")
+            if match.is_right:
+                return match, text
+            if match.doubt and not best.doubt:
+                best, best_text = match, text
         return best, best_text or transcript.after_last_read()
 
     @property

@@ -46,7 +46,6 @@ class Piece(NamedTuple):
     is_fixed: bool  # a word that the assignment spells out, in any letter case
     rows_down: int  # from the piece before
     is_attached: bool  # it is text that must follow the piece before, with the same gap
-    continues_phrase: bool  # it is a fixed word that directly follows another
 
 
 def tokens_of(text: str, is_hex: bool = False) -> list[Token]:
@@ -95,7 +94,8 @@ class AnswerKey:
         self._telling_words = {word for word in self._fixed if len({count[word] for count in counts}) > 1}
         first_words = {answer[0].text if answer and self._is_fixed(answer[0]) else "" for answer in tokens}
         self.has_heading = len(first_words) == 1 and "" not in first_words  # which may be shown before any input
-        self._picks_lines = all(self._repeats_a_line(given, answer) for given, answer in examples)
+        self._answers = list(dict.fromkeys(answers))
+        self.has_rivals = len(self._answers) > 1
 
     def tokens(self, text: str) -> list[Token]:
         return tokens_of(text, self.is_hex)
@@ -117,30 +117,19 @@ class AnswerKey:
             is_fixed = self._is_fixed(token)
             rows_down = token.row - last.token.row if last else 0
             is_attached = bool(self.is_text and last and not (rows_down or is_fixed or last.is_fixed))
-            is_next_word = bool(last and last.is_fixed and token.start == last.token.end + 1)
-            pieces.append(Piece(token, is_fixed, rows_down, is_attached, is_fixed and is_next_word))
+            pieces.append(Piece(token, is_fixed, rows_down, is_attached))
         return pieces
 
-    def rewordings(self, answer: str, output: str) -> set[str]:
-        """Return near misses of an answer of labelled numbers: with no labels, and in the output's order."""
-        if self.is_text or not any(token.is_number for token in self.tokens(answer)):
-            return set()
-        labels = self._fixed - self._telling_words
-        bare = re.sub(_WORD, lambda word: " " if word[0].lower() in labels else word[0], answer)
-        if bare == answer:
-            return set()
-        parts = re.findall(r"\D*\d[^A-Za-z]*|\D+", answer)  # each a label and its numbers
-        parts.sort(key=lambda part: max((output.lower().rfind(word) for word in _words(part)), default=-1))
-        return {bare, "\n".join(parts)}
+    def rivals_of(self, answer: str) -> list[str]:
+        """Return the other cases' answers that have other fixed words, as `odd` is a rival of `even`."""
+        words = _words(answer).keys() & self._telling_words
+        return [other for other in self._answers if _words(other).keys() & self._telling_words != words]
 
     def echoes(self, given: str) -> list[list[str]]:
-        """Return each way in which a program may repeat its input: all of it, or one line.
-
-        Where the task is to pick among the lines, as in finding the largest, one more line is no echo.
-        """
+        """Return each way in which a program may repeat its input: all of it, or one of several lines."""
         tokens = self.tokens(given)
-        echoes = [tokens] if self._picks_lines else [tokens, *_rows(tokens)]
-        return [[token.text for token in echo] for echo in echoes if echo]
+        rows = _rows(tokens)
+        return [[token.text for token in echo] for echo in ([tokens, *rows] if len(rows) > 1 else rows)]
 
     def _without_fillers(self, answer: str) -> str:
         """Return an answer without words such as the `a` of `not a prime`, which students use as they like."""
@@ -172,13 +161,6 @@ class AnswerKey:
 
     def _unfixed_words(self, answer: str) -> Iterator[str]:
         return (word for word in re.findall(r"\w+", answer.lower()) if word not in self._fixed)
-
-    def _repeats_a_line(self, given: str, answer: str) -> bool:
-        def spaced(tokens: list[Token]) -> str:
-            return f" {' '.join(token.text for token in tokens)} "
-
-        whole_answer = spaced(self.tokens(answer))
-        return any(spaced(line) in whole_answer for line in _rows(self.tokens(given)))
 
 
 def given_text(case: Case) -> str:

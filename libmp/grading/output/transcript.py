@@ -29,6 +29,7 @@ class Reading(NamedTuple):
 
     text: str
     has_input: bool = False  # it includes the first prompt, or an echo, either of which may look like an answer
+    is_moved: bool = False  # it was drawn away from the screen's left edge, and has been moved there
 
 
 def plain_text(data: bytes | bytearray) -> str:
@@ -90,13 +91,13 @@ class Transcript(Device):
         if len(self._positions) > 1:  # it may have answered each line in turn, and relied on Enter's echo to part them
             spans = zip(self._positions, (*self._positions[1:], len(printed)), strict=True)
             yield Reading("\n".join(plain_text(printed[start:end]) for start, end in spans), has_echo)
-        dos_echoes = self.machine.console.stdin is None
+        keys_show = self.machine.console.stdin is None or has_echo
         for read in (*reversed(reads), _START):
-            has_input = read is _START or (dos_echoes and read is not reads[-1])
+            has_input = read is _START or (keys_show and read is not reads[-1])
             for text in self._shown_since(read):
                 yield Reading(text, has_input)
                 if text.rpartition("\n")[2] not in plain_text(printed):  # it is drawn, at any column
-                    yield Reading(dedent(text), has_input)
+                    yield Reading(dedent(text), has_input, is_moved=True)
         yield Reading(plain_text(printed), has_input=True)
 
     def _shown_since(self, read: _Read) -> Iterator[str]:
@@ -140,15 +141,22 @@ class Transcript(Device):
             self._key_taken = None
 
     def _note_read(self, char: int) -> None:
-        """Note that the program has read a character, and whether it had echoed the one before."""
+        """Note that the program has read a character, and whether it had printed or drawn the one before."""
+        screen = self._screen()
         if self._reads and (last := self._reads[-1]).char:
-            is_echoed = plain_text(self.machine.console.printout(last.position)[:1]) == last.char
+            printed = plain_text(self.machine.console.printout(last.position)[:1])
+            is_echoed = (printed or self._first_change(last.screen, screen)) == last.char
             self._echoed_keys += is_echoed
             self._unechoed_keys += not is_echoed
-        read = _Read(self.length, plain_text(bytes([char])) if char >= ord(" ") else "", self._screen())
+        read = _Read(self.length, plain_text(bytes([char])) if char >= ord(" ") else "", screen)
         self._reads = (*self._reads[:1], *self._reads[1:][1 - _LAST_READS_KEPT :], read)
         if self._positions[-1:] != (self.length,):
             self._positions += (self.length,)
+
+    @staticmethod
+    def _first_change(before: bytes, after: bytes) -> str:
+        """Return the first character in which a screen differs from an earlier one. A blank leaves no trace."""
+        return to_text(next((bytes([new]) for old, new in zip(before, after, strict=False) if old != new), b" "))
 
     def _screen(self) -> bytes:
         video = self.machine.video

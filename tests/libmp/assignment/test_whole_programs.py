@@ -148,19 +148,19 @@ STARS = "@lab.program('a.asm', points=1)\ndef Stars():\n    return ' *\\n***'\nS
 AT_CURSOR = "mov ah, 2\nmov dx, {}\nint 10h\nmov ax, 092Ah\nmov cx, {}\nint 10h\n"
 DRAWINGS = {
     "teletype": ("".join(f"mov ax, 0E00h + {ord(char)}\nint 10h\n" for char in " *\r\n***"), "passed"),
-    "at the cursor, in the middle": (
-        "mov bx, 7\n" + AT_CURSOR.format("0A21h", 1) + AT_CURSOR.format("0B20h", 3),
-        "passed",
-    ),
+    "at the cursor": ("mov bx, 7\n" + AT_CURSOR.format("0A01h", 1) + AT_CURSOR.format("0B00h", 3), "passed"),
+    "in the middle": ("mov bx, 7\n" + AT_CURSOR.format("0A21h", 1) + AT_CURSOR.format("0B20h", 3), "review"),
+    "drawn too far in": ("mov bx, 7\n" + AT_CURSOR.format("0A02h", 1) + AT_CURSOR.format("0B01h", 3), "review"),
     "leaning": ("mov bx, 7\n" + AT_CURSOR.format("0A20h", 1) + AT_CURSOR.format("0B20h", 3), "failed"),
     "indented in print": ("".join(f"mov al, {ord(char)}\nint 29h\n" for char in "  *\r\n ***"), "failed"),
 }
 
 
 @pytest.mark.parametrize("way", DRAWINGS)
-def test_a_shape_counts_through_the_bios_and_anywhere_on_the_screen(write, way):
+def test_a_shape_counts_through_the_bios_and_on_the_screen(write, way):
     code, status = DRAWINGS[way]
-    assert verdict_on(write, STARS, keyboard_program(code)).status == status
+    verdict = verdict_on(write, STARS, keyboard_program(code))
+    assert ("review" if verdict.doubt else verdict.status) == status
 
 
 def test_an_answer_counts_if_the_screen_is_cleared_after_a_last_key(write):
@@ -205,10 +205,16 @@ nine:   db 13, 10, 'Not prime$'
     assert (verdict.points, bool(verdict.doubt)) == (points, is_reviewed)
 
 
-@pytest.mark.parametrize("read", ["mov ah, 1\nint 21h\n", BIOS_KEY + SHOW], ids=["DOS's", "its own"])
-def test_an_echo_is_not_the_answer_even_where_it_is_the_same_number(write, read):
+DRAW = "push 0B800h\npop es\ncmp al, 13\nje $+3\nstosw\n"  # all but Enter
+ECHOES = {"DOS's": DOS_KEY, "printed": BIOS_KEY + SHOW, "drawn": BIOS_KEY + DRAW}
+
+
+@pytest.mark.parametrize("way", ECHOES)
+def test_an_echo_is_not_the_answer_even_where_it_is_the_same_number(write, way):
     lab = "@lab.program('a.asm', points=1)\ndef Square(stdin):\n    return int(stdin) ** 2\n"
-    verdict = verdict_on(write, lab + "Square.cases({'stdin': '1\\n'})", keyboard_program(read * 2))
+    verdict = verdict_on(
+        write, lab + "Square.cases({'stdin': '1\\n'})", keyboard_program("mov di, 0\n" + ECHOES[way] * 2)
+    )
     assert verdict.points == 0 and "only a prompt or an echo" in verdict.failures[0].message
 
 
