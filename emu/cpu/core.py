@@ -89,7 +89,7 @@ class Core:
         self.tracing = Tracing(private, self.forget_code)
         self.traps = Traps(self, private, board)
         self._clean_context = engine.context_save()
-        self.fetch_regs, self._store_regs = unicorn_private.register_transfers(engine, self.regs)
+        self.fetch_regs, self._store_regs = private.register_transfers(self.regs)
 
         engine.ctl_set_tlb_mode(uc.UC_TLB_VIRTUAL)
         engine.hook_add(uc.UC_HOOK_INSN, self._on_in, aux1=x86_const.UC_X86_INS_IN)

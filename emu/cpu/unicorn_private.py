@@ -117,27 +117,13 @@ class TlbEntry(ctypes.Structure):
     _fields_ = [("page", ctypes.c_uint64), ("permissions", ctypes.c_int)]
 
 
-def _address_of(engine: Uc) -> int:
-    return (engine._uch and engine._uch.value) or 0
-
-
-def register_transfers(engine: Uc, regs: Registers) -> tuple[Callable[[], int], Callable[[], int]]:
-    """Return functions that copy every register from the engine into `regs`, and back."""
-    names = WIDE + SEGMENTS
-    ids = (ctypes.c_int * len(names))(*(getattr(x86_const, f"UC_X86_REG_{name.upper()}") for name in names))
-    places = (ctypes.c_void_p * len(names))(*(ctypes.addressof(regs) + LAYOUT[name][0] for name in names))
-    handle = ctypes.byref(ctypes.c_char.from_address(_address_of(engine)))  # ctypes passes this form the fastest
-    arguments = handle, ctypes.byref(ids), ctypes.byref(places), len(names)
-    return partial(library.uc_reg_read_batch, *arguments), partial(library.uc_reg_write_batch, *arguments)
-
-
 class UnicornPrivate:
     """Finds the private fields of one engine, and reads and writes them."""
 
     def __init__(self, engine: Uc, memory: bytearray) -> None:
         """Find each field, by running tiny programs with known effects. `memory` must be mapped, and still empty."""
         self._engine = engine
-        self.handle = _address_of(engine)
+        self.handle = (engine._uch and engine._uch.value) or 0
         self._callbacks: list[object] = []  # kept alive here, as Unicorn holds only their addresses
         untouched = engine.context_save()
         self._find_cpu_state()
@@ -226,10 +212,17 @@ class UnicornPrivate:
         near_engine = self.tcg_context + _ENGINE_IN_TCG_CONTEXT.start
         engine = _find(near_engine, len(_ENGINE_IN_TCG_CONTEXT), struct.pack("N", self.handle), "tcg_ctx.uc")
         # The TCGv of each general register: how TCG's operations refer to it
-        self.register_handles = struct.unpack(
-            "8N", ctypes.string_at(engine + _REGISTERS_AFTER_ENGINE, 8 * _POINTER_SIZE)
-        )
+        self.register_handles = list((ctypes.c_size_t * 8).from_address(engine + _REGISTERS_AFTER_ENGINE))
         _require(len({after - before for before, after in pairwise(self.register_handles)}) == 1, "cpu_regs")
+
+    def register_transfers(self, regs: Registers) -> tuple[Callable[[], int], Callable[[], int]]:
+        """Return functions that copy every register from the engine into `regs`, and back."""
+        names = WIDE + SEGMENTS
+        ids = (ctypes.c_int * len(names))(*(getattr(x86_const, f"UC_X86_REG_{name.upper()}") for name in names))
+        places = (ctypes.c_void_p * len(names))(*(ctypes.addressof(regs) + LAYOUT[name][0] for name in names))
+        handle = ctypes.byref(ctypes.c_char.from_address(self.handle))  # ctypes passes this form the fastest
+        arguments = handle, ctypes.byref(ids), ctypes.byref(places), len(names)
+        return partial(library.uc_reg_read_batch, *arguments), partial(library.uc_reg_write_batch, *arguments)
 
     @property
     def live_pc(self) -> int:

@@ -212,7 +212,6 @@ def _of_stack(instruction: Instruction) -> Effects | None:
     width = instruction.width
     general = [REGISTERS[name if width == 4 else name[1:]] for name in WIDE[:8]]  # in the order of `pusha`
     bp = REGISTERS["ebp" if width == 4 else "bp"]
-    flows: list[Flow]
     match instruction.mnemonic, instruction.operands:
         case "push", [source]:
             flows = [_copy(source, _stack(-width, width))]

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from emu.x86.decode import CONDITIONS, UNKNOWN, Immediate, Instruction, decode
 from emu.x86.registers import Flag, Registers
 
-CALLS = ("call", "callf")
 JUMPS = ("jmp", "jmpf")
 RETURN_SIZES = {"ret": 2, "retf": 4, "iret": 6}  # the bytes that each takes off the stack, besides any arguments
 FLAG_JUMPS = tuple(f"j{condition}" for condition in CONDITIONS)
@@ -18,7 +17,7 @@ _SEGMENT_OVERRIDES = b"\x26\x2e\x36"  # ES, CS and SS
 
 
 def is_call(instruction: Instruction) -> bool:
-    return instruction.mnemonic in CALLS
+    return instruction.mnemonic in ("call", "callf")
 
 
 def is_jump(instruction: Instruction) -> bool:

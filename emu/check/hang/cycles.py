@@ -11,7 +11,7 @@ from itertools import islice
 from math import isqrt
 from operator import itemgetter
 
-from emu.check.hang.speculation import SpeculativeRun, only_prints
+from emu.check.hang.speculation import SpeculativeRun
 from emu.pc.device import Device
 from emu.pc.video import VIDEO_MEMORY
 from emu.x86.addresses import MEMORY_SIZE, PAGE_SIZE
@@ -94,13 +94,11 @@ class CycleFinder:
     def _has_same_memory(self) -> bool:
         """Compare the memory with the landmark's. The screen counts only if the loop might read it."""
         memory, before = self._machine.memory, memoryview(self.memory)
-        if not all(
-            memory.startswith(before[span.start : span.stop], span.start) for span in (_BELOW_SCREEN, _ABOVE_SCREEN)
-        ):
-            return False
-        routines = filter(None, map(self._ahead.host_routine, self._ahead.code.values()))
-        if all(map(only_prints, routines)) and not self._ahead.may_reach_screen():
-            return True  # it cannot see what it has printed
+        for span in _BELOW_SCREEN, _ABOVE_SCREEN:
+            if not memory.startswith(before[span.start : span.stop], span.start):
+                return False
+        if not self._ahead.may_read_screen():
+            return True
         return memory == self.memory and not self._machine.planes.in_use
 
 

@@ -5,6 +5,7 @@ time, a file or a port, or if any interrupt handler of the program's could run b
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from emu.check.hang.cycles import CycleFinder
 from emu.check.hang.speculation import Inconclusive, SpeculativeRun, speculate
@@ -22,13 +23,10 @@ def prove_endless(machine: Machine, effort: int, tried: set[int], must_stop: Cal
     The fault's tick is left unknown. `effort` is about how many instructions may be run. A loop that keeps to one path
     is given far more, but only once: its addresses are then added to `tried`.
     """
-    try:
-        with speculate(machine, must_stop) as ahead:
-            cycles = CycleFinder(ahead, effort)
-            if cycles.state_repeats(effort) or _repeats_on_one_path(ahead, cycles, tried):
-                return verdict(ahead, cycles.pass_length)
-    except Inconclusive:
-        pass
+    with suppress(Inconclusive), speculate(machine, must_stop) as ahead:
+        cycles = CycleFinder(ahead, effort)
+        if cycles.state_repeats(effort) or _repeats_on_one_path(ahead, cycles, tried):
+            return verdict(ahead, cycles.pass_length)
     return None
 
 

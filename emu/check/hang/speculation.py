@@ -4,8 +4,6 @@ A speculative run gives up as soon as anything but the registers and memory coul
 whatever it sees is what the real run would do too.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
@@ -48,7 +46,7 @@ class Inconclusive(Exception):
     """The program ended, or did something that its registers and memory alone do not decide."""
 
 
-def only_prints(routine: HostRoutine) -> bool:
+def _only_prints(routine: HostRoutine) -> bool:
     """Return whether a library routine takes arguments and gives nothing back."""
     fills_buffer = any(argument.points_to == "room" for argument in routine.arguments)
     return bool(routine.arguments) and not (routine.outputs or fills_buffer)
@@ -105,11 +103,11 @@ class SpeculativeRun:
         written = (place for instruction in self.code.values() for place in effects_of(instruction).writes)
         return any(isinstance(place, Register) and place.name in SEGMENTS for place in written)
 
-    def host_routine(self, instruction: Instruction) -> HostRoutine | None:
-        """Return the Python library routine that the instruction calls, if it is such a routine's `int3`."""
-        if self.library and instruction.mnemonic == "int3":
-            return self.library.routines.get(instruction.address)
-        return None
+    def may_read_screen(self) -> bool:
+        """Return whether `code` might learn what is on the screen, by itself or through a library routine."""
+        routines = self.library.routines if self.library else {}
+        called = (routines.get(address) for address, one in self.code.items() if one.mnemonic == "int3")
+        return not all(map(_only_prints, filter(None, called))) or self.may_reach_screen()
 
     def run(self, count: int) -> None:
         """Run exactly `count` instructions."""

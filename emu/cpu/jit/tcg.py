@@ -28,7 +28,6 @@ class Opcode(IntEnum):
     CHOOSE = 66  # movcond
     STORE = 77  # st, to the host's memory
     ADD = 78
-    SUBTRACT = 79
     MULTIPLY = 80
     AND = 87
     GUEST_STORE = 136  # qemu_st
@@ -76,9 +75,6 @@ class RunTimeValue:
 
     def __add__(self, other: "RunTimeValue | int") -> "RunTimeValue":
         return self._emit.combine(Opcode.ADD, self, other)
-
-    def __sub__(self, other: "RunTimeValue | int") -> "RunTimeValue":
-        return self._emit.combine(Opcode.SUBTRACT, self, other)
 
     def __mul__(self, other: "RunTimeValue | int") -> "RunTimeValue":
         return self._emit.combine(Opcode.MULTIPLY, self, other)
@@ -180,7 +176,7 @@ class Emitter:
 
     def push(self, word: int) -> None:
         """Push a constant as Unicorn would, moving SP only once the store is done."""
-        top = self.segment("ss") * 16 + ((self.register("esp") - 2) & 0xFFFF)
+        top = self.segment("ss") * 16 + ((self.register("esp") + -2) & 0xFFFF)
         self._call("tcg_gen_qemu_st_i64", self._handle(word), self._handle(top), _REAL_MODE_TLB, _WORD_ACCESS)
         self.add_to_word("sp", -2)
 
