@@ -7,6 +7,8 @@ _INCLUDE = "NASM includes a file with `%include`"
 _CALL = "`call` takes only the routine's label, and any arguments are put in registers or pushed before it"
 _NO_EQUALS = "a constant is defined with `equ`, and a variable with `db` or `dw`"
 _NO_PTR = "NASM has no `ptr`, which is MASM's"
+_NO_OFFSET = "NASM has no `offset`, which is MASM's: a name alone is its address"
+_COMPARES = "`cmp` only compares, and a jump after it, such as `je`, `jl` or `jg`, says what is asked"
 _NO_ENDS = "`endp` and `ends` are MASM's, and NASM needs neither"
 
 _FROM_C = [
@@ -19,11 +21,8 @@ _FROM_C = [
     rule("{label} = {value} ...", _NO_EQUALS, "{label} equ {value}"),
     rule("{label} = {start:-|$|(|{|[} ...", _NO_EQUALS, "{label} equ {start}"),
     rule("... {verb:mov|add|sub} {operand} = ...", "operands are parted by a comma", "{verb} {operand},"),
-    rule(
-        "... cmp|if {place} " + _COMPARISON + " ...",
-        "`cmp` only compares, and a jump after it, such as `je`, `jl` or `jg`, says what is asked",
-        "cmp {place},",
-    ),
+    rule("... cmp|if {place} " + _COMPARISON + " ...", _COMPARES, "cmp {place},"),
+    rule("... cmp|if ( {place} " + _COMPARISON + " {operand} )", _COMPARES, "cmp {place}, {operand}"),
     rule("{verb:call} {symbol} ( ... )", _CALL, "{verb} {symbol}"),
     rule("{symbol} ( )", _CALL, "call {symbol}"),
     rule("{operation} to {symbol}", "a jump takes only the label to go to", "{operation} {symbol}"),
@@ -44,7 +43,8 @@ RULES = [*_FROM_C, *_FROM_MASM]
 OPERAND_RULES = [
     rule("... {size} ptr {symbol} ...", _NO_PTR, "{size} [{symbol}]"),
     rule("... {size} ptr ...", _NO_PTR, "{size}"),
-    rule("... offset {name} ...", "NASM has no `offset`, which is MASM's: a name alone is its address", "{name}"),
+    rule("... offset {name} ...", _NO_OFFSET, "{name}"),
+    rule("... offset [ {symbol} ] ...", _NO_OFFSET, "{symbol}"),
     rule(
         "... {unknown:size|sizeof|length|lengthof|len} {symbol} ...",
         "NASM has no `{unknown}`: on the line after the data, `{symbol}_bytes equ $-{symbol}` measures it",

@@ -1,7 +1,7 @@
 """Advice on instructions with too many or too few operands, or with something between them that is no comma."""
 
 from emu.errors import nearest
-from emu.syntax.keywords import JUMPS, MULTIPLY_AND_DIVIDE, SHIFTS, SIZE_NAMES, STRING_INSTRUCTIONS
+from emu.syntax.keywords import JUMPS, MULTIPLY_AND_DIVIDE, REGISTER_SIZES, SHIFTS, SIZE_NAMES, STRING_INSTRUCTIONS
 from emu.syntax.statement import Operand
 from emu.toolchain.advice.instruction_names import has_real_operands
 from emu.toolchain.advice.vocabulary import OPERAND_COUNTS
@@ -9,6 +9,15 @@ from emu.toolchain.advice.wrong_line import Explanation, WrongLine, is_constant,
 
 _EXAMPLES_BY_COUNT = {1: "bx", 2: "ax, bx", 3: "ax, bx, 4"}
 _EXAMPLES = {"int": "21h", "lea": "si, [bx+2]", "in": "al, 60h", "out": "20h, al"} | dict.fromkeys(SHIFTS, "ax, 1")
+
+
+def _full_stop_for_comma(line: WrongLine) -> Explanation | None:
+    """Explain `mov ax. 5` and `mov [x].ax`, where the full stop has become part of a name."""
+    first, _, second = (part.strip() for part in line.rest.partition("."))
+    lacks_one = OPERAND_COUNTS.get(line.mnemonic) == (2,) and len(line.operands) == 1
+    if lacks_one and second and (first.lower() in REGISTER_SIZES or first.endswith("]")):
+        return Explanation("operands are parted by a comma", (line.written(first, second),))
+    return None
 
 
 def _words_left_over(line: WrongLine) -> Explanation | None:
@@ -100,4 +109,4 @@ def _example(mnemonic: str, given: list[Operand]) -> str:
     return _EXAMPLES.get(mnemonic, _EXAMPLES_BY_COUNT[min(OPERAND_COUNTS[mnemonic])])
 
 
-RULES = [_words_left_over, operand_count]
+RULES = [_full_stop_for_comma, _words_left_over, operand_count]

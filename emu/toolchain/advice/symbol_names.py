@@ -35,7 +35,7 @@ def undefined(line: WrongLine, name: str) -> Explanation:
 def _why_undefined(line: WrongLine, name: str) -> tuple[str, str]:
     """Return why a name is undefined, and the name that was meant, or "" if that is not clear."""
     key, scope = name.lower(), line.line.scope
-    if key in _NOT_OPERANDS:
+    if key in _NOT_OPERANDS and not _is_in_brackets(line, name):
         return _NOT_OPERANDS[key], ""
     defined = [symbol.name for symbol in line.source.parsed.symbols if symbol.kind is not SymbolKind.SEGMENT]
     in_reach = {known.removeprefix(scope) if known.startswith(f"{scope}.") else known for known in defined} - {name}

@@ -103,6 +103,10 @@ x = -1 | `equ` | x equ -1
 ax += 2 | `add` | add ax, 2
 cx-- | `dec` | dec cx
 mov ax = 5 | comma | mov ax, 5
+mov ax. 5 | comma | mov ax, 5
+mov [total].ax | comma | mov [total], ax
+if (ax > 5) | only compares | cmp ax, 5
+mov dx, offset [count] | MASM | mov dx, count
 main() | arguments | call main
 #define N 5 | `%define` | %define N 5
 inc word ptr total | `ptr` | inc word [total]
@@ -162,6 +166,7 @@ def test_a_wrong_line_gets_its_cause_and_corrections_that_assemble(case):
         ("mov si, seg\nseg: times 9 db 0", "NASM's own"),
         ("cmp zf, 0", "`jz`"),
         ("mov ax, ip", "`jmp` and `call` set it"),
+        ("mov al, [flags]\nflag: db 0", "did you mean flag?"),
         ("loop cx", "always counts in CX"),
         ("loop far_away\ntimes 200 nop\nfar_away:", "Write `dec cx` then `jnz far_away`"),
         ("resb 1, 2", "one number"),
