@@ -79,9 +79,8 @@ class Restarts:
             return False
         self._cpu.fetch_regs()
         first = target.address(self._cpu.regs)
-        if first % target.size == 0:
-            return False
-        starts = range(first + 1, first + target.size)
+        is_aligned = first % target.size == 0  # and so is stored all at once
+        starts = () if is_aligned else range(first + 1, first + target.size)
         return any(0 <= instruction.address - start < len(self._blocks.get(start, b"")) for start in starts)
 
 

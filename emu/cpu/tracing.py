@@ -54,15 +54,13 @@ class Tracing:
     @contextmanager
     def suspended(self) -> Iterator[None]:
         """Set aside the present followers, their untraced set and their alarm, until the `with` ends."""
-        saved = self.followers, self.next_untraced, self.alarm
+        saved = self.followers, self.next_untraced, self.alarm, self._is_suspended
         self.unhook()
-        self.followers, self.next_untraced, self.alarm = [], frozenset(), None
-        was_suspended, self._is_suspended = self._is_suspended, True
+        self.followers, self.next_untraced, self.alarm, self._is_suspended = [], frozenset(), None, True
         try:
             yield
         finally:
-            self._is_suspended = was_suspended
-            self.followers, self.next_untraced, self.alarm = saved
+            self.followers, self.next_untraced, self.alarm, self._is_suspended = saved
 
     def is_traced(self, address: int) -> bool:
         return bool(self.hooked) and address not in self.untraced

@@ -68,7 +68,7 @@ class Inliner:
         """
         emit = self._emit
         counter = emit.constant(ctypes.addressof(self._private.counter))
-        self._base_count = self._base_count or emit.variable()
+        self._base_count = self._base_count or emit.variable(outlasts_branches=True)
         if not follows_inlined:
             emit.assign(self._base_count, emit.load(counter))
             self._since_base = 0

@@ -69,7 +69,7 @@ class StoreAliasing:
         if not self._tlb.has_slow_stores:
             self._has_unaliased_code = True
             return False
-        self._temps = self._temps or [self._emit.new_temp() for _ in range(3)]
+        self._temps = self._temps or [self._emit.variable(outlasts_branches=False).temp for _ in range(3)]
         self._bookmark = self._emit.bookmark(self._temps[0])
         return True
 

@@ -113,8 +113,8 @@ class Emitter:
         return self._temp(operand) - self._context
 
     def _result(self, opcode: int, *arguments: int) -> RunTimeValue:
-        self._in_use.append(self.new_temp())
-        result = RunTimeValue(self, self._in_use[-1])
+        result = self.variable(outlasts_branches=False)
+        self._in_use.append(result.temp)
         self._operation(opcode, result.temp, *arguments)
         return result
 
@@ -125,16 +125,12 @@ class Emitter:
 
     # Values
 
-    def new_temp(self, outlasts_branches: bool = False) -> int:
-        """Return the address of a temp that `free_temps` leaves alone, and so that lasts until the block ends."""
-        return self._call("tcg_temp_new_internal", _TCG_TYPE_I64, outlasts_branches)
-
     def constant(self, number: int) -> RunTimeValue:
         return RunTimeValue(self, self._temp(number))
 
-    def variable(self) -> RunTimeValue:
-        """Return a value that can be assigned, and that lasts until the block ends."""
-        return RunTimeValue(self, self.new_temp(outlasts_branches=True))
+    def variable(self, outlasts_branches: bool) -> RunTimeValue:
+        """Return a value that can be assigned. `free_temps` leaves it alone, so it lasts until the block ends."""
+        return RunTimeValue(self, self._call("tcg_temp_new_internal", _TCG_TYPE_I64, outlasts_branches))
 
     def assign(self, variable: RunTimeValue, value: Operand) -> None:
         self._operation(Opcode.MOVE, variable.temp, self._temp(value))
