@@ -3,6 +3,7 @@
 Reference: DOSBox, src/ints/int10_put_pixel.cpp and int10_char.cpp.
 """
 
+from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
@@ -26,11 +27,14 @@ class Strip(NamedTuple):
     lines_in_a_row: int
 
 
+@dataclass
 class _Geometry:
     """What each canvas knows of its mode. A `row` and a `column` count characters, and `x` and `y` pixels."""
 
-    def __init__(self, memory: bytearray, columns: int, glyph_height: int, page_size: int) -> None:
-        self._memory, self._columns, self._height, self._page_size = memory, columns, glyph_height, page_size
+    _memory: bytearray
+    _columns: int
+    _height: int  # of a character
+    _page_size: int
 
 
 @lru_cache(maxsize=4096)
