@@ -12,7 +12,7 @@ def culprit(history: History, finding: Finding) -> int:
     suspect, address = finding.suspect, None
     if isinstance(suspect, range):
         if write := last_memory_write(history, suspect):
-            address = actor_at(history, write.tick)[1]
+            _, address = actor_at(history, write.tick)
     elif suspect:
         address = _origin(history, suspect, finding.tick)
     return address or finding.address

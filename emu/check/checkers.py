@@ -38,11 +38,11 @@ class Checkers:
         self, tracer: Tracer, stack: CallStack, rules: Rules, unset: Iterable[str], has_fresh_memory: bool
     ) -> None:
         """Start them. The registers and flags in `unset` hold nothing yet. With `has_fresh_memory`, nor does `resb`."""
-        self.tracer, self.stack = tracer, stack
+        self.tracer = tracer
         HostCalls(tracer)
         RunningDataChecker(tracer)  # before the others, since it explains whatever else is wrong with such "code"
         self.handlers = HandlerChecker(tracer, stack)
-        follower = StackFollower(tracer, stack)
+        self.stack_follower = follower = StackFollower(tracer, stack)
         ReturnChecker(tracer, follower)
         self.contracts = ContractChecker(tracer, follower, rules)
         DivisionChecker(tracer)

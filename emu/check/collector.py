@@ -1,7 +1,7 @@
 """Collects what the checkers find, and keeps each mistake once, in the order met.
 
-A checker reports from a hook, in the middle of a slice of the run, where no replay can be made. So its finding is only
-*noted*, and is *resolved* between slices: moved to the line to blame, and then kept or dropped.
+A checker reports while the CPU is running, when no replay can be made. So its finding is only *noted*, and is
+*resolved* once the CPU has paused: moved to the line to blame, and then kept or dropped.
 
 A *root cause* is a mistake after which the program no longer does what its author wrote, such as a bad `ret`. Later
 findings would only mislead, and are dropped.
@@ -41,7 +41,7 @@ class Collector:
         self.pending: list[Finding] = []  # noted, and not yet resolved
         self.met: list[Finding] = []  # for the debugger: the new findings, and old ones that it has come to again
         self.is_debugging = False
-        self.is_muted = False
+        self._is_muted = False
         self._history, self._source = history, source
         self._deferred: dict[int, Finding] = {}  # by address
         self._first_ticks: dict[Hashable, int] = {}
@@ -50,15 +50,15 @@ class Collector:
     @contextmanager
     def muted(self) -> Iterator[None]:
         """Ignore the checkers meanwhile. In a replay, they would say again all that they have said before."""
-        was_muted, self.is_muted = self.is_muted, True
+        was_muted, self._is_muted = self._is_muted, True
         try:
             yield
         finally:
-            self.is_muted = was_muted
+            self._is_muted = was_muted
 
     def note(self, finding: Finding) -> None:
         """Take a finding from a checker, unless the same mistake was met at another moment."""
-        if self.is_muted:
+        if self._is_muted:
             return
         is_first = self._first_ticks.setdefault(_identity(finding), finding.tick) == finding.tick
         if (is_first or (self.is_debugging and finding.kind in RECURRING)) and not self._is_silenced(finding):
@@ -72,7 +72,7 @@ class Collector:
 
     def defer(self, finding: Finding) -> None:
         """Keep a finding that may be an idiom, to be reported only if a crash follows."""
-        if not self.is_muted:
+        if not self._is_muted:
             self._deferred[finding.address] = finding
 
     def confirm_deferred(self, crash_tick: int) -> None:

@@ -4,15 +4,13 @@ A *contract* covers some registers, the stack, and the direction and interrupt f
 grader all use it.
 """
 
-from collections.abc import Callable, Collection
-from functools import cache
-from operator import attrgetter
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from emu.findings import Finding, Kind
 from emu.x86.addresses import SEGMENT_SIZE
 from emu.x86.conventions import NEAR, Convention
-from emu.x86.registers import GENERAL, LAYOUT, Flag, Registers
+from emu.x86.registers import GENERAL, LAYOUT, Flag, Registers, halves_of
 
 KEPT = (*GENERAL, "ds", "es")  # unless a contract says otherwise
 
@@ -34,7 +32,7 @@ class Contract(NamedTuple):
         """Return the contract of a routine that must keep all but these registers."""
         kept: list[str] = []
         for name in KEPT:
-            halves = [name[0] + half for half in "lh"] if name.endswith("x") else []
+            halves = halves_of(name)
             free_halves = set(halves).intersection(may_change)
             if name not in may_change and f"e{name}" not in may_change:
                 kept += [half for half in halves if half not in free_halves] if free_halves else [name]
@@ -49,9 +47,8 @@ def find_breach(contract: Contract, before: Registers, after: Registers) -> Find
     """Return how a routine has broken its contract, if it has. `before` is at its start, and `after` past its `ret`."""
     if after.sp != (before.sp + contract.convention.rise) % SEGMENT_SIZE:
         return _wrong_return(contract, before.sp, after.sp)
-    read = _reader_of(contract.kept)
-    if read(before) != read(after):
-        return _changed_register(contract, before, after)
+    if changed := after.changed_since(before, contract.kept):
+        return _changed_register(changed[0], contract, before, after)
     if after.flags & ~before.flags & Flag.DF:
         wording = "set the direction flag, and must clear it with `cld` before it returns"
         return _breach(contract, "left the direction flag set", wording, _FLAG_HINT, suspect="df")
@@ -61,15 +58,8 @@ def find_breach(contract: Contract, before: Registers, after: Registers) -> Find
     return None
 
 
-@cache
-def _reader_of(names: tuple[str, ...]) -> Callable[[Registers], object]:
-    """Return a function that reads all these registers in one call."""
-    return attrgetter(*names) if names else lambda _: None
-
-
-def _changed_register(contract: Contract, before: Registers, after: Registers) -> Finding:
-    """Return the finding for the first register that a routine must keep, and has changed."""
-    name = next(name for name in contract.kept if getattr(before, name) != getattr(after, name))
+def _changed_register(name: str, contract: Contract, before: Registers, after: Registers) -> Finding:
+    """Return the finding for a register that a routine must keep, and has changed."""
     old, new, digits = getattr(before, name), getattr(after, name), 2 * LAYOUT[name][1]
     wording = f"changed {name.upper()} from 0x{old:0{digits}X} to 0x{new:0{digits}X}, and must keep it"
     if other := _swapped_with(name, contract, before, after):

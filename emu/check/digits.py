@@ -13,13 +13,14 @@ from emu.pc.video import VIDEO_MEMORY
 from emu.reference.services import Service
 from emu.x86.addresses import signed
 from emu.x86.decode import Immediate, Instruction, MemoryOperand, Register
+from emu.x86.registers import HALVES
 
 _ZERO = ord("0")
 _SOON = 20  # instructions from the addition to the printing
 _HEXADECIMAL_STEPS = (7, 39)  # from ':' to 'A' and to 'a'
 # The services that print one character, with the register that holds it
 _PRINTERS = {(0x21, 0x02): "dl", (0x21, 0x06): "dl", (0x10, 0x09): "al", (0x10, 0x0A): "al", (0x10, 0x0E): "al"}
-_AX_TO_DX = ("al", "bl", "cl", "dl", "ax", "bx", "cx", "dx")  # all that hold the low byte of one of those four
+_LOW_BYTE = {name: f"{name[0]}l" for name in ("al", "bl", "cl", "dl", "ax", "bx", "cx", "dx")}
 _OVERWRITERS_OF_AL = ("INT 21h AH=02h", "INT 21h AH=09h")
 _HOW_TO_PRINT = (
     "Print it a digit at a time. With the number in AX and 10 in BX, repeat `xor dx, dx`, `div bx` and `push dx` until "
@@ -52,9 +53,9 @@ class DigitChecker(StatefulChecker):
 
     def instrument(self, traced: Instrumented) -> None:
         match traced.instruction.mnemonic, traced.instruction.operands:
-            case "add", [Register(name), Immediate(0x30)] if name in _AX_TO_DX:
+            case "add", [Register(name), Immediate(0x30)] if name in _LOW_BYTE:
                 traced.callbacks.append(partial(self._on_add, name))
-            case "sub", [Register(name), Immediate(0x30)] if name in (*_AX_TO_DX, "ah", "bh", "ch", "dh"):
+            case "sub", [Register(name), Immediate(0x30)] if name in (*_LOW_BYTE, *HALVES):
                 traced.callbacks.append(lambda _: self._on_subtract(self.tracer.value_of(name) & 0xFF))
             case "sub", [MemoryOperand(), Immediate(0x30)]:
                 traced.callbacks.append(lambda at: self._on_subtract(self.memory[at]))
@@ -62,8 +63,8 @@ class DigitChecker(StatefulChecker):
                 traced.callbacks.append(partial(self._on_arithmetic, first, second))
             case "cmp", [Register(), Immediate(value)] if value >= _ZERO:
                 traced.callbacks.append(lambda _: self.forget())  # it looks at the character before it prints it
-            case "mov" | "stos", [MemoryOperand(), Register(name)] if name in _AX_TO_DX:
-                traced.callbacks.append(partial(self._on_store, f"{name[0]}l"))
+            case "mov" | "stos", [MemoryOperand(), Register(name)] if name in _LOW_BYTE:
+                traced.callbacks.append(partial(self._on_store, _LOW_BYTE[name]))
 
     def _on_finding(self, finding: Finding) -> None:
         self._has_other_cause |= finding.kind in JUNK_MAKERS
@@ -79,7 +80,7 @@ class DigitChecker(StatefulChecker):
 
     def _on_add(self, register: str, _: int) -> None:
         """Suspect an addition of '0' to a number over 9, with the advice that fits that number."""
-        number = self.tracer.value_of(f"{register[0]}l")
+        number = self.tracer.value_of(_LOW_BYTE[register])
         is_unset = CELLS[register].start in self._shadow.marks  # which is the real mistake, and has its own finding
         if number <= 9 or self._has_other_cause or is_unset or self._is_hexadecimal_letter(register):
             return
@@ -87,20 +88,20 @@ class DigitChecker(StatefulChecker):
         shown = signed(number, 1) if is_negative else number
         wording = f"this adds '0' to {shown}, and the result is printed as a digit: that works only for 0 to 9"
         hint = _HOW_TO_PRINT
-        if printer := _print_that_overwrote(self.trail, f"{register[0]}l"):
-            place = self.source.place(printer, self.tracer.instruction.address)
-            wording = f"this makes a digit of the wrong number, since the `int 21h` at {place} overwrote AL"
+        if printer := _print_that_overwrote(self.trail, _LOW_BYTE[register]):
+            wording = (
+                f"this makes a digit of the wrong number, since the `int 21h` at {self.place(printer)} overwrote AL"
+            )
             hint = "DOS leaves a character in AL when it prints. Keep the number in another register, or push it first."
         elif number - _ZERO in range(10):
             hint = f"{number} is the character '{chr(number)}' already. Subtract '0' from a digit that was typed."
         elif is_negative:
             hint = "For a negative number, print '-' first, and then make it positive with `neg`."
-        self._suspect = _Suspect(number + _ZERO & 0xFF, self.finding(Kind.NOT_A_DIGIT, wording, hint))
+        self._suspect = _Suspect((number + _ZERO) % 256, self.finding(Kind.NOT_A_DIGIT, wording, hint))
 
     def _is_hexadecimal_letter(self, register: str) -> bool:
         """Return whether the number has just been moved on to 'A' or 'a', as it is for a hexadecimal digit."""
-        writer = self.trail.last_writer(register)
-        match writer:
+        match self.trail.last_writer(register):
             case Instruction(mnemonic="add", operands=[Register(), Immediate(step)]):
                 return step in _HEXADECIMAL_STEPS
         return False
@@ -132,5 +133,5 @@ def _print_that_overwrote(trail: Trail, register: str) -> int | None:
                 return entry.instruction.address
         elif written and entry.instruction.mnemonic != "xchg":
             read = (one.name for one in entry.effects.reads if isinstance(one, Register))
-            sources.update(f"{name[-2]}l" if name.endswith("x") else name for name in read)
+            sources.update(_LOW_BYTE.get(name.removeprefix("e"), name) for name in read)
     return None

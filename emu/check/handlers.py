@@ -72,8 +72,8 @@ class HandlerChecker(StatefulChecker):
 
     def _judge(self, vector: int, before: Registers) -> None:
         """Report a handler that has changed a register. Note one that has not acknowledged its interrupt."""
-        tracer, is_unacknowledged = self.tracer, self.machine.pic.is_serving(vector)
-        changed = [name for name in KEPT if tracer.value_of(name) != getattr(before, name)]
+        self.cpu.fetch_regs()
+        changed, is_unacknowledged = self.regs.changed_since(before, KEPT), self.machine.pic.is_serving(vector)
         if not (changed or is_unacknowledged):
             return
         entries = self.trail.since_interrupt()

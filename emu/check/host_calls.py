@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
-from itertools import compress
-from operator import attrgetter, ne
 
 from emu.check.tracer import Checker, Tracer
 from emu.check.trail import TRACKED_REGISTERS, Instrumented, Unseen
@@ -14,7 +12,6 @@ from emu.x86.decode import Immediate
 from emu.x86.flow import branch_target
 
 _NO_INTERRUPT = -1  # the interrupt number of a library routine, which is entered by `call`
-_values_of = attrgetter(*TRACKED_REGISTERS)
 
 
 def name_of(service: Service) -> str:
@@ -37,7 +34,7 @@ class HostCalls(Checker):
 
     def instrument(self, traced: Instrumented) -> None:
         instruction = traced.instruction
-        if instruction.mnemonic in ("int", "int3"):
+        if instruction.mnemonic in ("int", "int3"):  # a library routine is entered through an `int3`
             traced.callbacks.append(self._before_interrupt)
         elif instruction.mnemonic == "call":
             routine = self._routines.get(branch_target(instruction) or 0)
@@ -46,13 +43,12 @@ class HostCalls(Checker):
                 traced.callbacks.append(lambda _: self._before_routine(service))
 
     def _before_interrupt(self, _: int) -> None:
-        machine = self.machine
-        self._subscription = self._subscription or machine.after_host_call.subscribe(self._after_call)
-        machine.cpu.fetch_regs()
-        self._before, self._service = machine.regs.copy(), None
+        self._subscription = self._subscription or self.machine.after_host_call.subscribe(self._after_call)
+        self.cpu.fetch_regs()
+        self._before, self._service = self.regs.copy(), None
         match self.tracer.instruction.operands:
-            case [Immediate(number)] if not machine.vectors.hooked(number):
-                self._service = find_service(number, machine.regs)
+            case [Immediate(number)] if not self.machine.vectors.hooked(number):
+                self._service = find_service(number, self.regs)
         if self._service:
             self.tracer.before_service.emit(self._service)
 
@@ -75,7 +71,7 @@ class HostCalls(Checker):
             return
         if not (self.trail and tracer.instruction.mnemonic in ("int", "int3")):
             return
-        instruction, has_pushed = tracer.instruction, regs.sp < before.sp  # a library routine's stub is an `int3`
+        instruction, has_pushed = tracer.instruction, regs.sp < before.sp
         if has_pushed:
             tracer.host_stored.emit(range(regs.stack_top, before.stack_top))
         if has_pushed and instruction.mnemonic == "int":  # it went to the program's own handler
@@ -85,8 +81,7 @@ class HostCalls(Checker):
             declared = (name for value in self._service.outputs for name in value.place.lower().split(":"))
         elif not has_pushed and (routine := self._routines.get(instruction.address)):
             declared = (*routine.outputs, "flags")
-        changed = set(compress(TRACKED_REGISTERS, map(ne, _values_of(regs), _values_of(before))))
-        changed.update(declared or ())
+        changed = {*regs.changed_since(before, TRACKED_REGISTERS), *(declared or ())}
         self.trail[-1] = Unseen(instruction, changed, self._service)
         tracer.host_set.emit(changed, declared is None)
 

@@ -55,19 +55,17 @@ class CodeWatch:
         if self._is_changed_at(tick):  # the user changed it, before the slice began
             return None
         frames, store = backtrace(machine), decode(machine.memory, own_place(machine))
+        routine, hint = frames[0].routine if frames else "The program", _advice(store)
         machine.run(tick + 1, attended=True)  # not through the history, so a change by the user is left out
         for span, code in zip(self._spans, self._code, strict=True):
             for address, old in zip(span, code, strict=True):
                 if machine.memory[address] != old:
-                    finding = self._finding(store, address, old)
-                    return replace(finding, tick=tick, routine=frames[0].routine if frames else "The program")
+                    finding = Finding(Kind.OVERWRITTEN_CODE, self._wording(address, old), hint, store.address, tick)
+                    return replace(finding, routine=routine, is_root_cause=bool(hint))
         return None
 
-    def _finding(self, store: Instruction, address: int, old: int) -> Finding:
-        """Return the finding for a store that has just changed the byte of code at an address from `old`."""
+    def _wording(self, address: int, old: int) -> str:
+        """Return the message for a store that has just changed the byte of code at an address from `old`."""
         name, place = self._source_map.name(address), self._source_map.place(address)
-        new = self._machine.memory[address]
-        victim = f"{name} ({place})" if name else place
-        wording = f"overwrote code: the instruction at {victim} had a byte changed from 0x{old:02X} to 0x{new:02X}"
-        hint = _advice(store)
-        return Finding(Kind.OVERWRITTEN_CODE, wording, hint, store.address, is_root_cause=bool(hint))
+        victim, new = f"{name} ({place})" if name else place, self._machine.memory[address]
+        return f"overwrote code: the instruction at {victim} had a byte changed from 0x{old:02X} to 0x{new:02X}"

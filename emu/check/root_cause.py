@@ -8,7 +8,6 @@ from dataclasses import replace
 from emu.check.checkers import Checkers
 from emu.check.collector import Collector
 from emu.check.crashes import diagnose
-from emu.check.flow.overflow import overflow_finding
 from emu.check.overwrites import CodeWatch
 from emu.check.rules import UNSET_AT_START
 from emu.findings import JUNK_MAKERS, UNKNOWN_TICK, Fault, Finding, Kind
@@ -79,7 +78,7 @@ class FaultAnalysis:
     def _note_overflow(self) -> None:
         """Name the line that filled the stack, if the fault is an overflow."""
         if self._fault.kind is Kind.STACK_OVERFLOW:
-            self._collector.note(replace(overflow_finding(self._tracer, self._checkers.stack), tick=self._moment))
+            self._collector.note(replace(self._checkers.stack_follower.overflow_finding(), tick=self._moment))
 
     def _confirm_deferred(self) -> None:
         self._collector.confirm_deferred(self._moment)

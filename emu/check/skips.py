@@ -1,7 +1,5 @@
 """Describes code that runs untraced for a while, so that the checkers can allow for what they did not see."""
 
-from itertools import compress
-from operator import attrgetter, ne
 from typing import NamedTuple
 
 from emu.check.trail import OVERLAPPING, Instrumented
@@ -9,8 +7,6 @@ from emu.x86 import flow
 from emu.x86.addresses import SEGMENT_SIZE, linear, signed
 from emu.x86.decode import Immediate, Instruction, MemoryOperand, Register
 from emu.x86.registers import LAYOUT, Registers
-
-_values_of = attrgetter(*LAYOUT)
 
 
 class Region:
@@ -60,7 +56,7 @@ class Skip(NamedTuple):
 
     def ended(self, now: Registers) -> "Skip":
         """Return this skip with its `changed` registers. One that was saved and restored is not among them."""
-        differing = compress(LAYOUT, map(ne, _values_of(self.regs), _values_of(now)))
+        differing = now.changed_since(self.regs, LAYOUT)
         return self._replace(changed=frozenset((self.region.written - self.region.popped).union(differing)))
 
     def has_only_moved(self, register: str) -> bool:

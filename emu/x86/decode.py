@@ -55,6 +55,14 @@ class Immediate(NamedTuple):
 Operand = Register | MemoryOperand | Immediate
 
 
+def operand_value(operand: Operand, regs: Registers, memory: bytearray) -> int:
+    """Return what an operand holds, given these registers."""
+    if isinstance(operand, MemoryOperand):
+        start = operand.address(regs)
+        return int.from_bytes(memory[start : start + operand.size], "little")
+    return regs.value_of(operand.name) if isinstance(operand, Register) else operand.value
+
+
 class Encoding(NamedTuple):
     """An instruction's first bytes, which tell apart different encodings of the same mnemonic and operands."""
 

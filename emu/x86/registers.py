@@ -1,6 +1,7 @@
 """The register file, as a C structure that Unicorn fills and reads in one call."""
 
 import ctypes
+from collections.abc import Iterable
 from typing import Any
 
 
@@ -33,6 +34,11 @@ LAYOUT = {
     **{f"{name[1]}h": (4 * index + 1, 1) for index, name in enumerate(WIDE[:4])},
     **{name: (4 * len(WIDE) + 2 * index, 2) for index, name in enumerate(SEGMENTS)},
 }
+
+
+def halves_of(name: str) -> tuple[str, ...]:
+    """Return ("al", "ah") for "ax", and so on. A register other than AX to DX has none."""
+    return (f"{name[0]}l", f"{name[0]}h") if name in GENERAL[:4] else ()
 
 
 def share_bytes(one: str, other: str) -> bool:
@@ -82,6 +88,10 @@ class Registers(ctypes.Union):
 
     def set_flag(self, flag: int, on: bool) -> None:
         self.flags: int = self.flags | flag if on else self.flags & ~flag
+
+    def changed_since(self, before: "Registers", names: Iterable[str]) -> list[str]:
+        """Return those of some registers that held something else before."""
+        return [name for name in names if getattr(self, name) != getattr(before, name)]
 
     def copy(self) -> "Registers":
         return Registers.from_buffer_copy(self)

@@ -1,7 +1,7 @@
 """Reports a variable's address where its contents were meant, as in `mov al, count`, and words the opposite slip."""
 
 from emu.check.bounds.data_layout import Block
-from emu.check.bounds.tags import REGISTER_KEYS, Tags
+from emu.check.bounds.tags import Tags
 from emu.check.tracer import Checker, Tracer
 from emu.check.trail import Instrumented
 from emu.findings import Kind
@@ -27,9 +27,9 @@ class BracketChecker(Checker):
                 variable = self._named(instruction)
                 if variable and variable.offset % _PAGE:
                     traced.callbacks.append(lambda _: self._report(variable, "this takes a byte of"))
-            case "add", [Register(name, 2), Immediate()] if name in REGISTER_KEYS and self._named(instruction):
+            case "add", [Register(name, 2), Immediate()] if self._named(instruction):
                 traced.callbacks.append(lambda _: self._check(name, "this sum starts from"))
-            case "mul" | "imul" | "div" | "idiv", [Register(name, 2)] if name in REGISTER_KEYS:
+            case "mul" | "imul" | "div" | "idiv", [Register(name, 2)]:
                 traced.callbacks.append(lambda _: self._check(name, "this computes with"))
             case "loop", _:
                 traced.callbacks.append(lambda _: self._check("cx", "this loop counts down from"))

@@ -21,7 +21,7 @@ class DirectionChecker(StatefulChecker):
     checks_values = True
 
     def __init__(self, tracer: Tracer, tags: Tags) -> None:
-        self._std: int | None = None  # its address, if no `cld` has followed
+        self._std: int | None = None  # the address of the last `std`, if no `cld` has followed
         self._tags = tags
         super().__init__(tracer)
 

@@ -6,6 +6,7 @@ from emu.check.trail import Instrumented
 from emu.check.uninitialised.shadow import Shadow
 from emu.findings import Finding, Kind
 from emu.x86.decode import Immediate, Instruction, MemoryOperand, Register, decode
+from emu.x86.registers import halves_of
 
 _LONGEST_HEADER = 4  # bytes that may be declared in front of a buffer, such as its size
 
@@ -21,7 +22,7 @@ def is_masked(load: Instruction, memory: bytearray) -> bool:
     if load.mnemonic not in ("mov", "lods") or not isinstance(target, Register):
         return False
     following = decode(memory, load.end)
-    sets_high_half = target.name.endswith("x") and following.first_register == f"{target.name[0]}h"
+    sets_high_half = following.first_register in halves_of(target.name)[1:]
     match following.mnemonic, following.operands:
         case "and", [register, Immediate(mask)] if register == target:
             return mask < 1 << 4 * target.size

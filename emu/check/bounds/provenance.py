@@ -12,6 +12,7 @@ from emu.check.bounds.tags import REGISTER_KEYS, Named, Tag, Tags
 from emu.check.skips import Skip
 from emu.check.tracer import StatefulChecker, Tracer
 from emu.check.trail import Callback, Instrumented
+from emu.check.uninitialised.shadow import keys_within
 from emu.x86.addresses import linear
 from emu.x86.decode import Immediate, MemoryOperand, Operand, Register, decode
 from emu.x86.effects import Flow, Place
@@ -45,8 +46,8 @@ class Provenance(StatefulChecker):
             self.tags.pop(REGISTER_KEYS[name], None)
 
     def _on_host_store(self, span: range) -> None:
-        for address in span if len(span) < len(self.tags) else list(filter(span.__contains__, self.tags)):
-            self.tags.pop(address, None)
+        for key in keys_within(self.tags, span):
+            del self.tags[key]
 
     def _on_skipping(self, skip: Skip) -> None:
         self._before_skip = {key: self.cpu.word(key) for key in self.tags if key >= 0} if skip.region.stores else {}
@@ -79,7 +80,7 @@ class Provenance(StatefulChecker):
                     self._follow(traced, flow, named)
 
     def _follow(self, traced: Instrumented, flow: Flow, named: Named) -> None:
-        """Add the callback that gives one of an instruction's results its tag."""
+        """Add the callback that gives one of an instruction's results its tag. `x86/effects.py` defines a `Flow`."""
         target, mnemonic, callbacks = flow.target, traced.instruction.mnemonic, traced.callbacks
         assert target
         source = flow.sources[-1] if flow.sources else None
@@ -162,9 +163,8 @@ class Provenance(StatefulChecker):
 
     def _on_byte_store(self, at: int) -> None:
         """Drop the tag of a word, half of which is replaced."""
-        if at in self.tags or at - 1 in self.tags:
-            self.tags.pop(at, None)
-            self.tags.pop(at - 1, None)
+        self.tags.pop(at, None)
+        self.tags.pop(at - 1, None)
 
     def _on_arrival_test(self, register: str, label: Tag, _: int) -> None:
         """Give a pointer the tag of a label that it is found to have arrived at, since it may go on from there."""

@@ -15,7 +15,7 @@ from emu.findings import Fault, Finding, Kind
 from emu.pc.machine import Machine
 from emu.replay.history import History
 from emu.x86.addresses import signed
-from emu.x86.decode import Instruction, MemoryOperand, decode
+from emu.x86.decode import Instruction, decode, operand_value
 
 _DIVISIONS = ("div", "idiv")
 _NEAR_A_SERVICE = 16  # how many bytes before its `int` a service's argument may be loaded
@@ -49,12 +49,7 @@ class Division(NamedTuple):
     def at(cls, machine: Machine, instruction: Instruction) -> "Division":
         """Return the division that is about to run. `machine.regs` must be current."""
         regs, operand = machine.regs, instruction.operands[0]
-        if isinstance(operand, MemoryOperand):
-            start = operand.address(regs)
-            divisor = int.from_bytes(machine.memory[start : start + operand.size], "little")
-        else:
-            divisor = regs.value_of(instruction.first_register)
-        halves = _HALVES[operand.size]
+        halves, divisor = _HALVES[operand.size], operand_value(operand, regs, machine.memory)
         return cls(instruction, regs.value_of(halves.high), regs.value_of(halves.low), divisor)
 
     @property
@@ -88,23 +83,18 @@ class Division(NamedTuple):
         """Whether the high half is only 0 or the sign of the low one, and so adds nothing to it."""
         return not self.high or self.dividend == self._number(self.low, self.bits)
 
-    def as_signed(self) -> "Division":
-        """Return the same division as `idiv` would do it."""
-        return self._replace(instruction=self.instruction._replace(mnemonic="idiv"))
-
     def _number(self, value: int, bits: int) -> int:
         return signed(value, bits // 8) if self.is_signed else value
 
     def left_over(self, origin: str, tick: int) -> Finding:
         """Return the finding that the high half is left over. `origin` is such as "from line 4"."""
         halves = self.halves
-        high = halves.high
         low = f"{halves.low.upper()} = {self._number(self.low, self.bits)}"
         division = f"{halves.both} = {self.dividend} by {self.divisor}"
-        wording = f"{high.upper()} is left over {origin}, so this divides {division}, and not {low} alone"
-        remedy = (
-            f"Extend the sign with `{halves.extension}`" if self.is_signed else f"Clear it with `xor {high}, {high}`"
-        )
+        wording = f"{halves.high.upper()} is left over {origin}, so this divides {division}, and not {low} alone"
+        remedy = f"Clear it with `xor {halves.high}, {halves.high}`"
+        if self.is_signed:
+            remedy = f"Extend the sign with `{halves.extension}`"
         hint = f"{remedy} before each `{self.instruction.mnemonic}`."
         return Finding(Kind.DIVIDE_ERROR, wording, hint, self.instruction.address, tick)
 
@@ -202,7 +192,8 @@ def _hint_for_large_quotient(division: Division) -> str:
         hint = f"The dividend is {halves.both}: divide its high half first and then its low half, or use EAX."
     else:
         hint = f"The dividend is {halves.both}."
-    if not division.is_signed and (as_idiv := division.as_signed()).is_extended:
+    as_idiv = division._replace(instruction=division.instruction._replace(mnemonic="idiv"))
+    if not division.is_signed and as_idiv.is_extended:
         hint = f"If the dividend is meant as {as_idiv.dividend}, use `idiv`. If not, {hint[0].lower()}{hint[1:]}"
     return hint
 

@@ -97,21 +97,19 @@ class FrameChecker(StatefulChecker):
 
     def _check_argument(self, operand: MemoryOperand, at: int) -> None:
         """Report a read of the return address, in a routine that was given arguments."""
-        frame, tracer = self._item_at(at), self.tracer
-        if not (
-            frame and frame.role is Role.CALL and frame.pushed_by and frame.below and frame.below.role is Role.PUSH
-        ):
+        frame = self._item_at(at)
+        if not (frame and frame.role is Role.CALL and frame.pushed_by and frame.below):
             return
-        if not tracer.first_time(Kind.STACK_FRAME, tracer.instruction.address):
+        source, here, argument = self.source, self.tracer.instruction, frame.below
+        if argument.role is not Role.PUSH or not self.tracer.first_time(Kind.STACK_FRAME, here.address):
             return
-        source, here = self.source, tracer.instruction
         so_far = source.instructions(source.routine_start(frame.pushed_by, here.address), here.end)
         if frame is self._stack.innermost_frame() and _runs_into_another(source, list(so_far)):
             return
         body = self._rest_of_routine()
         has_data_after_call = not source.map.is_code(frame.returns_to or 0)
         changes_it = any(operand in effects_of(one).writes for one in body)
-        is_pushed_last = frame.below.pushed_by and source.instruction_at(frame.below.pushed_by).end == frame.pushed_by
+        is_pushed_last = argument.pushed_by and source.instruction_at(argument.pushed_by).end == frame.pushed_by
         pops_arguments = is_return(body[-1]) and body[-1].operands
         if (pops_arguments or is_pushed_last) and not (has_data_after_call or changes_it):
             first = operand.displacement + frame.end - at
@@ -137,7 +135,7 @@ class FrameChecker(StatefulChecker):
 
     def _on_pop(self, register: Register, slot: int) -> None:
         """Report a local that lay on a saved register, if that is popped and then used. A push may only make room."""
-        if self._overwritten and slot in self._overwritten:
+        if slot in self._overwritten:
             saved, finding = self._overwritten.pop(slot)
             if saved == register.name and self._reads_its_local(finding.address):
                 self._shadow.report_if_used(register, finding)

@@ -60,10 +60,9 @@ class ReturnChecker(Checker):
 
     def _looks_meant(self, target: int) -> bool:
         """Return whether the target is a label whose address the program takes, or the place after some call."""
-        source = self.source
-        if not source.may_start_instruction(target):
+        if not self.source.may_start_instruction(target):
             return False
-        return source.is_address_taken(target) or call_before(self.memory, target) is not None
+        return self.source.is_address_taken(target) or call_before(self.memory, target) is not None
 
     def _check_frame(self, ret: Instruction, frame: StackItem, target: int) -> None:
         """Judge a `ret` that finds its call's slot, but is of another size or finds another address there."""

@@ -19,24 +19,22 @@ class RunningDataChecker(Checker):
     """Judges each arrival at a line of data from the program's own code."""
 
     def instrument(self, traced: Instrumented) -> None:
-        address, source_map = traced.instruction.address, self.source.map
-        line = source_map.line_at(address)
-        if line and line.is_data and not self.machine.in_host_code(address):
-            traced.callbacks.append(lambda _: self._on_arrival(line, address))
+        line = self.source.map.line_at(traced.address)
+        if line and line.is_data and not self.machine.in_host_code(traced.address):
+            traced.callbacks.append(lambda _: self._on_arrival(line, traced.address))
 
     def _on_arrival(self, line: Line, address: int) -> None:
         """Judge a line of data that is about to be run. What may be an opcode matters only if a crash follows."""
-        tracer, machine, source = self.tracer, self.machine, self.source
-        previous, declaration = self.trail.previous, source.map.statements(line)[0]
-        if previous and not machine.in_own_code(previous.address):
+        previous, declaration = self.trail.previous, self.source.map.statements(line)[0]
+        if previous and not self.machine.in_own_code(previous.address):
             return  # it was running data already
-        is_padding = declaration.is_padding or machine.memory[address] == _NOP
+        is_padding = declaration.is_padding or self.memory[address] == _NOP
         if is_padding or not (declaration.item_size and declaration.operands):
             return
-        labels = [label for label in source.labels_at(line.address) if label.name != _ENTRY_POINT]
+        labels = [label for label in self.source.labels_at(line.address) if label.name != _ENTRY_POINT]
         own = [label for label in labels if declaration.label and label.name.endswith(declaration.label.text)]
         name = (own or labels)[-1].name if labels else ""
-        if address == linear(*machine.program.entry):
+        if address == linear(*self.machine.program.entry):
             how, hint = "the program starts at", "Put the variables after the code, or jump over them."
             if any(label.name.lower().endswith(".data") for label in labels):
                 hint = "NASM takes `.data` for a label. If the file is for emu8086, pass `--dialect emu8086`."
@@ -49,28 +47,26 @@ class RunningDataChecker(Checker):
         what = f"the variable {name}" if name else "this data"
         finding = self.finding(Kind.RUNNING_DATA, f"{how} {what}, and the CPU runs it as code", hint)
         if not is_generated and self._is_variable(line, declaration):
-            tracer.found.emit(finding)
+            self.tracer.found.emit(finding)
         elif is_generated or name:
-            tracer.deferred.emit(finding)
+            self.tracer.deferred.emit(finding)
 
     def _is_generated_code(self, previous: Instruction, address: int, line: Line) -> bool:
         """Return whether the program has jumped to a line of data that it has written to."""
-        memory = self.memory
-        follows_on = previous.end == address or (is_return(previous) and call_before(memory, address))
+        follows_on = previous.end == address or (is_return(previous) and call_before(self.memory, address))
         initial_bytes = self.source.as_loaded(line.address, line.end - line.address)
-        return not follows_on and not memory.startswith(initial_bytes, line.address)
+        return not follows_on and not self.memory.startswith(initial_bytes, line.address)
 
     def _way_in(self, previous: Instruction, address: int, name: str) -> tuple[str, str]:
         """Return how the CPU came to the variable of that name, and what to do about it."""
-        source = self.source
-        place, line = self.place(previous.address), source.map.line_at(previous.address)
+        place, line = self.place(previous.address), self.source.map.line_at(previous.address)
         if previous.end == address and falls_through(previous):
             return f"{place} runs on into", _MOVE_THEM
         if is_return(previous) and (call := call_before(self.memory, address)):
             return f"the call at {self.place(call)} returns into", _MOVE_THEM
         if not branch_target(previous):
             return f"{place} leads to", "That address must be an instruction's."
-        if line and len(source.labels_at(address)) > 1 and name not in source.map.source_line(line).names:
+        if line and len(self.source.labels_at(address)) > 1 and name not in self.source.map.source_line(line).names:
             return f"{place} goes to a label with no code after it, and so into", _MOVE_THEM
         return f"{place} leads to", "To go to the address that a variable holds, put its name in brackets."
 

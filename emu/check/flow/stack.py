@@ -1,20 +1,25 @@
-"""Keeps the call stack of `replay/call_stack.py` up to date, by following each traced instruction that moves SP."""
+"""Follows each traced instruction that moves SP, to keep `replay/call_stack.py` up to date and to find an overflow."""
 
+from collections import Counter
 from collections.abc import Callable
 from itertools import islice, pairwise
 
-from emu.check.flow.overflow import overflow_finding, stack_floors
 from emu.check.skips import Skip
 from emu.check.tracer import Checker, Tracer
 from emu.check.trail import Callback, Instrumented
 from emu.cpu.live import BP, CS, INDEX, SP, SS
 from emu.events import Event
+from emu.findings import Finding, Kind
 from emu.host.library import RESUME
 from emu.replay.call_stack import CallStack, Removal, Role, StackItem
+from emu.toolchain.program import Program
+from emu.toolchain.sourcemap import Line
 from emu.x86.addresses import linear, signed
 from emu.x86.decode import Immediate, Instruction, MemoryOperand, Register
-from emu.x86.flow import RETURN_SIZES, arguments_popped, branch_target
+from emu.x86.flow import RETURN_SIZES, arguments_popped, branch_target, call_target
 
+_SMALLEST_STACK = 8  # bytes
+_REPEATS = 8  # this many items from one line are a leak or a recursion, and not a stack that is too small
 _DEEPEST_MATCH = 8  # items to look through for the push that a pop is meant for
 
 
@@ -30,7 +35,7 @@ class StackFollower(Checker):
         self.leaving = Event[[StackItem, Instruction]]()  # a return ends this frame, rightly or not
         self.unmatched_return = Event[[Instruction, int]]()  # a return to this address does not match the latest call
         self.skipping_caller = Event[[Instruction, Removal]]()  # a return ends an outer call, as the inner was removed
-        self._floors = stack_floors(self.machine.program)
+        self._floors = _stack_floors(self.machine.program)  # a push with SP at one of these overflows
 
     def forget(self) -> None:
         self.stack.resync()
@@ -97,7 +102,7 @@ class StackFollower(Checker):
             base, top = words[SS] * 16, stack.top
             slot = base + (words[SP] - size & 0xFFFF)
             if top and top.slot in floors and top.slot == base + words[SP]:
-                self.tracer.found.emit(overflow_finding(self.tracer, stack))
+                self.tracer.found.emit(self.overflow_finding())
             while top and top.slot <= slot:  # SP has passed these unseen, so they are gone
                 top = top.below
             stack.top = StackItem(slot, size, role, pushed_by, top, read(at), register, returns_to)
@@ -181,6 +186,46 @@ class StackFollower(Checker):
             stack.top = StackItem(end, 2, Role.CALL, None, top, following, returns_to=resume.address)
         else:
             stack.release(end)  # it has popped things, as `rrest` does
+
+    def overflow_finding(self) -> Finding:
+        """Return the finding for a stack that is full, at the line that has put most on it."""
+        items = [item for item in self.stack.items() if item.pushed_by and self.machine.in_own_code(item.pushed_by)]
+        calls = Counter(item.pushed_by for item in items if item.role is Role.CALL)
+        counts = Counter(item.pushed_by for item in items)
+        # A recursion pushes as often as it calls. Its call is the line to name, so a call counts three times.
+        address = max(counts, key=lambda one: counts[one] + 2 * calls[one], default=None)
+        count = counts[address]
+        if address is None or count < _REPEATS:
+            address, wording, hint = None, "the stack is full", "Give the stack more room."
+        elif address in calls:
+            target = call_target(self.memory, address)
+            name = target and self.source.map.name(target)
+            wording = f"this call{f' of {name}' if name else ''} was made {count:,} times without returning"
+            hint = "A routine must end with `ret`, and a recursion needs a case that stops it and room for its depth."
+        else:
+            wording = f"this line added to the stack {count:,} times, with nothing taken off"
+            hint = "Check that the loop around it ends, and that whatever it pushes is popped."
+        return self.finding(Kind.STACK_OVERFLOW, f"stack overflow: {wording}", hint, address)
+
+
+def _stack_floors(program: Program) -> set[int]:
+    """Return the addresses at which a stack would be full.
+
+    One is the start of the program's stack. Since it may set up another, so is that of any reserved block which has
+    something just before it. Each comes with the address after it, for a stack at odd addresses.
+    """
+    source_map = program.source_map
+    floors = {linear(program.stack[0], program.stack_floor)}
+    labelled = {label.address for label in source_map.labels.values()}
+
+    def is_room(line: Line) -> bool:
+        return line.is_data and any(one.reserves or one.times for one in source_map.statements(line))
+
+    for before, line in pairwise(source_map.lines):
+        is_block = before.end == line.address and line.end - line.address >= _SMALLEST_STACK and is_room(line)
+        if is_block and (line.address in labelled or not is_room(before)):
+            floors.add(line.address)
+    return floors | {floor + 1 for floor in floors}
 
 
 def _without_push_of(register: str, top: StackItem) -> StackItem | None:

@@ -15,8 +15,8 @@ from emu.cpu.live import CX
 from emu.findings import Kind
 from emu.pc.video import VIDEO_MEMORY
 from emu.reference.services import Service
-from emu.x86.decode import Immediate, Instruction, MemoryOperand, Operand, Register
-from emu.x86.effects import REGISTERS, SHIFTS, Flow
+from emu.x86.decode import Immediate, Instruction, MemoryOperand, Operand, Register, operand_value
+from emu.x86.effects import REGISTERS, Flow
 from emu.x86.registers import FLAGS
 
 _DELAY_PORT = 0x80  # whatever is sent there only passes time
@@ -154,9 +154,9 @@ class UninitialisedChecker(Checker):
         first = next(filter(None, (*marks, flags_in)), None)
         if not first:
             return None, None
-        needs_values = flow.rule in ("and", "or", *SHIFTS)
+        self.cpu.fetch_regs()
         sources = [
-            Bits(mark.mask if mark else 0, source.size, self._value(source) if needs_values else 0)
+            Bits(mark.mask if mark else 0, source.size, operand_value(source, self.regs, self.memory))
             for source, mark in zip(flow.sources, marks, strict=True)
         ]
         sized = flow.target or (flow.sources[0] if flow.sources else None)
@@ -182,12 +182,6 @@ class UninitialisedChecker(Checker):
             start = self.tracer.locator(operand)()
             return range(start, start + operand.size)
         return CELLS[operand.name] if isinstance(operand, Register) else range(0)
-
-    def _value(self, operand: Operand) -> int:
-        if isinstance(operand, MemoryOperand):
-            cells = self._cells(operand)
-            return int.from_bytes(self.memory[cells.start : cells.stop], "little")
-        return self.tracer.value_of(operand.name) if isinstance(operand, Register) else operand.value
 
     def _flags(self, read: int) -> Mark | None:
         """Return the mark of those flags that are in the mask `read`."""

@@ -5,7 +5,7 @@ where they came from. `checker.py` moves the marks along with the values.
 """
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from emu.check.tracer import StatefulChecker, Tracer
 from emu.findings import Finding, Kind
 from emu.x86.addresses import MEMORY_SIZE, SEGMENT_SIZE, linear
 from emu.x86.decode import Register
-from emu.x86.registers import FLAGS, LAYOUT
+from emu.x86.registers import FLAGS, LAYOUT, halves_of
 
 # The registers' cells are numbered on from the addresses of memory.
 _FIRST_REGISTER = MEMORY_SIZE + 16
@@ -71,6 +71,13 @@ class Mark(NamedTuple):
     origin: Origin
 
 
+def keys_within(table: Mapping[int, object], span: range) -> list[int]:
+    """Return the keys of a table that lie in a span. It goes through whichever of the two is smaller."""
+    if len(span) < len(table):
+        return list(filter(table.__contains__, span))
+    return list(filter(span.__contains__, table))
+
+
 class Shadow(StatefulChecker):
     """Keeps the marks. Reserved memory can be large, so until that is written it has a byte map instead of marks."""
 
@@ -101,9 +108,9 @@ class Shadow(StatefulChecker):
                 old = self.marks.get(FLAGS_CELL)
                 origin = Origin(Cause.START, "the flags" if old else name.upper())
                 self.marks[FLAGS_CELL] = Mark(FLAGS[name] | (old.mask if old else 0), origin)
-        elif name.endswith("x") and len(name) == 2:
-            self._unset_register(f"{name[0]}l")
-            self._unset_register(f"{name[0]}h")
+        elif halves_of(name):
+            for half in halves_of(name):
+                self._unset_register(half)
         else:
             whole = f"{name[0]}x" if LAYOUT[name][1] == 1 else name
             self.marks |= dict.fromkeys(CELLS[name], Mark(0xFF, Origin(Cause.START, name.upper(), whole.upper())))
@@ -148,12 +155,7 @@ class Shadow(StatefulChecker):
         unwritten = self.unwritten.find(1, span.start, span.stop)
         if unwritten >= 0:
             return unwritten
-        return min(self._marked(span), default=None)
-
-    def _marked(self, cells: range) -> list[int]:
-        if len(cells) < len(self.marks):
-            return list(filter(self.marks.__contains__, cells))
-        return list(filter(cells.__contains__, self.marks))
+        return min(keys_within(self.marks, span), default=None)
 
     def put(self, cell: int, mark: Mark | None) -> None:
         """Give a cell a mark, or with None count it as set."""
@@ -188,7 +190,7 @@ class Shadow(StatefulChecker):
         """Count some cells as set."""
         if cells.start < MEMORY_SIZE:
             self.unwritten[cells.start : cells.stop] = bytes(len(cells))
-        for cell in self._marked(cells):
+        for cell in keys_within(self.marks, cells):
             del self.marks[cell]
 
     def count_source_as_set(self, origin: Origin) -> None:
@@ -236,7 +238,7 @@ class Shadow(StatefulChecker):
         now, before = self.regs.stack_top, skip.regs.stack_top
         self.count_as_set(range(now, max(now, before)))
         if not is_push or "ret" in skip.region.mnemonics:
-            for cell in self._marked(range(now, linear(self.regs.ss, SEGMENT_SIZE))):
+            for cell in keys_within(self.marks, range(now, linear(self.regs.ss, SEGMENT_SIZE))):
                 del self.marks[cell]
 
     def forget(self) -> None:
@@ -244,7 +246,7 @@ class Shadow(StatefulChecker):
         self._count_memory_as_set()
 
     def _count_memory_as_set(self) -> None:
-        for cell in self._marked(range(MEMORY_SIZE)):
+        for cell in keys_within(self.marks, range(MEMORY_SIZE)):
             del self.marks[cell]
         self.count_as_set(self._reserved)
         self._reserved = range(0)  # so that checkpoints need no copy of it
