@@ -119,7 +119,8 @@ class Core:
             reached_limit = self._start_unicorn(min(count, tracing_budget) if traces_all else count)
             tracing.ring_alarm(self._ticks_before)
             if not reached_limit:  # it met a `hlt`, `stop_now`, or the end of the code segment
-                return self.memory[linear(self.regs.cs, (self.regs.ip - 1) & 0xFFFF)] == opcodes.HLT
+                has_wrapped = linear(self.regs.cs, self.regs.eip) in self.translator.wraps
+                return not has_wrapped and self.memory[linear(self.regs.cs, (self.regs.ip - 1) & 0xFFFF)] == opcodes.HLT
             cost = _COST_OF_STARTING + (self._ticks_before - start if traces_all else 0)
             tracing_budget -= cost
             tracing.cost += cost

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from emu.x86.addresses import SEGMENT_SIZE
+from emu.x86.addresses import SEGMENT_SIZE, little_endian
 from emu.x86.decode import REPNE, Instruction, MemoryOperand
 from emu.x86.registers import Flag, Registers
 
@@ -60,7 +60,6 @@ def advance(instruction: Instruction, batch: Batch, regs: Registers, memory: byt
     regs.cx -= batch.passes
     regs.di += distance
     if instruction.mnemonic == "stos":
-        element: bytes = regs.eax.to_bytes(4, "little")[: instruction.operands[0].size]
-        return element * batch.passes
+        return little_endian(regs.eax, instruction.operands[0].size) * batch.passes
     regs.si += distance
     return memory[batch.source.start : batch.source.stop]

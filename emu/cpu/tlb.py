@@ -98,7 +98,6 @@ class Tlb:
 
     def _mend_far_return(self) -> None:
         """If a `retf` is running, redo its jump. It sets EIP before it pops CS, and a TLB fill puts EIP back."""
-        cpu = self._cpu
-        cpu.fetch_regs()
-        if decode(cpu.memory, cpu.regs.pc).mnemonic == "retf":
-            self._private.mend_eip(cpu.word(cpu.regs.stack_top))
+        self._cpu.fetch_regs()
+        if decode(self._cpu.memory, self._cpu.regs.pc).mnemonic == "retf":
+            self._private.mend_eip(self._cpu.word(self._cpu.regs.stack_top))

@@ -39,6 +39,7 @@ class Translator:
         self.hooked_blocks: list[range] = []  # and of those on blocks, which have one address each
         self.profile_counters: ProfileCounters | None = None
         self.short_reps: set[int] = set()  # the address of each `rep` that `traps.py` has handed back to Unicorn
+        self.wraps: set[int] = set()  # each address past a segment's end at which we have made Unicorn stop
         self._blocks: dict[int, bytearray] = {}  # the code of each, by address, as it was last translated
         self.restarts = restarts.Restarts(cpu, self._blocks)
         self._is_stale, self._is_buffer_full = True, False  # either has the translations flushed before the next run
@@ -117,6 +118,7 @@ class Translator:
         if not has_begun:
             self._begin_block(address)
         if 0 <= address - self._segment_end < LONGEST_INSTRUCTION:  # the last instruction took IP past FFFFh
+            self.wraps.add(address)
             return False  # Unicorn would carry on there, but IP wraps when the next run starts
         if address >= MEMORY_SIZE:  # a 32-bit jump may lead anywhere
             private.select_code_hooks(CodeHooks.ALL)

@@ -370,3 +370,11 @@ def test_restoring_drops_stale_translations():
     machine.restore(snapshot)
     machine.run(1)
     assert machine.regs.al == 1
+
+
+@pytest.mark.parametrize(("code", "halts"), [("B0 F4", False), ("90 F4", True)], ids=["mov al, 0F4h", "nop; hlt"])
+def test_only_a_hlt_halts_at_the_end_of_the_code_segment(code, halts):
+    cpu = Machine(program_from("org 100h\nret")).cpu
+    cpu.regs.ip = 0xFFFE
+    cpu.write(cpu.regs.pc, bytes.fromhex(code))
+    assert (cpu.run(5), cpu.regs.ip) == (halts, 0)
