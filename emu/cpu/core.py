@@ -21,8 +21,8 @@ from emu.cpu.translator import Translator
 from emu.cpu.traps import Traps
 from emu.events import Event
 from emu.findings import Fault, Kind
-from emu.x86 import opcodes
 from emu.x86.addresses import MEMORY_SIZE, PAGE_SIZE, linear
+from emu.x86.decode import HLT
 from emu.x86.registers import Flag, Registers
 
 # Clients expect a run to last a few milliseconds, so one ends early after this many of each slow thing.
@@ -120,7 +120,7 @@ class Core:
             tracing.ring_alarm(self._ticks_before)
             if not reached_limit:  # it met a `hlt`, `stop_now`, or the end of the code segment
                 has_wrapped = linear(self.regs.cs, self.regs.eip) in self.translator.wraps
-                return not has_wrapped and self.memory[linear(self.regs.cs, (self.regs.ip - 1) & 0xFFFF)] == opcodes.HLT
+                return not has_wrapped and self.memory[linear(self.regs.cs, (self.regs.ip - 1) & 0xFFFF)] == HLT
             cost = _COST_OF_STARTING + (self._ticks_before - start if traces_all else 0)
             tracing_budget -= cost
             tracing.cost += cost

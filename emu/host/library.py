@@ -16,7 +16,7 @@ from emu.pc.machine import Machine
 from emu.reference.services import Value
 from emu.toolchain.module import Module, Segment, Symbol
 from emu.x86.conventions import NEAR, Convention
-from emu.x86.opcodes import INT3, RET
+from emu.x86.decode import INT3, RET
 
 STUB = bytes([INT3, RET])
 RESUME = "..resume"  # the stub that callbacks return to

@@ -11,7 +11,7 @@ from emu.pc.device import Device, service
 from emu.pc.dos import DOS_INTERRUPTS
 from emu.pc.dos.drive import Contents
 from emu.toolchain.program import SECTOR_SIZE
-from emu.x86 import opcodes
+from emu.x86.decode import INT3
 from emu.x86.registers import Flag
 
 _FLOPPY, _HARD_DISK = 0x00, 0x80  # programs name either, so both are the image
@@ -31,7 +31,7 @@ class Boot(Device):
         self._floppy_shape = _FLOPPY_SHAPES.get(len(image) // SECTOR_SIZE, _USUAL_FLOPPY)
         for key in [key for key in machine.services if key[0] in DOS_INTERRUPTS]:
             del machine.services[key]
-        self.memory[_RESET_ADDRESS] = opcodes.INT3
+        self.memory[_RESET_ADDRESS] = INT3
         machine.traps[_RESET_ADDRESS] = self._restart
         self.regs.ax, self.regs.dl = 0xAA55, _FLOPPY
 

@@ -46,7 +46,7 @@ from emu.pc.video.planes import WINDOW, Planes
 from emu.pc.video.vga import Video
 from emu.toolchain.program import Program
 from emu.x86.addresses import SEGMENT_SIZE, linear
-from emu.x86.opcodes import RET
+from emu.x86.decode import INT, RET
 from emu.x86.registers import Flag
 
 DOSBOX_MIPS = 3.0  # our default too, since today's coursework is tuned to DOSBox's 3,000 cycles a millisecond
@@ -375,7 +375,7 @@ class Machine:
 
     def _instruction_size(self, number: int, address: int) -> int:
         """Return how far IP is past the instruction that interrupted. After an exception, that is 0."""
-        if self.memory.startswith(bytes([0xCD, number]), address - 2):
+        if self.memory.startswith(bytes([INT, number]), address - 2):
             return 2
         return 1 if number == _BREAKPOINT else 0
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from emu.pc.device import Device
 from emu.pc.machine import Machine
 from emu.toolchain.program import COM_STACK
-from emu.x86 import opcodes
 from emu.x86.addresses import SEGMENT_SIZE, linear
+from emu.x86.decode import INT
 from emu.x86.flow import RETURN_SIZES
 from emu.x86.registers import Registers
 
@@ -141,7 +141,7 @@ class CallStack(Device):
     def _on_interrupt(self, vector: int) -> None:
         """Record the frame that has just been pushed for a handler."""
         slot = self.regs.stack_top
-        returns_to, int_code = self.cpu.far_target(slot), bytes([opcodes.INT, vector])
+        returns_to, int_code = self.cpu.far_target(slot), bytes([INT, vector])
         int_address = returns_to - len(int_code)
         pushed_by = int_address if self.memory.startswith(int_code, int_address) else None
         below = self.surviving_top(slot + INTERRUPT_FRAME)

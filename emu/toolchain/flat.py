@@ -24,7 +24,7 @@ from emu.toolchain.program import COM_ORIGIN, COM_STACK, LOAD_SEGMENT, SECTOR_SI
 from emu.toolchain.source import Source
 from emu.toolchain.sourcemap import Label, Line, SourceMap
 from emu.x86.addresses import linear
-from emu.x86.opcodes import INT3
+from emu.x86.decode import INT3
 
 _SECTION = r"(?m)^ +([\dA-F]+) +[\dA-F]+ +[\dA-F]+ +([\dA-F]+) +(?:progbits|nobits) +(\S+)"
 _LABEL = r"(?m)^ +[\dA-F]+ +([\dA-F]+) +(\S+)\s*$"

@@ -37,7 +37,7 @@ from emu.toolchain.program import (
 )
 from emu.toolchain.sourcemap import Label, Line, SourceMap
 from emu.x86.addresses import PAGE_SIZE, linear, little_endian
-from emu.x86.opcodes import INT3
+from emu.x86.decode import INT3
 
 DEFAULT_STACK = 4096
 

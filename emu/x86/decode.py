@@ -14,6 +14,9 @@ LONGEST_INSTRUCTION = 15  # bytes
 UNKNOWN = "unknown"
 SYSTEM = "system"  # the mnemonic of all that would leave real mode, or use a debug or model-specific register
 OPERAND_SIZE, ADDRESS_SIZE, LOCK, REP, REPNE = 0x66, 0x67, 0xF0, 0xF3, 0xF2  # prefixes
+# The few opcodes that the host writes into the guest's code, or looks for there
+INT3, INT, RET, HLT = 0xCC, 0xCD, 0xC3, 0xF4
+LOOP, NEAR_CALL, NEAR_JUMP, SHORT_JUMP = 0xE2, 0xE8, 0xE9, 0xEB
 CONDITIONS = ("o", "no", "b", "ae", "e", "ne", "be", "a", "s", "ns", "p", "np", "l", "ge", "le", "g")
 STRING_MNEMONICS = ("movs", "cmps", "stos", "lods", "scas", "ins", "outs")
 

@@ -13,7 +13,7 @@ from emu.toolchain.module import Module, Segment
 from emu.toolchain.program import Program
 from emu.toolchain.source import Source, SourceOptions, read_lines
 from emu.x86.addresses import linear
-from emu.x86.opcodes import RET
+from emu.x86.decode import RET
 from libmp.assignment.definition import Assignment
 from libmp.assignment.guest import GRADER
 from libmp.assignment.link import Use, link_program, source_options, wanted_names

@@ -7,7 +7,7 @@ from emu.pc.keys import Stroke, key_for
 from emu.pc.machine import Stop
 from emu.run.runner import Session
 from emu.toolchain.program import Program
-from emu.x86.opcodes import INT
+from emu.x86.decode import INT
 from libmp.assignment.cases import Case, CaseId
 from libmp.assignment.definition import Assignment
 from libmp.assignment.judges import mistake

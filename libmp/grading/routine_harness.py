@@ -16,9 +16,10 @@ from emu.pc.video.frame import Frame
 from emu.replay.history import History
 from emu.run.course import Diagram
 from emu.toolchain.program import Program
-from emu.x86 import flow, opcodes
+from emu.x86 import flow
 from emu.x86.addresses import PAGE_SIZE, linear
 from emu.x86.conventions import Convention
+from emu.x86.decode import INT3
 from emu.x86.registers import GENERAL, HALVES, Flag
 from libmp.assignment.cases import Case, CaseId, Rng
 from libmp.assignment.definition import Assignment
@@ -114,7 +115,7 @@ class RoutineHarness(Harness):
         offset = stub.offset if stub.segment == self.entry.segment else 0xFFFE
         segments = [self.entry.segment, _FAR_CALLER] if self.routine.convention.far else [self.entry.segment]
         for segment in segments:
-            machine.cpu.write(linear(segment, offset), bytes([opcodes.INT3]))
+            machine.cpu.write(linear(segment, offset), bytes([INT3]))
             machine.traps[linear(segment, offset)] = self._on_return
         return offset
 

@@ -13,9 +13,8 @@ from emu.cpu.jit.tcg import Condition, Emitter, RunTimeValue
 from emu.cpu.tlb import Tlb
 from emu.cpu.unicorn_private import CodeHooks, InstructionCounter, UnicornPrivate
 from emu.x86.addresses import SEGMENT_SIZE, linear
-from emu.x86.decode import ADDRESS_SIZE, LOCK, Instruction
+from emu.x86.decode import ADDRESS_SIZE, LOCK, LOOP, NEAR_CALL, NEAR_JUMP, SHORT_JUMP, Instruction
 from emu.x86.flow import FLAG_JUMPS, LOOPS
-from emu.x86.opcodes import LOOP, NEAR_CALL, NEAR_JUMP, SHORT_JUMP
 
 # These use no port, need no helper function to reach memory, and set no flag before their last load or store.
 _INLINABLE = {
