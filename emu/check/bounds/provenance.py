@@ -74,7 +74,7 @@ class Provenance(StatefulChecker):
                 if decode(self.memory, instruction.end).mnemonic in ("je", "jne"):
                     traced.callbacks.append(partial(self._on_arrival_test, name, named.immediate))
             case "xchg" | "pusha" | "popa", _ if len(flows) > 1:
-                traced.callbacks.append(self._copying_at_once(flows))
+                traced.callbacks.append(self._copying_at_once(traced, flows))
             case _:
                 for flow in flows:
                     self._follow(traced, flow, named)
@@ -134,14 +134,24 @@ class Provenance(StatefulChecker):
 
         return copy
 
-    def _copying_at_once(self, flows: list[Flow]) -> Callback:
+    def _copying_at_once(self, traced: Instrumented, flows: list[Flow]) -> Callback:
         """Return the callback for several copies, which all read their sources before any writes its target."""
-        sources = [self._key(flow.sources[0] if flow.sources[0].size > 1 else None) for flow in flows]
-        targets = [self._key(flow.target) for flow in flows]
 
-        def copy(_: int) -> None:
-            for target, tag in zip(targets, [self.tags.get(source()) for source in sources], strict=True):
-                self._put(target(), tag)
+        def distance(operand: Operand) -> int:
+            """Return how far from `at` an operand lies, as the slots of `pusha` do."""
+            return operand.displacement - traced.memory[0].displacement if isinstance(operand, MemoryOperand) else 0
+
+        tags, read = self.tags, [flow.sources[0] for flow in flows]
+        sources = [(_register_key(one) if one.size > 1 else _UNTAGGED, distance(one)) for one in read]
+        targets = [(_register_key(flow.target), distance(flow.target)) for flow in flows if flow.target]
+
+        def copy(at: int) -> None:
+            copied = [tags.get(register or at + offset) for register, offset in sources]
+            for (register, offset), tag in zip(targets, copied, strict=True):
+                if tag:
+                    tags[register or at + offset] = tag
+                else:
+                    tags.pop(register or at + offset, None)
 
         return copy
 
@@ -176,11 +186,11 @@ class Provenance(StatefulChecker):
         is_unchanged = self.memory.startswith(contents.variable.initial_bytes[:2], at)
         self._put(target(), self.tags.get(at) or (contents if is_unchanged else None))
 
-    def _key(self, operand: Operand | None) -> Callable[[], int]:
+    def _key(self, operand: Operand) -> Callable[[], int]:
         """Return a function that gives an operand's key."""
         if isinstance(operand, MemoryOperand):
             return self.tracer.locator(operand)
-        key = _register_key(operand) if operand else _UNTAGGED
+        key = _register_key(operand)
         return lambda: key
 
     def _put(self, key: int, tag: Tag | None) -> None:
