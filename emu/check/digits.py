@@ -38,8 +38,6 @@ class _Suspect(NamedTuple):
 class DigitChecker(StatefulChecker):
     """Remembers the last addition of '0' that made no digit, until something is printed."""
 
-    checks_values = True
-
     def __init__(self, tracer: Tracer, shadow: Shadow) -> None:
         self._shadow = shadow
         self._suspect: _Suspect | None = None
@@ -51,7 +49,7 @@ class DigitChecker(StatefulChecker):
     def forget(self) -> None:
         self._suspect = None
 
-    def instrument(self, traced: Instrumented) -> None:
+    def instrument_values(self, traced: Instrumented) -> None:
         match traced.instruction.mnemonic, traced.instruction.operands:
             case "add", [Register(name), Immediate(0x30)] if name in _LOW_BYTE:
                 traced.callbacks.append(partial(self._on_add, name))

@@ -42,11 +42,7 @@ _SCREEN_PASSES = 256  # of a `rep` within video memory, one in so many is checke
 
 
 class Checker:
-    """Watches a run through its tracer. A subclass overrides whichever of the first three methods it needs."""
-
-    # One that checks values is shown only instructions as they were assembled: not data that is being run, nor code
-    # that was overwritten. And it misses most passes of a `rep` over the screen.
-    checks_values: ClassVar[bool] = False
+    """Watches a run through its tracer. A subclass overrides whichever of the empty methods it needs."""
 
     def __init__(self, tracer: Tracer) -> None:
         self.tracer, self.source, self.trail = tracer, tracer.source, tracer.trail
@@ -56,11 +52,13 @@ class Checker:
         self.words = self.cpu.words  # the registers, by the indexes in `cpu/live.py`. They are always current
         self.regs: Registers = self.cpu.regs  # the same by name. In a callback, they are stale until `cpu.fetch_regs()`
         tracer.checkers.append(self)
-        (tracer.instrumenting_values if self.checks_values else tracer.instrumenting).subscribe(self.instrument)
         tracer.resumed.subscribe(self.after_skip)
 
     def instrument(self, traced: Instrumented) -> None:
         """Add callbacks to an instruction that has been reached for the first time."""
+
+    def instrument_values(self, traced: Instrumented) -> None:
+        """Add callbacks that check values. They are made only for an instruction that is as it was assembled."""
 
     def after_skip(self, skip: Skip) -> None:
         """Drop whatever some untraced code may have made stale."""
@@ -132,7 +130,7 @@ class _TracerState(StatefulChecker):
 
 
 class Tracer:
-    """Traces a machine from its present tick on. Subscribe to the events before the machine next runs."""
+    """Traces a machine from its present tick on. Make its checkers before the machine next runs."""
 
     def __init__(self, machine: Machine) -> None:
         self.machine, self.source = machine, ProgramSource(machine)
@@ -140,9 +138,7 @@ class Tracer:
         self.trail = Trail(maxlen=TRAIL_LENGTH)
         self.subscriptions = ExitStack()  # to the machine's events; `close` ends them
 
-        self.instrumenting = Event[[Instrumented]]()  # the time to add callbacks
-        self.instrumenting_values = Event[[Instrumented]]()  # the same, if the instruction is as it was assembled
-        self.lost_track = Event[[]]()  # one that is not has run, so nothing is known of values any more
+        self.lost_track = Event[[]]()  # data or overwritten code has run, so nothing is known of values any more
         self.skipping, self.resumed = Event[[Skip]](), Event[[Skip]]()
         # `host_calls.py` emits these, for DOS, the BIOS and the library.
         self.before_service = Event[[Service]]()
@@ -221,10 +217,12 @@ class Tracer:
         traced = Instrumented(instruction, self.machine.memory[address : instruction.end], is_as_written)
         if traced.memory:
             traced.locate = self.locator(traced.memory[0])
-        self.instrumenting.emit(traced)
+        for checker in self.checkers:
+            checker.instrument(traced)
         count = len(traced.callbacks)
         if is_as_written:
-            self.instrumenting_values.emit(traced)
+            for checker in self.checkers:
+                checker.instrument_values(traced)
         else:
             traced.callbacks.append(lambda _: self.lost_track.emit())
         if instruction.repeat:

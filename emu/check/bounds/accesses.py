@@ -20,8 +20,6 @@ from emu.x86.registers import Registers
 class AccessChecker(Checker):
     """Gives each memory operand a quick test, and passes a failure on to the check of segments, sizes or bounds."""
 
-    checks_values = True
-
     def __init__(self, tracer: Tracer, tags: Tags, overruns: OverrunChecker, segments: SegmentChecker) -> None:
         self._tags, self._layout = tags, tags.layout
         self._overruns, self._segments, self._sizes = overruns, segments, SizeChecker(tracer, tags, overruns)
@@ -48,7 +46,7 @@ class AccessChecker(Checker):
         tags = map(self._tags.of, operand.registers)
         return self._tags.named_by(traced.instruction).in_brackets or next(filter(None, tags), None)
 
-    def instrument(self, traced: Instrumented) -> None:
+    def instrument_values(self, traced: Instrumented) -> None:
         if traced.memory and self.source.map.is_code(traced.address):
             named = self._tags.named_by(traced.instruction).in_brackets
             for operand in traced.instruction.memory_operands:

@@ -14,13 +14,11 @@ _PAGE = 0x100  # a table that starts on one can be indexed by the low byte of a 
 class BracketChecker(Checker):
     """Watches the few uses that make no sense for an address: as a byte, in a product, or as a loop's count."""
 
-    checks_values = True
-
     def __init__(self, tracer: Tracer, tags: Tags) -> None:
         super().__init__(tracer)
         self._tags = tags
 
-    def instrument(self, traced: Instrumented) -> None:
+    def instrument_values(self, traced: Instrumented) -> None:
         instruction = traced.instruction
         match instruction.mnemonic, instruction.operands:
             case "mov" | "add" | "sub" | "cmp", [target, Immediate()] if target.size == 1:

@@ -18,8 +18,6 @@ _WHOLE_SEGMENT = 0xFFFE  # bytes; to fill one, either direction will do
 class DirectionChecker(StatefulChecker):
     """Looks at each string instruction that runs after a `std`."""
 
-    checks_values = True
-
     def __init__(self, tracer: Tracer, tags: Tags) -> None:
         self._std: int | None = None  # the address of the last `std`, if no `cld` has followed
         self._tags = tags
@@ -28,7 +26,7 @@ class DirectionChecker(StatefulChecker):
     def forget(self) -> None:
         self._std = None
 
-    def instrument(self, traced: Instrumented) -> None:
+    def instrument_values(self, traced: Instrumented) -> None:
         instruction = traced.instruction
         if instruction.mnemonic in ("std", "cld"):
             traced.callbacks.append(partial(self._note, traced.address if instruction.mnemonic == "std" else None))

@@ -24,7 +24,6 @@ _UNTAGGED = -100  # the key of a constant or a segment register, which never has
 class Provenance(StatefulChecker):
     """Keeps the tags. Make it after the checkers that read them, so that they see each before it changes."""
 
-    checks_values = True
     in_place = ("tags",)
 
     def __init__(self, tracer: Tracer, tags: Tags) -> None:
@@ -63,7 +62,7 @@ class Provenance(StatefulChecker):
 
     # What each instruction does to the tags
 
-    def instrument(self, traced: Instrumented) -> None:
+    def instrument_values(self, traced: Instrumented) -> None:
         instruction, named = traced.instruction, self._named_by(traced.instruction)
         flows = [flow for flow in traced.effects.flows if _may_hold_address(flow.target)]
         for place in traced.effects.writes:

@@ -18,8 +18,6 @@ _GRAPHICS_MODE, _GRAPHICS_SIZE = 0x13, 320 * 200
 class ScreenChecker(StatefulChecker):
     """Watches each `mov` and `stos` through DS or ES, for one that is meant for the screen and lands elsewhere."""
 
-    checks_values = True
-
     def __init__(self, tracer: Tracer) -> None:
         # The instructions that store to video memory, by address
         self._visible: set[int] = set()  # those that have drawn something in sight
@@ -36,7 +34,7 @@ class ScreenChecker(StatefulChecker):
         self._check_page()
         return [] if self._may_use_hidden else list(self._hidden.values())[:1]
 
-    def instrument(self, traced: Instrumented) -> None:
+    def instrument_values(self, traced: Instrumented) -> None:
         instruction = traced.instruction
         match instruction.mnemonic, instruction.operands:
             case "mov" | "stos", [MemoryOperand(segment="ds" | "es") as target, _]:

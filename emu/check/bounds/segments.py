@@ -19,8 +19,6 @@ _PSP_FIELDS = (0x5C, 0x6C, 0x80, 0x81, 0x82)  # the file control blocks and the 
 class SegmentChecker(Checker):
     """Finds a variable that is reached in the wrong segment, and a store for the screen that lands in the program."""
 
-    checks_values = True
-
     def check(self, variable: Block, register: str, at: int, is_overridden: bool = False) -> None:
         """Judge an access through a register that does not hold the variable's segment.
 
@@ -75,7 +73,7 @@ class SegmentChecker(Checker):
 
     # A store that goes into the program: `es:` is missing, or ES was never set
 
-    def instrument(self, traced: Instrumented) -> None:
+    def instrument_values(self, traced: Instrumented) -> None:
         match traced.instruction.mnemonic, traced.instruction.operands:
             case "mov" | "stos", [MemoryOperand(segment="ds" | "es", displacement=0, registers=[_]) as target, _]:
                 names_ds = target.segment == "ds" and traced.instruction.overrides_segment

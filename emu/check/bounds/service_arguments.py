@@ -92,7 +92,7 @@ class ServiceChecker(Checker):
                 widest = max(variable, tag.variable, key=lambda either: self._layout.reach(either).stop)
                 self._check_buffer(service, value, widest, start)
             else:
-                self._check_buffer(service, value, variable if tag else None, start)
+                self._check_buffer(service, value, None, start)
 
     def _check_text(self, service: Service, variable: Block | None, start: int, terminator: bytes) -> None:
         """Judge a text that the service reads up to its terminator."""

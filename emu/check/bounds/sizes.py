@@ -30,8 +30,6 @@ _HALVES = [
 class SizeChecker(StatefulChecker):
     """Judges the accesses that `AccessChecker` finds too wide or out of step, and watches far pointers."""
 
-    checks_values = True
-
     def __init__(self, tracer: Tracer, tags: Tags, overruns: OverrunChecker) -> None:
         self._layout, self._tags, self._overruns = tags.layout, tags, overruns
         self._overwritten: dict[Block, Finding] = {}  # each scalar that was last written under its neighbour's name
@@ -44,7 +42,7 @@ class SizeChecker(StatefulChecker):
         if skip.region.stores:
             self.forget()
 
-    def instrument(self, traced: Instrumented) -> None:
+    def instrument_values(self, traced: Instrumented) -> None:
         named = self._tags.named_by(traced.instruction).in_brackets
         if not (named and traced.memory):
             return

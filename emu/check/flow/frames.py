@@ -54,8 +54,6 @@ def argument_bytes(source: ProgramSource, call: int, ret: int) -> int:
 class FrameChecker(StatefulChecker):
     """Looks up each `[bp+n]` and `[bp-n]` in the call stack."""
 
-    checks_values = True
-
     def __init__(self, tracer: Tracer, stack: CallStack, shadow: Shadow) -> None:
         self._stack, self._shadow = stack, shadow
         self._overwritten: dict[int, tuple[str, Finding]] = {}  # by slot, each saved register that served as a local
@@ -67,7 +65,7 @@ class FrameChecker(StatefulChecker):
     def forget(self) -> None:
         self._overwritten.clear()
 
-    def instrument(self, traced: Instrumented) -> None:
+    def instrument_values(self, traced: Instrumented) -> None:
         instruction = traced.instruction
         if instruction.mnemonic == "pop" and isinstance(instruction.operands[0], Register):
             traced.callbacks.append(partial(self._on_pop, instruction.operands[0]))

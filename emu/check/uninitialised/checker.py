@@ -35,8 +35,6 @@ _DECISIONS = {
 class UninitialisedChecker(Checker):
     """Moves the shadow's marks along with the values, and reports a mark that reaches a decision."""
 
-    checks_values = True
-
     def __init__(self, tracer: Tracer, shadow: Shadow, routine: str = "") -> None:
         """Start checking. `routine` is the name of the one that is run alone, if one is."""
         super().__init__(tracer)
@@ -73,7 +71,7 @@ class UninitialisedChecker(Checker):
         if cell is not None:
             self._report_use(what, self._shadow.mark_at(cell))
 
-    def instrument(self, traced: Instrumented) -> None:
+    def instrument_values(self, traced: Instrumented) -> None:
         instruction = traced.instruction
         if instruction.mnemonic == "out" and instruction.operands[0] == Immediate(_DELAY_PORT, 1):
             return

@@ -33,7 +33,7 @@ def finish(machine):
 def test_a_step_sees_the_registers_and_the_operand_before_the_instruction():
     machine, tracer, log = tracing("org 100h\nmov cx, 7\nmov bx, 200h\nmov [bx+3], cx\npush cx\npop cx\nret")
     views = []
-    tracer.instrumenting.subscribe(lambda one: one.callbacks.append(lambda _: views.append(tracer.words.tolist())))
+    Checker(tracer).instrument = lambda one: one.callbacks.append(lambda _: views.append(tracer.words.tolist()))
     finish(machine)
     base = machine.program.psp_segment * 16
     assert log.seen[2:5] == [(2, "mov", base + 0x203), (3, "push", base + 0xFFFC), (4, "pop", base + 0xFFFC)]

@@ -97,6 +97,10 @@ OVERRUN = {
     "a constant": (com("mov byte [a+3], 0 ;!", "a: db '123'|b: db 'x$'"), "writes past the end of `a`, into `b`"),
     "an index": (com("mov bx, 6|add ax, [a+bx] ;!", "a: dw 1, 2, 3|n: dw 3"), "reads past the end of `a`, into `n`"),
     "a walk": (com("mov si, a|mov cx, 4|l: lodsb ;!|add dl, al|loop l", "a: db 1, 2, 3|n: db 3"), "into `n`"),
+    "a saved pointer": (
+        com("mov si, a|pusha|mov si, n|popa|xchg si, di|mov byte [di+3], 0 ;!", "a: db 1, 2, 3|n: db 3"),
+        "past the end of `a`",
+    ),
     "a sum as address": (com("mov bx, 3|add bx, a|mov [bx], bl ;!", "a: db 1, 2, 3|n: db 3"), "into `n`"),
     "two registers": (com("mov bx, a|mov si, 3|mov [bx+si], bl ;!", "a: db 1, 2, 3|n: db 3"), "into `n`"),
     "an argument": (
