@@ -31,7 +31,10 @@ def is_return(instruction: Instruction) -> bool:
 
 def arguments_popped(ret: Instruction) -> int:
     """Return the N of `ret N`, which is 0 for a plain return."""
-    return sum(operand.value for operand in ret.operands if isinstance(operand, Immediate))
+    match ret.operands:
+        case [Immediate(count)]:
+            return count
+    return 0
 
 
 def is_conditional(instruction: Instruction) -> bool:
