@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from datetime import datetime
+from itertools import islice
 
 from libmp.assignment.definition import Assignment
-from libmp.classroom.copies import find_copies
+from libmp.classroom.copies import find_copies, indexes_in
 from libmp.classroom.downloads import Entry
 from libmp.grading.builder import coursework_of
 from libmp.grading.grader import Settings
@@ -83,13 +83,11 @@ def _compare(results: Sequence[Result], reference: Result) -> None:
     names = [*(result.submission for result in results), MODEL]
     copies = find_copies([result.fingerprints for result in (*results, reference)], starter_fingerprint)
     for result, found in zip(results, copies, strict=False):
-        result.similar = list(dict.fromkeys([*(names[index] for index in found), *result.similar]))
-        routines_by_authors = defaultdict(list)
-        for routine in result.fingerprints:
-            if authors := tuple(names[index] for index in found if routine in found[index]):
-                routines_by_authors[authors].append(routine)
-        for authors, routines in routines_by_authors.items():
-            result.alike.append(Alike(routines, list(authors[:_COPIES_NAMED]), len(authors[_COPIES_NAMED:])))
+        result.similar = list(dict.fromkeys([*(names[index] for index in indexes_in(found.works)), *result.similar]))
+        for works in dict.fromkeys(found.by_routine.values()):
+            routines = [routine for routine, alike in found.by_routine.items() if alike == works]
+            named = [names[index] for index in islice(indexes_in(works), _COPIES_NAMED)]
+            result.alike.append(Alike(routines, named, works.bit_count() - len(named)))
 
 
 def lasting(result: Result, entry: Entry) -> Result:

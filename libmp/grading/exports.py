@@ -10,7 +10,7 @@ from typing import Any
 from emu.errors import printable, some_of
 from emu.writing import write_file
 from libmp.grading.privacy import for_the_student
-from libmp.grading.results import Failure, Result, Verdict
+from libmp.grading.results import COPIES_NAMED, Failure, Result, Verdict
 from libmp.grading.text_report import first_problem, one_line, verdict_lines
 from libmp.records import FailureRecord, Report, RoutineRecord
 from libmp.submissions.discovery import Submission
@@ -18,7 +18,6 @@ from libmp.submissions.discovery import Submission
 GRADER_FAILED = "The grader failed, through no fault of yours. Please tell your instructor."
 
 _CLASS_COLUMNS = "student", "late", "review", "similar"
-_COPIES_NAMED = 20  # in a cell of the CSV
 
 
 def as_json(results: list[Result]) -> str:
@@ -72,7 +71,7 @@ def write_csv(results: list[Result], path: Path) -> None:
             ]
             notes = " ".join([first_problem(result), *([] if result.error else unscored), *result.notes]).strip()
             late = "late" if result.late else ""
-            texts = notes, result.student or "", late, " ".join(result.review), some_of(result.similar, _COPIES_NAMED)
+            texts = notes, result.student or "", late, " ".join(result.review), some_of(result.similar, COPIES_NAMED)
             writer.writerow([_cell(result.submission), result.score, result.max_score, *points, *map(_cell, texts)])
         write_file(path, stream.getvalue().encode())
 

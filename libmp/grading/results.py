@@ -13,6 +13,7 @@ from libmp.records import GroupRecord
 # "ungraded" is our own trouble, which is never a student's zero.
 Status = Literal["passed", "failed", "library", "missing", "ungraded"]
 MODEL = "model"  # its name among near copies
+COPIES_NAMED = 20  # in one line of a report, or one cell of the CSV
 UNBUILT = "could not be built"  # a summary
 
 

@@ -8,7 +8,7 @@ from itertools import zip_longest
 from click import style
 
 from emu.errors import counted, printable, some_of
-from libmp.grading.results import MODEL, UNBUILT, Cost, Failure, Result, Verdict, case_heading
+from libmp.grading.results import COPIES_NAMED, MODEL, UNBUILT, Cost, Failure, Result, Verdict, case_heading
 
 _COLOURS = {"passed": "green", "failed": "red", "library": "yellow", "missing": "yellow", "ungraded": "red"}
 _COMMONEST = 8
@@ -151,7 +151,7 @@ def class_report(results: list[Result]) -> Iterator[str]:
     yield f"\n{_totals(results)}"
     if groups := copy_groups(results):
         yield style("\nNear copies, for a person to judge", bold=True)
-        yield from (one_line(f"  {some_of(group)}") for group in groups)
+        yield from (one_line(f"  {some_of(group, COPIES_NAMED)}") for group in groups)
     if mistakes := commonest_mistakes(results):
         yield style("\nCommonest mistakes", bold=True)
         yield from (f"{count:>5}  {mistake}" for mistake, count in mistakes)

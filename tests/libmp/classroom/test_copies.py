@@ -12,7 +12,7 @@ from mistakes import CORRECT
 
 from libmp.assets import ASM
 from libmp.classroom import copies
-from libmp.classroom.copies import ALIKE
+from libmp.classroom.copies import ALIKE, indexes_in
 from libmp.grading.exports import write_csv
 from libmp.grading.results import Result
 from libmp.submissions.fingerprints import program_fingerprint, routine_fingerprints
@@ -23,7 +23,7 @@ LOOKING, ITERATIVE = ((TESTS / f"solutions/{name}.asm").read_text() for name in 
 
 
 def find_copies(*arguments):
-    return [list(found) for found in copies.find_copies(*arguments)]
+    return [list(indexes_in(found.works)) for found in copies.find_copies(*arguments)]
 
 
 def renamed(source, **names):
