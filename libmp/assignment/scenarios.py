@@ -2,15 +2,14 @@
 
 import builtins
 import dis
-import gc
 import sys
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from copy import deepcopy
 from inspect import signature
 from itertools import pairwise
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType
 from typing import Any, NamedTuple
 
 from emu.errors import UserError, did_you_mean, shortened
@@ -28,8 +27,6 @@ _STEPS = ("set", "write", *_STEPS_THAT_RUN, "expect")
 _LOOKS = ("value", "read", "status", "resident", "output", "screen", "attributes", "pixel", "palette", "sounds")
 _OFFERED = (*_STEPS, *_LOOKS, "files")
 _MOST_STEPS_REHEARSED = 100_000
-_CHECKS_NOTHING = "it checks nothing, so every program would pass; use `expect` or `assert`"
-_LIBRARIES = sys.stdlib_module_names | {"libmp", "emu"}
 
 
 class Rehearsed(NamedTuple):
@@ -86,10 +83,6 @@ class ScenarioTask(ProgramTask):
         case = Case("", given)
         return case._replace(expected=self._rehearse(case))
 
-    def _check_cases(self, cases: Sequence[Case]) -> None:
-        if not _may_check([self.function, *(case.inputs for case in cases)]):
-            raise AssignmentError(f"{self.name}: {_CHECKS_NOTHING}", self.function_place)
-
     def _rehearse(self, case: Case) -> Rehearsed:
         """Rehearse a case: play it with no program, up to its first look at the PC.
 
@@ -100,7 +93,7 @@ class ScenarioTask(ProgramTask):
         with instructors_code(self.function_place, subject), suppress(_NeedsProgram):
             self.play(rehearsal, case)
             if not any(use.step in ("expect", "call") for use in rehearsal.uses):
-                raise UserError(_CHECKS_NOTHING)
+                raise UserError("it checks nothing, so every program would pass; use `expect` or `assert`")
             if "set" in rehearsal.steps and rehearsal.steps.keys().isdisjoint(_STEPS_THAT_RUN):
                 raise UserError("it never runs the program; add `pc.run()`")
             return Rehearsed(rehearsal.uses, is_complete=True)
@@ -121,44 +114,6 @@ class ScenarioTask(ProgramTask):
                     raise AssignmentError(
                         f"{self.name}: the name {name} is not defined", place, did_you_mean(name, known)
                     )
-
-
-def _may_check(values: list[object]) -> bool:
-    """Return whether a function among these values, or any helper that they lead to, checks anything."""
-    seen = set()
-    for value in values:  # it grows
-        if id(value) in seen or (isinstance(value, type | FunctionType) and _is_library(value.__module__)):
-            continue
-        seen.add(id(value))
-        if isinstance(value, FunctionType):
-            for code in _code_within(value.__code__):
-                if _checks(code):
-                    return True
-                values += map(value.__globals__.get, code.co_names)
-            values += (value.__closure__, value.__defaults__, value.__kwdefaults__)
-        elif not isinstance(value, ModuleType):
-            values += gc.get_referents(value)
-        elif not _is_library(value.__name__):  # it may be a module of checks
-            return True
-    return False
-
-
-def _checks(code: CodeType) -> bool:
-    """Return whether some code expects, asserts or raises, or has a `while`, which fails if it waits in vain.
-
-    Calling a routine or reading a file checks that it is there. But beside a comparison, an `assert` was forgotten.
-    """
-    instructions = list(dis.get_instructions(code))
-    for_loops = {one.offset for one in instructions if one.opname == "FOR_ITER"}
-    has_while = any("BACKWARD" in one.opname and one.argval not in for_loops for one in instructions)
-    raises = any(one.opname == "RAISE_VARARGS" for one in instructions)  # as an `assert` does
-    compares = any(one.opname in ("COMPARE_OP", "CONTAINS_OP") for one in instructions)
-    demands = not compares and not {"call", "files"}.isdisjoint(code.co_names)
-    return has_while or raises or demands or any(name.startswith(("expect", "assert")) for name in code.co_names)
-
-
-def _is_library(module: str | None) -> bool:
-    return (module or "").partition(".")[0] in _LIBRARIES
 
 
 def _code_within(code: CodeType) -> Iterator[CodeType]:

@@ -71,7 +71,7 @@ def _reason_to_review(entry: Entry, result: Result) -> str:
 
 
 def _compare(results: Sequence[Result], reference: Result) -> None:
-    """Add to each result its near copies, and the model's costs. `reference` is the model's result."""
+    """Add to each result its near copies, the model's costs, and any doubt about a task that the starter passes."""
     if reference.error:
         for result in results:
             result.notes.append(f"It was not compared with the model, nor with other work. {reference.error}")
@@ -79,6 +79,8 @@ def _compare(results: Sequence[Result], reference: Result) -> None:
     for result in results:
         for name, verdict in reference.routines.items():
             result.routines[name].models_cost = verdict.cost
+            if verdict.doubt and result.routines[name].status == "passed":
+                result.review.append(verdict.doubt)
     starter_fingerprint = reference.fingerprints.pop(STARTER, frozenset())
     names = [*(result.submission for result in results), MODEL]
     copies = find_copies([result.fingerprints for result in (*results, reference)], starter_fingerprint)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from traceback import extract_tb
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,12 +14,13 @@ from emu.syntax.symbols import SymbolKind
 from emu.toolchain.program import Program
 from libmp.assignment.definition import Assignment
 from libmp.assignment.errors import AssignmentError
+from libmp.assignment.starter import starter_files
 from libmp.assignment.tasks import ProgramTask, RoutineTask, Task
 from libmp.grading.builder import Built, build_files, build_submission
 from libmp.grading.failures import excerpts_for
 from libmp.grading.harness import Harness
 from libmp.grading.privacy import reworded
-from libmp.grading.reference import REFERENCE, cost_of, measure_reference
+from libmp.grading.reference import REFERENCE, STARTER, cost_of, measure_reference
 from libmp.grading.results import MODEL, UNBUILT, Failure, Replay, Result, Status, Verdict
 from libmp.grading.routine_harness import RoutineHarness
 from libmp.grading.verdicts import TestRun
@@ -52,7 +54,9 @@ def grade(submission: Submission, settings: Settings) -> Result:
     """Build a submission and run all its cases. A failure of our own gives no score, and raises nothing."""
     try:
         if submission == REFERENCE:
-            return measure_reference(*settings)
+            reference = measure_reference(*settings)
+            reference.routines |= _passed_by_the_starter(settings)
+            return reference
         return _Grader(settings).grade(submission)
     except (HostError, OSError, AssignmentError) as error:
         return ungraded(submission, settings, str(error))
@@ -62,6 +66,22 @@ def grade(submission: Submission, settings: Settings) -> Result:
         place, author = (in_assignment[-1], "the assignment") if in_assignment else (frames[-1], "Mousetrap")
         trouble = f"{type(error).__name__} at {Path(place.filename).name}:{place.lineno}: {error}"
         return ungraded(submission, settings, f"an error in {author} ({trouble})")
+
+
+def _passed_by_the_starter(settings: Settings) -> dict[str, Verdict]:
+    """Return the verdict on each whole program that the untouched starter passes, with a doubt that says so."""
+    # A students' copy lacks the hidden cases, which may be the ones that the starter fails.
+    tasks = [one for one in settings.assignment.graded if isinstance(one, ProgramTask) and one.withheld_points is None]
+    if not tasks:
+        return {}
+    with TemporaryDirectory(prefix="mousetrap-") as folder:
+        for name, text in starter_files(settings.assignment).items():
+            Path(folder, name).write_text(text, encoding="utf-8")
+        verdicts = grade(Submission(STARTER, Path(folder)), Settings(settings.assignment, settings.seed)).routines
+    passed = {task.name: verdicts[task.name] for task in tasks if verdicts[task.name].status == "passed"}
+    for name, verdict in passed.items():
+        verdict.doubt = f"Even the starter passes {name}. Does the assignment lack an `assert`?"
+    return passed
 
 
 class _Grader:

@@ -232,10 +232,6 @@ def test_the_assignments_own_exception_gives_no_score(write):
         (["pc.expect('ax', 1.5)"], "lab.py:5: S: `expect`: a value must be a whole number"),
         (["pc.set('x', 1, bytes=4)"], "lab.py:5: S: `set`: got an unexpected keyword argument 'bytes'"),
         (["pc.run()"], "lab.py:3: S: it checks nothing"),
-        (["pc.run()", "pc.value('ax') == max(5, 6)"], "lab.py:3: S: it checks nothing"),
-        (["import math", "pc.run()", "return len(pc.output) == math.isqrt(9)"], "lab.py:3: S: it checks nothing"),
-        (["pc.run()", "for row in pc.screen:", "    row.strip() == ''"], "lab.py:3: S: it checks nothing"),
-        (["pc.call('Twice', ax=2).ax == 4"], "lab.py:3: S: it checks nothing"),
         (["pc.set('x', 1)", "pc.run", "pc.expect('y', 1)"], "lab.py:3: S: it never runs the program"),
         (["pc.run()", "assert (pc.screen[0], 'no text')"], "lab.py:6: SyntaxError: assertion is always true"),
     ],
@@ -247,17 +243,19 @@ def test_a_mistake_in_a_scenario_shows_before_anybody_is_graded(write, lines, wo
 
 
 @pytest.mark.parametrize(
-    "helper",
+    ("check", "is_reviewed"),
     [
-        "def check(pc):\n    assert pc.value('ax') == 4",
-        "def inner(n, pc):\n    pc.expect('ax', n)\nfrom functools import partial\ncheck = partial(inner, 4)",
-        "class Checker:\n    def __call__(self, pc):\n        raise AssertionError\ncheck = Checker()",
-        "from unittest import TestCase\ncheck = lambda pc: TestCase().assertEqual(pc.value('ax'), 4)",
+        ("pc.value('ax') == 4", True),
+        ("return len(pc.output) == 1", True),
+        ("assert pc.output == '4'", False),
+        ("assert int(pc.output) == 4", False),  # the starter prints nothing, so this raises an error
     ],
 )
-def test_a_scenario_may_leave_its_checks_to_a_helper(write, helper):
-    lab = write("lab.py", f"{HEAD}{helper}\n{scenario('pc.run()', 'pc.status', 'check(pc)')}")
-    assert graded(write("a.asm", "org 100h\nmov ax, 3\nret"), lab).score == 0
+def test_a_pass_is_reviewed_if_the_starter_passes_too(write, check, is_reviewed):
+    lab = write("lab.py", HEAD + scenario("pc.run()", check))
+    (result,) = libmp.grade(write("a.asm", "org 100h\nmov al, '4'\nint 29h\nret"), assignment=lab)
+    assert result.score == result.max_score and not result.notes
+    assert result.review == (["Even the starter passes S. Does the assignment lack an `assert`?"] * is_reviewed)
 
 
 @pytest.mark.parametrize("step", ["pc.call('Make')", "pc.run(); pc.files['OUT.TXT']"])
