@@ -15,6 +15,7 @@ from emu.syntax.keywords import INSTRUCTIONS
 from emu.syntax.lexer import Dialect, TokenKind
 from emu.syntax.parser import parse_source
 from emu.syntax.statement import Statement, parse_statement
+from emu.syntax.symbols import ParsedSource
 from emu.toolchain.program import COM_ORIGIN
 from emu.toolchain.source import MAX_LINES, read_lines
 from libmp.submissions.files import files_under, has_source_name, stem_of, stem_without_counter, task_number
@@ -142,12 +143,19 @@ def _outline(path: Path, coursework: Coursework) -> Outline:
         others,
         others[0] if others and len(outer) == 1 else "",
         tuple(dict.fromkeys(filter(None, (line.statement.included_file for line in source.lines)))),
-        has_start="..start" in spellings,
+        has_start="..start" in spellings or _is_masm_program(source),
         has_return=any(statement.mnemonic in _RETURNS for statement in statements),
         is_com=any(one.mnemonic == "org" and COM_ORIGIN in (token.value for token in one.tokens) for one in statements),
         is_empty=bool(code) and _EMPTY_PROGRAM.issuperset(code),
         code=hash(code),
     )
+
+
+def _is_masm_program(source: ParsedSource) -> bool:
+    """Return whether a MASM source is a main program: it names its start, or it calls DOS and exports nothing."""
+    if not (masm := source.translation):
+        return False
+    return bool(masm.entry) or (not masm.publics and any(one.mnemonic == "int" for one in source.statements))
 
 
 def _routines_of(statements: Sequence[Statement]) -> dict[str, bool]:

@@ -164,10 +164,9 @@ def choose_program(survey: Survey, file: str) -> Choice:
     if file not in done:
         missing, offers = [one for one in coursework.programs if one not in done], _misnamed_programs(survey)
         candidates += _stand_ins(survey, file, missing, coursework.tasks, offers)
-        named = {path: set(missing).intersection(survey.tasks_named_by(path, coursework.tasks)) for path in offers}
-        unnamed = [path for path in offers if not named[path]]
-        if unnamed and len(missing) > 1 and not any(file in tasks for tasks in named.values()):
-            choice.doubts[file] = f"There is no {file}, but {unnamed[0]} may be it."
+        for path in offers:
+            if path not in candidates and set(missing).isdisjoint(survey.tasks_named_by(path, coursework.tasks)):
+                choice.doubts.setdefault(file, f"There is no {file}, but {path} may be it.")
     if not candidates:
         return choice
 

@@ -132,6 +132,21 @@ def test_a_bare_number_tells_the_question_and_a_chore_is_not_the_routine(graded,
     assert graded(files)[0].score == 15
 
 
+@pytest.mark.parametrize(
+    ("names", "score", "review"),
+    [(["Task 1", "Task 2"], 2, []), (["q1", "mine"], 2, []), (["one", "other"], 0, ["q1", "q2"])],
+)
+@pytest.mark.parametrize("end", ["end main", "end"])
+def test_masm_programs_under_other_names_are_graded_or_reviewed(write, names, score, review, end):
+    task = "@lab.program('q{0}.asm', points=1)\ndef Q{0}():\n    return '{0}'\nQ{0}.cases({{}})\n"
+    masm = ".model small\n.stack\n.code\nmain: mov al, '{}'\nint 29h\nmov ah, 4Ch\nint 21h\n"
+    paths = [write(f"class/ann/{name}.asm", masm.format(number) + end) for number, name in enumerate(names, 1)]
+    (result,) = libmp.grade(paths[0].parents[1], assignment=write("lab.py", HEAD + task.format(1) + task.format(2)))
+    assert result.score == score
+    assert all(f"{name}.asm" in " ".join(result.review) for name in review)
+    assert bool(result.review) == bool(review)
+
+
 def test_a_guessed_routine_that_fails_is_reviewed(graded):
     (result,) = graded({"Q1.asm": com(DOUBLE), "Q2.asm": com("show: inc ax\nret")})
     assert result.score == 10 and "no label TimesFour, so `show`" in result.review[0]
