@@ -100,7 +100,10 @@ def _is_class(survey: Survey, members: Sequence[Path], was_zipped: bool) -> bool
             known.append(work)
         elif work.author:
             unknown.append(work)
-    return _are_too_many(unknown, bool(known), coursework, was_zipped)
+    # Work that came in a zip of its own does not show that the loose files beside it are only its scraps.
+    zips = [work for work in known if work.is_in_own_zip and work.author and not was_zipped]
+    begun = [work for work in zips if work.outline.written or not (work.outline.labels or work.outline.is_empty)]
+    return bool(unknown) and _are_too_many(unknown + begun, len(known) > len(begun), coursework, was_zipped)
 
 
 def _are_too_many(unknown: list[_Work], has_known: bool, coursework: Coursework, was_zipped: bool) -> bool:

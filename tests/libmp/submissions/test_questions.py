@@ -94,6 +94,14 @@ def test_two_students_who_wrote_a_routine_differently_are_a_class(graded):
     assert [result.score for result in graded(files)] == [10, 15]
 
 
+@pytest.mark.parametrize(("code", "scores"), [("mov al, '1'\nint 29h", [1, 1]), ("", [1])])
+def test_a_named_zip_beside_a_named_file_is_a_classmates_unless_it_is_the_starter(write, code, scores):
+    lab = write("lab.py", HEAD + "@lab.program('one.asm', points=1)\ndef One():\n    return '1'\nOne.cases({})")
+    write("class/cy.zip", zip_of({"one.asm": f"org 100h\n{code}\nmov ax, 4C00h\nint 21h"}))
+    folder = write("class/ann.asm", "org 100h\nmov al, 49\nint 29h\nret").parent
+    assert [result.score for result in libmp.grade(folder, assignment=lab, jobs=1)] == scores
+
+
 def test_descriptive_names_with_none_of_the_labels_are_one_student_for_review(graded):
     (result,) = graded({f"{name}.asm": com(f"{name}_it: inc ax\nret") for name in ("scroll", "search", "swap")})
     assert result.score == 0 and "may be it" in result.review[0]
