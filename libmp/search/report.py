@@ -47,6 +47,7 @@ def as_json(searcher: Searcher) -> Iterator[str]:
     yield json.dumps(summary).removesuffix("}") + ', "path": ['
     for index, (row, column) in enumerate(map(maze.coordinates, searcher.path)):
         yield f"{', ' if index else ''}[{row}, {column}]"
-    yield '], "grid": '
-    yield json.dumps([as_characters(row) for row in maze.inner_rows(searcher.marks)])
-    yield "}\n"
+    yield '], "grid": ['
+    for index, marks in enumerate(maze.inner_rows(searcher.marks)):
+        yield f"{', ' if index else ''}{json.dumps(as_characters(marks))}"
+    yield "]}\n"
