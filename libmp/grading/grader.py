@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from traceback import extract_tb
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,13 +13,12 @@ from emu.syntax.symbols import SymbolKind
 from emu.toolchain.program import Program
 from libmp.assignment.definition import Assignment
 from libmp.assignment.errors import AssignmentError
-from libmp.assignment.starter import starter_files
 from libmp.assignment.tasks import ProgramTask, RoutineTask, Task
 from libmp.grading.builder import Built, build_files, build_submission
 from libmp.grading.failures import excerpts_for
 from libmp.grading.harness import Harness
 from libmp.grading.privacy import reworded
-from libmp.grading.reference import REFERENCE, STARTER, cost_of, measure_reference
+from libmp.grading.reference import REFERENCE, STARTER, cost_of, measure_reference, starter_folder
 from libmp.grading.results import MODEL, UNBUILT, Failure, Replay, Result, Status, Verdict
 from libmp.grading.routine_harness import RoutineHarness
 from libmp.grading.verdicts import TestRun
@@ -74,10 +72,8 @@ def _passed_by_the_starter(settings: Settings) -> dict[str, Verdict]:
     tasks = [one for one in settings.assignment.graded if isinstance(one, ProgramTask) and one.withheld_points is None]
     if not tasks:
         return {}
-    with TemporaryDirectory(prefix="mousetrap-") as folder:
-        for name, text in starter_files(settings.assignment).items():
-            Path(folder, name).write_text(text, encoding="utf-8")
-        verdicts = grade(Submission(STARTER, Path(folder)), Settings(settings.assignment, settings.seed)).routines
+    with starter_folder(settings.assignment) as folder:
+        verdicts = grade(Submission(STARTER, folder), Settings(settings.assignment, settings.seed)).routines
     passed = {task.name: verdicts[task.name] for task in tasks if verdicts[task.name].status == "passed"}
     for name, verdict in passed.items():
         verdict.doubt = f"Even the starter passes {name}. Does the assignment lack an `assert`?"

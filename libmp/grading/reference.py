@@ -3,6 +3,8 @@
 Submissions are compared with the reference. A worker measures it beside them, as if it were grading one more.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,7 +14,7 @@ from emu.replay.profile import profile
 from libmp.assignment.cases import CaseId
 from libmp.assignment.definition import Assignment
 from libmp.assignment.link import Use, course_modules, link_program
-from libmp.assignment.starter import starter
+from libmp.assignment.starter import starter_files
 from libmp.assignment.tasks import RoutineTask, Task
 from libmp.grading.builder import build_submission
 from libmp.grading.results import MODEL, Cost, Result, Verdict
@@ -79,10 +81,18 @@ def measure_reference(assignment: Assignment, seed: int, with_costs: bool, with_
     return reference
 
 
-def _starters_fingerprint(assignment: Assignment) -> Fingerprint:
+@contextmanager
+def starter_folder(assignment: Assignment) -> Iterator[Path]:
+    """Yield a temporary folder that holds the untouched starters."""
     with TemporaryDirectory(prefix="mousetrap-") as folder:
-        path = Path(folder) / f"{assignment.part}.asm"
-        path.write_text(starter(assignment), encoding="utf-8")
+        for name, text in starter_files(assignment).items():
+            Path(folder, name).write_text(text, encoding="utf-8")
+        yield Path(folder)
+
+
+def _starters_fingerprint(assignment: Assignment) -> Fingerprint:
+    with starter_folder(assignment) as folder:
+        path = folder / f"{assignment.part}.asm"
         program, *_ = build_submission(Submission(path.name, path), assignment).programs.values()
     return program_fingerprint(program)
 
