@@ -8,7 +8,10 @@ LOOK_BACK = 100_000  # instructions to search for the line that changed a regist
 
 
 def culprit(history: History, finding: Finding) -> int:
-    """Return the address of what last wrote the finding's `suspect`, a register or memory. Failing that, its own."""
+    """Return the address of the instruction that last wrote the finding's `suspect`, a register or some memory.
+
+    If that cannot be found, return the finding's own address.
+    """
     suspect, address = finding.suspect, None
     if isinstance(suspect, range):
         if write := last_memory_write(history, suspect):

@@ -68,11 +68,11 @@ class DigitChecker(StatefulChecker):
         self._has_other_cause |= finding.kind in JUNK_MAKERS
 
     def _on_subtract(self, character: int) -> None:
-        """Note it if '0' is subtracted from a key that is no digit, such as Enter."""
+        """Note another cause of wrong numbers: '0' is subtracted from a key that is no digit, such as Enter."""
         self._has_other_cause |= character - _ZERO not in range(10)
 
     def _on_arithmetic(self, first: str, second: str, _: int) -> None:
-        """Note it if a digit's character and Enter's are added or subtracted."""
+        """Note another cause of wrong numbers: a digit's character and Enter's are added or subtracted."""
         low, high = sorted(map(self.tracer.value_of, (first, second)))
         self._has_other_cause |= low == CR and high - _ZERO in range(10)
 

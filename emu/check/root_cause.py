@@ -69,7 +69,7 @@ class FaultAnalysis:
         has_crashed = fault.kind not in (Kind.TIMEOUT, Kind.MISTAKE) and fault.tick != UNKNOWN_TICK
         is_own_divide = fault.kind is Kind.DIVIDE_ERROR and not self._tracer.source.is_garbled(fault.address)
         if has_crashed and not is_own_divide:
-            # To check again may defer more findings, so those are tried twice.
+            # `_check_again` may defer more findings, so `_confirm_deferred` comes both before and after it.
             for search in (self._confirm_deferred, self._check_again, self._confirm_deferred, self._seek_overwrite):
                 if not self._collector.root_cause(self._moment):
                     search()

@@ -17,7 +17,7 @@ from emu.x86.effects import Effects, effects_of
 from emu.x86.registers import LAYOUT, SEGMENTS, share_bytes
 
 TRAIL_LENGTH = 1_000
-TRACKED_REGISTERS = (*GENERAL_REGISTERS, *SEGMENTS)  # those that an `Unseen` entry may name. None overlaps another
+TRACKED_REGISTERS = (*GENERAL_REGISTERS, *SEGMENTS)  # those that an `Unseen` entry may name; no two overlap
 NO_INSTRUCTION = Instruction(0, 1, UNKNOWN)
 # For each register, all that share a byte with it
 OVERLAPPING = {name: frozenset(other for other in LAYOUT if share_bytes(name, other)) for name in LAYOUT}

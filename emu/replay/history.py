@@ -124,7 +124,7 @@ class History:
         return tick + 1 in self._leaps
 
     def leaps_within(self, ticks: range) -> bool:
-        """Return whether any of these ticks is a leap."""
+        """Return whether a leap starts at any of these ticks."""
         return any(leap - 1 in ticks for leap in self._leaps)
 
     def go_to(self, tick: int) -> None:

@@ -34,7 +34,8 @@ class SignFinder:
 
     def __init__(self, history: History, signs: Signs) -> None:
         self._history, self._cpu, self._signs = history, history.machine.cpu, signs
-        self._translated: set[int] = set()  # the signs among the instructions. To run, Unicorn must translate one
+        # Unicorn translates code just before it first runs, so translation shows at no cost what has been reached.
+        self._translated: set[int] = set()  # the addresses of those that are signs
         self._value: object = None
         self._has_changed = False
 

@@ -1,4 +1,7 @@
-"""Reports a variable's address where its contents were meant, as in `mov al, count`, and words the opposite slip."""
+"""Reports a variable's address where its contents were meant, as in `mov al, count`.
+
+It also has the message for the opposite slip, as in `mov dx, [message]`, which other checkers find.
+"""
 
 from emu.check.bounds.data_layout import Block
 from emu.check.bounds.tags import Tags

@@ -17,12 +17,12 @@ from emu.toolchain.debug_info import Variable, variables
 from emu.toolchain.sourcemap import Label, Line
 from emu.x86.addresses import SEGMENT_SIZE, linear
 
-# In a label's name
+# Parts of a label's name: the number in `row2`, and the word that makes `table_end` the end of `table`
 _NUMBERING = re.compile(r"_?\d+")
 _END = re.compile(r"_?(end|last|stop|fin)_?", re.I)
 
 _LINE_ENDS = b"\r\n$ \0"
-_FILLERS = b"\0 $?0*#_-.xX:"
+_FILLERS = b"\0 $?0*#_-.xX:"  # what people put in room that the program is to fill, as in `db "__:__"`
 
 
 @dataclass(eq=False)

@@ -8,11 +8,13 @@ from emu.check.trail import Instrumented
 from emu.cpu.live import DX, INDEX
 from emu.findings import Finding, Kind
 from emu.pc.video import GRAPHICS_MEMORY, TEXT_MEMORY, VIDEO_MEMORY
+from emu.x86.addresses import SEGMENT_SIZE
 from emu.x86.decode import MemoryOperand
 
 _SHORT_SEGMENT = 0x0B80  # B800h, with a digit left out
 _VGA_PORTS = (0x3C4, 0x3CE, 0x3D4)  # through which a program may scroll, or load a font
 _GRAPHICS_MODE, _GRAPHICS_SIZE = 0x13, 320 * 200
+_SCREENS_NAMED_BY_ROW = 4  # below the real one. Any farther down, an offset tells more than a row
 
 
 class ScreenChecker(StatefulChecker):
@@ -75,10 +77,10 @@ class ScreenChecker(StatefulChecker):
             self._visible.add(address)
             self._hidden.pop(address, None)
         elif address not in self._hidden:
-            if 0 <= at - shown.stop < len(shown) * 4 and not video.graphics:
+            if 0 <= at - shown.stop < len(shown) * _SCREENS_NAMED_BY_ROW and not video.graphics:
                 row = (at - shown.start) // (2 * video.columns)
                 where, hint = f"it starts in row {row}", f"The screen has rows 0 to {video.rows - 1}."
-            elif at >= shown.stop and at < shown.start + 0x10000:
+            elif at >= shown.stop and at < shown.start + SEGMENT_SIZE:
                 where, hint = f"it starts at offset {at - shown.start}", f"The screen ends at offset {len(shown) - 1}."
             else:
                 where = f"in mode {video.mode:02X}h the screen is at {shown.start >> 4:04X}h"

@@ -87,8 +87,7 @@ class Tags:
         variables = set[Block]()
         for statement in self._map.statements(line):
             for operand in statement.operands:
-                if operand.is_memory == are_in_brackets and _NOT_AN_OFFSET.isdisjoint(
-                    one.key for one in operand.tokens
-                ):
+                is_offset = _NOT_AN_OFFSET.isdisjoint(token.key for token in operand.tokens)
+                if is_offset and operand.is_memory == are_in_brackets:
                     variables.update(filter(None, (self.layout.named(name, line) for name in operand.names)))
         return variables

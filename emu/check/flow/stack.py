@@ -73,9 +73,9 @@ class StackFollower(Checker):
                 return self._popping(instruction, width * (8 if mnemonic == "popa" else 1))
             case "add" | "sub" as mnemonic, [Register("sp" | "esp"), Immediate(value)]:
                 rise = signed(value, 2) if mnemonic == "add" else -signed(value, 2)
-                return (
-                    self._pushing(instruction, -rise, Role.LOCALS) if rise < 0 else self._moving(instruction, SP, rise)
-                )
+                if rise < 0:
+                    return self._pushing(instruction, -rise, Role.LOCALS)
+                return self._moving(instruction, SP, rise)
             case "enter", [Immediate(size), Immediate(0)]:
                 return self._pushing(instruction, width + size, Role.LOCALS)
             case "leave", _:

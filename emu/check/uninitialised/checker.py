@@ -39,9 +39,8 @@ class UninitialisedChecker(Checker):
         """Start checking. `routine` is the name of the one that is run alone, if one is."""
         super().__init__(tracer)
         self._shadow, self._routine = shadow, routine
-        self._service_inputs: dict[
-            tuple[int, str, bool], list[int]
-        ] = {}  # the cells that each reads, in text or graphics
+        # The cells that each service reads, by its number, its title and whether the mode is a graphics one
+        self._service_inputs: dict[tuple[int, str, bool], list[int]] = {}
         tracer.before_service.subscribe(self._check_service)
         tracer.subscriptions.enter_context(self.machine.handler_entered.subscribe(self._on_interrupt))
 

@@ -77,7 +77,8 @@ def _cells_of(operands: Iterable[Operand]) -> set[int]:
 
 def _pushing(shadow: Shadow, cells: range) -> Callback:
     """Return the callback for a `push` of a register, which programs do all the time, whether it is set or not."""
-    (low, high), marks, unwritten = cells, shadow.marks, shadow.unwritten
+    low, high = cells
+    marks, unwritten = shadow.marks, shadow.unwritten
 
     def push(at: int) -> None:
         if low in marks or high in marks or at in marks or at + 1 in marks or unwritten[at] or unwritten[at + 1]:
@@ -89,7 +90,8 @@ def _pushing(shadow: Shadow, cells: range) -> Callback:
 
 def _popping(shadow: Shadow, register: str) -> Callback:
     """Return the callback for a `pop` of a register, which moves the marks off the stack."""
-    (low, high), whole, marks = CELLS[register], register.upper(), shadow.marks
+    low, high = CELLS[register]
+    whole, marks = register.upper(), shadow.marks
 
     def pop(at: int) -> None:
         if at in marks:
