@@ -20,8 +20,8 @@ INTERRUPTS_ARE_OFF = (
 )
 
 # The ticks before each attempt, and how far it may run ahead (see `SpeculativeRun.effort`). The last is repeated.
-# A stuck run is reported within a second, and one that is not stuck spends about a twentieth of its time on this.
-_ATTEMPTS = ((1_000_000, 300_000), (16_000_000, 1_000_000), (150_000_000, 5_000_000))
+# Most stuck runs are reported within a second. One that is not stuck spends about a twentieth of its time on this.
+_ATTEMPTS = ((1_000_000, 300_000), (16_000_000, 1_000_000), (150_000_000, 10_000_000), (600_000_000, 30_000_000))
 _TICKS_PER_WORK = 32  # the host's work (see `Machine.charge`) also brings an attempt nearer, at this rate
 
 
