@@ -23,6 +23,7 @@ SLOW = {
     *("cpu", "oracle", "self_modifying", "effects", "hang", "whole_run", "inspector", "debugger", "dap", "pc"),
     *("game", "recordings", "grader", "grader_state", "submissions", "questions", "class_command", "feedback"),
     *("publish", "routines", "running_labs", "near_misses", "terms", "signals", "displays", "serial"),
+    *("lsp", "stuck_loops", "runaways"),
 }
 
 
