@@ -1,9 +1,11 @@
-"""Writes zips, and reads the comment by which we know our own again."""
+"""Puts a set of files in a zip or in a temporary folder, and reads the comment by which we know our own zips."""
 
 import stat
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import localtime
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
@@ -21,6 +23,17 @@ def zipped(files: Mapping[str, bytes], comment: str = "") -> bytes:
             entry.create_system, entry.external_attr = _UNIX, (stat.S_IFREG | mode) << 16
             archive.writestr(entry, data, ZIP_DEFLATED)
     return buffer.getvalue()
+
+
+@contextmanager
+def unzipped(files: Mapping[str, bytes]) -> Iterator[Path]:
+    """Write files into a temporary folder, and yield that."""
+    with TemporaryDirectory(prefix="mousetrap-") as folder:
+        for name, data in files.items():
+            path = Path(folder, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data)
+        yield Path(folder)
 
 
 def comment_of(path: Path) -> str:

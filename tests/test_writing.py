@@ -86,4 +86,4 @@ def test_nothing_else_writes_a_file():
     writes = re.compile(r"""\.write_(text|bytes)\(|(?<!devnull\))\.open\(["'][wx]|\.save\(path""")
     sources = [path for package in ("emu", "libmp") for path in (ROOT / package).rglob("*.py")]
     writers = {path.name for path in sources if writes.search(path.read_text(encoding="utf-8"))}
-    assert writers == {"writing.py", "sandbox.py", "dependencies.py", "reference.py", "extract.py"}
+    assert writers == {"writing.py", "sandbox.py", "zips.py", "extract.py"}

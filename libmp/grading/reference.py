@@ -3,11 +3,9 @@
 Submissions are compared with the reference. A worker measures it beside them, as if it were grading one more.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from emu.errors import UserError
 from emu.replay.profile import profile
@@ -21,6 +19,7 @@ from libmp.grading.results import MODEL, Cost, Result, Verdict
 from libmp.grading.routine_harness import RoutineHarness
 from libmp.submissions.discovery import Submission
 from libmp.submissions.fingerprints import Fingerprint, program_fingerprint, routine_fingerprints
+from libmp.zips import unzipped
 
 REFERENCE = Submission("(the model and the starter)", Path())
 STARTER = "(starter)"  # among the fingerprints, where no routine can have this name
@@ -81,13 +80,9 @@ def measure_reference(assignment: Assignment, seed: int, with_costs: bool, with_
     return reference
 
 
-@contextmanager
-def starter_folder(assignment: Assignment) -> Iterator[Path]:
-    """Yield a temporary folder that holds the untouched starters."""
-    with TemporaryDirectory(prefix="mousetrap-") as folder:
-        for name, text in starter_files(assignment).items():
-            Path(folder, name).write_text(text, encoding="utf-8")
-        yield Path(folder)
+def starter_folder(assignment: Assignment) -> AbstractContextManager[Path]:
+    """Return a temporary folder that holds the untouched starters, for use in a `with`."""
+    return unzipped({name: text.encode() for name, text in starter_files(assignment).items()})
 
 
 def _starters_fingerprint(assignment: Assignment) -> Fingerprint:

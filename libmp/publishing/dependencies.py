@@ -3,10 +3,9 @@
 import ast
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from traceback import walk_stack
 from typing import Any, NamedTuple
 
@@ -78,14 +77,3 @@ def _is_our_reading() -> bool:
 
 def _line_being_run(path: Path) -> int | None:
     return next((line for frame, line in walk_stack(sys._getframe()) if frame.f_code.co_filename == str(path)), None)
-
-
-@contextmanager
-def unzipped(files: Mapping[str, bytes]) -> Iterator[Path]:
-    """Write files into a temporary folder, and yield that."""
-    with TemporaryDirectory(prefix="mousetrap-") as folder:
-        for name, data in files.items():
-            path = Path(folder, name)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(data)
-        yield Path(folder)

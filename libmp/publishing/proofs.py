@@ -17,8 +17,8 @@ from libmp.grading.grader import Settings
 from libmp.grading.results import Result
 from libmp.grading.text_report import student_report
 from libmp.grading.workers import grade_all
-from libmp.publishing.dependencies import unzipped
 from libmp.submissions.discovery import Submission
+from libmp.zips import unzipped
 
 _ADDRESS = re.compile(r" at 0x[\da-fA-F]+")  # in the repr of an object
 

@@ -14,11 +14,11 @@ from libmp.assignment.errors import AssignmentError, Place
 from libmp.assignment.link import course_modules
 from libmp.catalog import assignment_to_grade, handout
 from libmp.publishing import proofs
-from libmp.publishing.dependencies import FileRead, check_imports, files_read_by, unzipped
+from libmp.publishing.dependencies import FileRead, check_imports, files_read_by
 from libmp.publishing.gradescope import autograder_files
 from libmp.publishing.students_copy import students_copy
 from libmp.vscode.lab_settings import SETTINGS, settings_text
-from libmp.zips import comment_of, zipped
+from libmp.zips import comment_of, unzipped, zipped
 
 _PRACTICE_SEED = 0
 
