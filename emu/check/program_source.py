@@ -11,7 +11,6 @@ from emu.syntax.keywords import JUMPS
 from emu.syntax.lexer import Dialect
 from emu.syntax.statement import Statement
 from emu.syntax.symbols import SourceLine, full_name
-from emu.toolchain.sourcemap import Label
 from emu.x86.addresses import linear
 from emu.x86.decode import Instruction, decode
 from emu.x86.flow import call_target, straight_line
@@ -75,16 +74,13 @@ class ProgramSource:
             return f"line {line.number}"
         return self.map.place(address)
 
-    def labels_at(self, address: int) -> list[Label]:
-        return self.map.labels_within(range(address, address + 1))
-
     def is_address_taken(self, address: int) -> bool:
         """Return whether a label at an address is used as a value, and not only jumped to."""
-        return any(label.name in self.references.as_values for label in self.labels_at(address))
+        return any(label.name in self.references.as_values for label in self.map.labels_at(address))
 
     def is_called(self, address: int) -> bool:
         """Return whether the source calls a label at an address."""
-        return any(label.name in self.references.called for label in self.labels_at(address))
+        return any(label.name in self.references.called for label in self.map.labels_at(address))
 
     def statement_of(self, instruction: Instruction) -> Statement | None:
         """Return the statement that an instruction was assembled from, unless its line made several."""

@@ -63,7 +63,7 @@ class Endings(Device):
         return self._source_map.is_code(self.regs.pc) and not self._is_labelled(self.regs.pc)
 
     def _is_labelled(self, address: int) -> bool:
-        return bool(self._source_map.labels_within(range(address, address + 1)))
+        return bool(self._source_map.labels_at(address))
 
     # Boot sectors
 

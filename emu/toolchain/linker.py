@@ -14,7 +14,6 @@ from emu.errors import UserError, did_you_mean, nearest
 from emu.syntax.lexer import Dialect
 from emu.toolchain.diagnostic import AssemblyError, Diagnostic, quote
 from emu.toolchain.module import (
-    MAX_SEGMENT,
     Combine,
     External,
     Fixup,
@@ -36,7 +35,7 @@ from emu.toolchain.program import (
     padding_to_split,
 )
 from emu.toolchain.sourcemap import Label, Line, SourceMap
-from emu.x86.addresses import PAGE_SIZE, linear, little_endian
+from emu.x86.addresses import PAGE_SIZE, SEGMENT_SIZE, linear, little_endian
 from emu.x86.decode import INT3
 
 DEFAULT_STACK = 4096
@@ -139,16 +138,16 @@ class _Linker:
         is_stack = not self.stack[0] and any(share.combine == Combine.STACK for share in shares)
         size = 0
         if is_stack:
-            room = MAX_SEGMENT - sum(len(share.data) for share in shares)
+            room = SEGMENT_SIZE - sum(len(share.data) for share in shares)
             size = max(0, min(extra_stack, room))
         offsets, guards = [], []
         for share in shares:
             offsets.append(0 if share.combine == Combine.COMMON else size + -size % share.alignment)
             size = max(size, offsets[-1] + len(share.data))
-            if self._code_span(share) and size < MAX_SEGMENT:
+            if self._code_span(share) and size < SEGMENT_SIZE:
                 guards.append(size)
                 size += 1
-        if size > MAX_SEGMENT:
+        if size > SEGMENT_SIZE:
             raise UserError(f"segment {shares[0].name} has {size:,} bytes, and the limit is 65,536", self.file)
 
         self.image += bytes(self._gap_before(shares[0]))

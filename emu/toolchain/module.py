@@ -9,8 +9,6 @@ from typing import NamedTuple
 from emu.syntax.symbols import ParsedSource
 from emu.toolchain.diagnostic import Diagnostic
 
-MAX_SEGMENT = 0x10000  # bytes
-
 
 class Combine(IntEnum):
     """How the linker joins segments of one name."""

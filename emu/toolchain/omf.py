@@ -11,7 +11,6 @@ from typing import TypeVar
 from emu.errors import UserError
 from emu.syntax.keywords import RENAMED
 from emu.toolchain.module import (
-    MAX_SEGMENT,
     Combine,
     External,
     Fixup,
@@ -24,7 +23,7 @@ from emu.toolchain.module import (
     Symbol,
     Target,
 )
-from emu.x86.addresses import linear
+from emu.x86.addresses import SEGMENT_SIZE, linear
 
 MAX_TOTAL = 8 << 20  # of all the segments that one file declares
 
@@ -156,7 +155,7 @@ class _ModuleReader:
 
     def _take_room(self, size: int, what: str) -> None:
         self.room -= size
-        if size > MAX_SEGMENT or self.room < 0:
+        if size > SEGMENT_SIZE or self.room < 0:
             raise _Corrupt(f"{what} is too large for a 16-bit program")
 
     def _header(self, fields: _Fields) -> None:
@@ -169,7 +168,7 @@ class _ModuleReader:
     def _segment(self, fields: _Fields) -> None:
         attributes = fields.number()
         fixed_address = None if attributes >> 5 else fields.number(2) * 16 + fields.number()
-        size = fields.offset() + (MAX_SEGMENT if attributes & 2 else 0)
+        size = fields.offset() + (SEGMENT_SIZE if attributes & 2 else 0)
         name, class_name = fields.pick(self.names), fields.pick_optional(self.names) or ""
         self._take_room(size, f"segment {name}")
         combine = _COMBINES.get(attributes >> 2 & 7, Combine.PUBLIC)
@@ -224,7 +223,7 @@ class _ModuleReader:
             for _ in range(count if depth < 32 else 0):
                 content += block(depth + 1)
                 self.room -= len(content)
-            if len(content) * repeat > MAX_SEGMENT or self.room < 0:
+            if len(content) * repeat > SEGMENT_SIZE or self.room < 0:
                 raise _Corrupt("repeated data overflows its segment")
             return content * repeat if content else b""
 

@@ -132,6 +132,10 @@ class SourceMap:
         first, end = (bisect_left(self._ordered, at, key=lambda label: label.address) for at in (span.start, span.stop))
         return self._ordered[first:end]
 
+    def labels_at(self, address: int) -> list[Label]:
+        """Return the labels at one address."""
+        return self.labels_within(range(address, address + 1))
+
     def find(self, name: str) -> Label | None:
         """Return the label of that name, in another letter case if need be."""
         return self.labels.get(name) or self._any_case.get(name.lower())

@@ -7,6 +7,7 @@ from random import Random
 from typing import Any, NamedTuple, Self
 
 from emu.errors import UserError, did_you_mean
+from emu.pc.dos.psp import MAX_COMMAND_LINE
 from libmp.assignment.cases import Case, CaseMaker, Group, Rng, SeriesMaker, seeded
 from libmp.assignment.errors import AssignmentError, caller_place, instructors_code, place_of
 from libmp.assignment.guest import Guest
@@ -14,7 +15,6 @@ from libmp.assignment.judges import Judge
 from libmp.assignment.routines import Routine
 
 MAX_CASES = 10_000  # in one group
-_LONGEST_COMMAND_LINE = 125
 _TEXT_ROOM = 256
 
 JudgeMaker = Callable[[Guest, Routine], Judge]
@@ -313,6 +313,6 @@ class ProgramTask(Task):
 
     def _check_case(self, case: object) -> Case:
         checked = super()._check_case(case)
-        if len(self.command_line(checked)) > _LONGEST_COMMAND_LINE:
-            raise UserError(f"args: DOS takes {_LONGEST_COMMAND_LINE} characters at most")
+        if len(self.command_line(checked)) > MAX_COMMAND_LINE:
+            raise UserError(f"args: DOS takes {MAX_COMMAND_LINE} characters at most")
         return checked

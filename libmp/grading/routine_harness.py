@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from emu.check.blame import culprit
 from emu.check.contracts import find_breach
-from emu.check.rules import Level, Rules
+from emu.check.rules import GENERAL_REGISTERS, Level, Rules
 from emu.errors import UserError, some_of
 from emu.findings import Fault, Finding, Kind
 from emu.pc.keys import NAMED
@@ -20,7 +20,7 @@ from emu.x86 import flow
 from emu.x86.addresses import PAGE_SIZE, linear
 from emu.x86.conventions import Convention
 from emu.x86.decode import INT3
-from emu.x86.registers import GENERAL, HALVES, Flag
+from emu.x86.registers import GENERAL, Flag
 from libmp.assignment.cases import Case, CaseId, Rng
 from libmp.assignment.definition import Assignment
 from libmp.assignment.errors import AssignmentError
@@ -42,7 +42,7 @@ _STACK = 0x9000, 0xC000  # the grader's own, whatever size the submission's is
 _CALLERS_STACK = 0x100  # bytes above it
 _SHARED_ROOM = 0xA000  # bytes that a .com program must have to spare, if the stack is to be in its segment
 _UNUSED_SEGMENT, _FAR_CALLER = MEMORY_LIMIT >> 4, 0x8000
-_GARBAGE_PARTS = (*HALVES, "si", "di", "bp", "cf", "pf", "af", "zf", "sf", "of")
+_GARBAGE_PARTS = (*GENERAL_REGISTERS, "cf", "pf", "af", "zf", "sf", "of")
 _ARITHMETIC_FLAGS = Flag.CF | Flag.PF | Flag.AF | Flag.ZF | Flag.SF | Flag.OF
 _LEFTOVERS_NAMED = 5
 

@@ -7,13 +7,12 @@ from emu.check.tracer import StatefulChecker, Tracer
 from emu.check.trail import Instrumented
 from emu.cpu.live import DX, INDEX
 from emu.findings import Finding, Kind
-from emu.pc.video import GRAPHICS_MEMORY, TEXT_MEMORY, VIDEO_MEMORY
+from emu.pc.video import GRAPHICS_MEMORY, GRAPHICS_MODE, HEIGHT, TEXT_MEMORY, VIDEO_MEMORY, WIDTH
 from emu.x86.addresses import SEGMENT_SIZE
 from emu.x86.decode import MemoryOperand
 
 _SHORT_SEGMENT = 0x0B80  # B800h, with a digit left out
 _VGA_PORTS = (0x3C4, 0x3CE, 0x3D4)  # through which a program may scroll, or load a font
-_GRAPHICS_MODE, _GRAPHICS_SIZE = 0x13, 320 * 200
 _SCREENS_NAMED_BY_ROW = 4  # below the real one. Any farther down, an offset tells more than a row
 
 
@@ -56,7 +55,7 @@ class ScreenChecker(StatefulChecker):
             if address not in self._visible:
                 self._note_store(address, at)
         elif self.words[segment_index] == _SHORT_SEGMENT:
-            is_text = self.machine.video.mode != _GRAPHICS_MODE
+            is_text = self.machine.video.mode != GRAPHICS_MODE
             if is_text and self.tracer.first_time(Kind.OFF_SCREEN):
                 wording = "this stores to segment 0B80h, and the screen is at B800h"
                 self.report(Kind.OFF_SCREEN, wording, "A digit is missing: write `0B800h`.")
@@ -64,8 +63,8 @@ class ScreenChecker(StatefulChecker):
     def _shown(self) -> range:
         """Return the video memory that the first page shows. In an unusual mode, all of it may be shown."""
         video = self.machine.video
-        if video.mode == _GRAPHICS_MODE and not video.planar:
-            return range(GRAPHICS_MEMORY, GRAPHICS_MEMORY + _GRAPHICS_SIZE)
+        if video.mode == GRAPHICS_MODE and not video.planar:
+            return range(GRAPHICS_MEMORY, GRAPHICS_MEMORY + WIDTH * HEIGHT)
         if video.graphics:
             return VIDEO_MEMORY
         return range(TEXT_MEMORY, TEXT_MEMORY + 2 * video.columns * video.rows)

@@ -66,7 +66,7 @@ class ServiceChecker(Checker):
         operand = load.operands[1]
         if isinstance(operand, MemoryOperand) and not operand.registers:
             address = linear(self.regs.cs, operand.displacement & 0xFFFF)
-            for label in self.source.labels_at(address):
+            for label in self.source.map.labels_at(address):
                 if label.name in statement.names and self.source.map.is_code(address):
                     report_contents_as_address(self, register, label.name, load.address, is_root_cause=True)
 

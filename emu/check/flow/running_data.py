@@ -31,7 +31,7 @@ class RunningDataChecker(Checker):
         is_padding = declaration.is_padding or self.memory[address] == _NOP
         if is_padding or not (declaration.item_size and declaration.operands):
             return
-        labels = [label for label in self.source.labels_at(line.address) if label.name != _ENTRY_POINT]
+        labels = [label for label in self.source.map.labels_at(line.address) if label.name != _ENTRY_POINT]
         own = [label for label in labels if declaration.label and label.name.endswith(declaration.label.text)]
         name = (own or labels)[-1].name if labels else ""
         if address == linear(*self.machine.program.entry):
@@ -66,7 +66,7 @@ class RunningDataChecker(Checker):
             return f"the call at {self.place(call)} returns into", _MOVE_THEM
         if not branch_target(previous):
             return f"{place} leads to", "That address must be an instruction's."
-        if line and len(self.source.labels_at(address)) > 1 and name not in self.source.map.source_line(line).names:
+        if line and len(self.source.map.labels_at(address)) > 1 and name not in self.source.map.source_line(line).names:
             return f"{place} goes to a label with no code after it, and so into", _MOVE_THEM
         return f"{place} leads to", "To go to the address that a variable holds, put its name in brackets."
 
@@ -75,7 +75,7 @@ class RunningDataChecker(Checker):
 
         Whoever writes out an opcode gives it in hexadecimal or by name, and seldom takes its address.
         """
-        labels = self.source.labels_at(line.address)
+        labels = self.source.map.labels_at(line.address)
         first = next(iter(declaration.operands[0].tokens), None)
         is_name_or_number = first and (first.is_name or first.radix)
         if not (first and is_name_or_number) or first.value == 0:

@@ -9,7 +9,7 @@ from emu.check.hang.speculation import SpeculativeRun
 from emu.pc.machine import Machine
 from emu.x86.decode import Instruction, MemoryOperand, Operand, Register
 from emu.x86.effects import effects_of
-from emu.x86.registers import GENERAL, LAYOUT, Registers
+from emu.x86.registers import GENERAL, LAYOUT, Registers, halves_of
 
 
 class Tested(NamedTuple):
@@ -87,7 +87,7 @@ def _names(machine: Machine, tested: _Bytes) -> list[str]:
     """Return the registers and variables that the bytes make up, as the source would name them."""
     names = []
     for name in GENERAL:
-        parts = [name, f"{name[0]}l", f"{name[0]}h"] if name.endswith("x") else [name]
+        parts = [name, *halves_of(name)]
         names += [part.upper() for part in parts if tested.registers.issuperset(_offsets(part))][:1]  # the widest
     for address in sorted(tested.addresses):
         if address - 1 not in tested.addresses:  # it is a variable's first byte

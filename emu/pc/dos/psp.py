@@ -15,7 +15,7 @@ FCB_OFFSETS = 0x5C, 0x6C
 COMMAND_TAIL = 0x80
 MAX_HANDLES = 20
 
-_MAX_COMMAND_LINE = 125
+MAX_COMMAND_LINE = 125
 _HANDLE_TABLE = 0x18
 _FILE_NAME = re.compile(rb'(?:([A-Z]):)?([^."/\\\[\]:|<>+]*(?:\.[^."/\\\[\]:|<>+]*)?)')
 
@@ -25,8 +25,8 @@ def build_psp(segment: int, top: int, arguments: str, exit_vectors: bytes) -> by
 
     `exit_vectors` are those of INT 22h to 24h.
     """
-    if len(arguments) > _MAX_COMMAND_LINE:
-        raise UserError(f"a DOS command line holds at most {_MAX_COMMAND_LINE} characters")
+    if len(arguments) > MAX_COMMAND_LINE:
+        raise UserError(f"a DOS command line holds at most {MAX_COMMAND_LINE} characters")
     tail = (f" {arguments}" if arguments else "").encode("cp437", "replace")
     first, second, *_ = *re.findall(rb"[^\s,;=]+", tail.upper()), b"", b""
     fields = {
